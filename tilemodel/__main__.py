@@ -1,0 +1,5 @@
+import sys
+
+from tilemodel.cli.main import main
+
+sys.exit(main())

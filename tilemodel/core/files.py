@@ -1,0 +1,75 @@
+"""Reading text however it was saved, and writing a file without ever losing one."""
+
+import codecs
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from tilemodel.core.errors import InputError
+from tilemodel.core.sizes import format_bytes
+
+PathLike = str | os.PathLike[str]
+
+# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def read_bytes(path: PathLike, limit_bytes: int) -> bytes:
+    """The file's bytes, without reading past the limit."""
+    try:
+        with open(path, "rb") as file:
+            data = file.read(limit_bytes + 1)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+    if len(data) > limit_bytes:
+        raise InputError(f"{path} is larger than the limit of {format_bytes(limit_bytes)}")
+    return data
+
+
+def decode(data: bytes, name: object) -> str:
+    """Text from UTF-8, marked UTF-16 or UTF-32, or else Windows-1252, with every line ending in a line feed."""
+    encoding = next((encoding for mark, encoding in _BYTE_ORDER_MARKS if data.startswith(mark)), "utf-8-sig")
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError:
+        text = data.decode("cp1252", errors="replace")
+    if "\0" in text:
+        raise InputError(f"{name} is a binary file, not text")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: PathLike, limit_bytes: int) -> str:
+    return decode(read_bytes(path, limit_bytes), path)
+
+
+def refuse_to_overwrite(path: PathLike, inputs: Iterable[PathLike]) -> None:
+    for source in inputs:
+        if os.path.exists(path) and os.path.exists(source) and os.path.samefile(path, source):
+            raise InputError(f"the output {path} is the input {source}; choose another name")
+
+
+def write_atomically(path: PathLike, data: bytes, *, inputs: Iterable[PathLike] = ()) -> None:
+    """Write the whole file or leave it as it was, and never write over one of `inputs`."""
+    refuse_to_overwrite(path, inputs)
+    destination = Path(os.path.realpath(path))
+    if destination.exists() and not destination.is_file():
+        raise InputError(f"cannot write {path}: it is not a regular file")
+    partial = destination.with_name(f".{destination.name}.{os.getpid()}.partial")
+    try:
+        try:
+            with open(partial, "xb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            if destination.exists():
+                partial.chmod(destination.stat().st_mode)
+            partial.replace(destination)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None

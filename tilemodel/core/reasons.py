@@ -1,0 +1,41 @@
+"""The parts of a reason: a condition that was tested, and something that the user should know."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from tilemodel.core.report import Table
+
+__all__ = ["Check", "Finding"]
+
+Severity = Literal["error", "warning", "note"]
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    """One condition that the compiler tests, whether it holds here, and where the compiler has it."""
+
+    condition: str
+    holds: bool
+    source: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """A refusal, a fault or a missed chance, with what to change. `code` is stable; the wording is not."""
+
+    severity: Severity
+    code: str
+    message: str
+    fix: str = ""
+    line: int | None = None
+
+    def __str__(self) -> str:
+        place = f", line {self.line}" if self.line else ""
+        fix = f" Fix: {self.fix}" if self.fix else ""
+        return f"{self.severity} [{self.code}]{place}: {self.message}{fix}"
+
+
+def check_table(checks: Iterable[Check], title: str = "Conditions, in the order tested") -> Table:
+    rows = [(check.condition, "yes" if check.holds else "no", check.source) for check in checks]
+    return Table(("condition", "holds", "where"), rows, title)

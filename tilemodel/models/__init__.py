@@ -1,0 +1,1 @@
+"""The models: pure functions on frozen records, with no I/O."""
