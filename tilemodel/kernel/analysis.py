@@ -1,0 +1,97 @@
+"""What can be proved about an expression: its range, its divisors, and what it depends on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from math import gcd, inf
+
+from tilemodel.kernel.expressions import Affine, Expr, Load, Op, Pointer, Value, Var
+
+Bounds = tuple[float, float]
+UNBOUNDED: Bounds = (-inf, inf)
+
+
+def bounds(value: Value | str) -> Bounds:
+    """Return the least and greatest value, inclusive. A finite bound of an integer is an int; no bound is infinite."""
+    if isinstance(value, int | float):
+        return value, value
+    if type(value) is Var:
+        return -inf if value.low is None else value.low, inf if value.high is None else value.high
+    if type(value) is Affine:
+        low: float = value.constant
+        high = low
+        for term, factor in value.terms.items():
+            least, most = bounds(term)
+            low += factor * (least if factor > 0 else most)
+            high += factor * (most if factor > 0 else least)
+        return low, high
+    if type(value) is Op and value.name in _BOUND_RULES and "int" in value.dtype:
+        return _BOUND_RULES[value.name](bounds(value.args[-2]), bounds(value.args[-1]))
+    return UNBOUNDED
+
+
+def _product_bounds(left: Bounds, right: Bounds) -> Bounds:
+    corners = [a * b if a and b else 0 for a in left for b in right]
+    return min(corners), max(corners)
+
+
+def _quotient_bounds(left: Bounds, right: Bounds) -> Bounds:
+    if right[0] <= 0:
+        return UNBOUNDED
+    corners = [a if abs(a) == inf else -(a < 0) if b == inf else a // b for a in left for b in right]
+    return min(corners), max(corners)
+
+
+_BOUND_RULES: dict[str, Callable[[Bounds, Bounds], Bounds]] = {
+    "mul": _product_bounds,
+    "floordiv": _quotient_bounds,
+    "floormod": lambda a, b: (0, min(b[1] - 1, a[1] if a[0] >= 0 else inf)) if b[0] > 0 else UNBOUNDED,
+    "min": lambda a, b: (min(a[0], b[0]), min(a[1], b[1])),
+    "max": lambda a, b: (max(a[0], b[0]), max(a[1], b[1])),
+    "if_then_else": lambda a, b: (min(a[0], b[0]), max(a[1], b[1])),
+    "bitwise_and": lambda a, b: (0, min(x[1] for x in (a, b) if x[0] >= 0)) if max(a[0], b[0]) >= 0 else UNBOUNDED,
+}
+
+
+def known_divisor(value: Value | str) -> int:
+    """Return the greatest number known to divide `value`; 0 for the constant 0, which everything divides."""
+    if isinstance(value, int):
+        return abs(value)
+    if type(value) is Var:
+        return value.divisor
+    if type(value) is Affine:
+        return gcd(value.constant, *(factor * known_divisor(term) for term, factor in value.terms.items()))
+    if type(value) is Op:
+        if value.name == "mul":
+            return known_divisor(value.args[0]) * known_divisor(value.args[1])
+        if value.name in ("floormod", "min", "max", "if_then_else"):
+            return gcd(known_divisor(value.args[-2]), known_divisor(value.args[-1]))
+    return 1
+
+
+def subexpressions(value: object) -> Iterator[Expr]:
+    """Yield `value` and every expression inside it. A let variable is a leaf: its `value` is not entered."""
+    pending = [value]
+    while pending:
+        node = pending.pop()
+        if not isinstance(node, Expr):
+            continue
+        yield node
+        if type(node) is Affine:
+            pending += node.terms
+        elif type(node) is Op:
+            pending += node.args
+        elif type(node) is Load:
+            pending += node.indices
+        elif type(node) is Pointer:
+            pending += node.region.starts
+
+
+def variables(value: object) -> set[Var]:
+    """Return the variables that appear in `value`."""
+    return {node for node in subexpressions(value) if type(node) is Var}
+
+
+def accesses(value: object) -> tuple[Load | Pointer, ...]:
+    """Return the loads and pointers in `value`; a constant has none."""
+    return value.accesses if isinstance(value, Expr) else ()
