@@ -11,7 +11,7 @@ EXIT_FINE, EXIT_REFUSED, EXIT_BAD_INPUT, EXIT_UNKNOWN = range(4)
 
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|$~&#{}]|(?<!\w)_|_(?!\w)")
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-_QUANTITY = re.compile(r"[-+]?[\d,.]+( ?(B|KiB|MiB|%|x|us|ms))?|-?")
+_QUANTITY = re.compile(r"[-+?]?[\d,.]+( ?(B|KiB|MiB|%|x|us|ms))?|-?")
 
 
 def printable(text: object) -> str:

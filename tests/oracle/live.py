@@ -1,0 +1,60 @@
+"""Draw fresh inputs, ask the installed TileLang, and print each one where a model disagrees with it.
+
+Run it with a Python that has tilelang; `make oracle` sets one up.
+"""
+
+import argparse
+import json
+import random
+import sys
+import time
+from importlib import import_module
+from importlib.metadata import version
+
+from tests.oracle import corpus
+
+
+def fresh_cases(kind, recorder, seed, count, with_fixed):
+    """Inputs that no corpus holds. Draw i of a seed has its own generator, so a larger count only adds inputs."""
+    installed = version("tilelang")
+    marker = {} if installed == corpus.DEFAULT_VERSION else {"tilelang": installed}
+    seen = {json.dumps(row["input"], sort_keys=True) for row in corpus.rows(kind)}
+    fixed = getattr(recorder, "FIXED", ()) if with_fixed else ()
+    for drawn in (*fixed, *(recorder.sample(random.Random(f"{seed}:{index}")) for index in range(count))):
+        key = json.dumps(drawn | marker, sort_keys=True)
+        if key not in seen:
+            seen.add(key)
+            yield json.loads(json.dumps(drawn | marker))
+
+
+def compare(kind, options):
+    recorder = import_module(f"tests.oracle.recorders.{kind}")
+    verdicts, started = [], time.monotonic()
+    for case in fresh_cases(kind, recorder, options.seed, options.count, with_fixed=options.add):
+        row = {"input": case, "observed": json.loads(json.dumps(recorder.observe(case)))}
+        if options.add:
+            corpus.append(kind, row)
+        if options.record_only:
+            continue
+        verdict, differences = corpus.judge(kind, row)
+        verdicts.append(verdict)
+        if differences:
+            print(f"{verdict}: {corpus.describe(row, differences)}", flush=True)
+    counts = corpus.tally(verdicts)
+    print(f"{kind} on {version('tilelang')}: {counts} in {time.monotonic() - started:.0f} s", flush=True)
+    return counts
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kinds", nargs="+", metavar="KIND")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--count", type=int, default=20, help="draws for each kind")
+    parser.add_argument("--add", action="store_true", help="append the new rows to the corpora")
+    parser.add_argument("--record-only", action="store_true", help="with --add: do not ask the models")
+    options = parser.parse_args()
+    return 1 if sum(compare(kind, options)["wrong"] for kind in options.kinds) else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,106 @@
+"""The `tilemodel` command: pick a subcommand, run it, print its result and return its exit status."""
+
+import argparse
+import json
+import os
+import re
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from tilemodel import __version__
+from tilemodel.core.errors import InputError, nearest, unknown_name
+from tilemodel.core.report import EXIT_BAD_INPUT, Record, printable
+from tilemodel.hardware import get_device
+
+JSON_FORMAT = 1
+COMMANDS = {
+    "explain": "say what the compiler will do with a kernel file, and what to change",
+    "prune": "drop the autotuner configurations that cannot work",
+    "advise": "list the tiles that should be fastest for a GEMM",
+    "footprint": "add up on-chip tiles, and check them against a device",
+    "copy": "say which instruction a T.copy becomes",
+    "gemm": "say which instruction a T.gemm becomes",
+    "carver": "rank tiles as TileLang's carver does",
+    "ascend": "say what bounds a loop on an Ascend NPU",
+    "devices": "list the devices, or show one with its sources",
+}
+_EXIT_STATUSES = "exit status: 0 fine; 1 refused, too big or miscompiled; 2 bad input; 3 unknown"
+_EXIT_INTERRUPTED = 130
+
+
+class _Parser(argparse.ArgumentParser):
+    """Reports bad input as every other layer does: one line, with no usage text."""
+
+    def error(self, message: str) -> NoReturn:
+        if flag := re.match(r"unrecognized arguments:.*? (--[\w-]+)", message):
+            message += f"; the nearest flags are {', '.join(nearest(flag[1], self._option_string_actions))}"
+        raise InputError(message)
+
+
+def _parser(prog: str, description: str, epilog: str) -> _Parser:
+    # Abbreviations are off so that adding a flag can never break a script that shortened another.
+    return _Parser(
+        prog=prog,
+        description=description,
+        epilog=f"{epilog}\n\n{_EXIT_STATUSES}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+
+
+def _overview() -> _Parser:
+    commands = "\n".join(f"  {name:<11}{summary}" for name, summary in COMMANDS.items())
+    example = "tilemodel gemm --help"
+    parser = _parser(
+        "tilemodel",
+        f"What the TileLang compiler will do, and why, with no GPU and no compiler.\n\ncommands:\n{commands}",
+        f"example:\n  {example}",
+    )
+    parser.usage = "tilemodel COMMAND [options]"
+    parser.add_argument("--version", action="version", version=f"tilemodel {__version__}")
+    return parser
+
+
+def _run(name: str, arguments: Sequence[str]) -> int:
+    if name not in COMMANDS:
+        raise unknown_name("command", name, COMMANDS)
+    command = import_module(f"tilemodel.cli.commands.{name}")  # only this one, to keep a cold start short
+    examples = "\n".join(f"  {line}" for line in command.EXAMPLE.strip().splitlines())
+    parser = _parser(f"tilemodel {name}", f"{COMMANDS[name][0].upper()}{COMMANDS[name][1:]}.", f"example:\n{examples}")
+    command.add_arguments(parser)
+    parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
+    args = parser.parse_args(arguments)
+    result: Record = command.run(args)
+    if args.json:
+        print(json.dumps({"format": JSON_FORMAT, **result.to_dict()}, indent=2))
+    else:
+        from tilemodel.cli.printing import print_report
+
+        print_report(result.report(), _device_notes(args))
+    sys.stdout.flush()
+    return result.exit_status
+
+
+def _device_notes(args: argparse.Namespace) -> list[str]:
+    """How each ambiguous device name on the command line was read."""
+    given = getattr(args, "device", None) or []
+    return [note for name in ([given] if isinstance(given, str) else given) if (note := get_device(name).note)]
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    try:
+        if arguments and not arguments[0].startswith("-"):
+            return _run(arguments[0], arguments[1:])
+        _overview().parse_args(arguments)
+        raise InputError(f"name a command: {', '.join(COMMANDS)}")
+    except InputError as error:
+        print(f"tilemodel: {printable(error)}", file=sys.stderr)
+        return EXIT_BAD_INPUT
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except KeyboardInterrupt:
+        return _EXIT_INTERRUPTED

@@ -1,0 +1,77 @@
+"""How many blocks share one SM, with the rounding of NVIDIA's occupancy calculator (cuda_occupancy.h)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tilemodel.core.report import EXIT_FINE, EXIT_REFUSED, Record, Report, Table
+from tilemodel.core.sizes import ceil_div, parse_bytes, parse_size, round_up
+from tilemodel.hardware import Device, Target, get_cuda_target
+from tilemodel.hardware.targets import MAX_REGISTERS_PER_THREAD, MAX_THREADS_PER_BLOCK, WARP_THREADS
+
+__all__ = ["Occupancy", "estimate_occupancy"]
+
+_REGISTER_GRAIN = 256  # a warp's registers come in lots of this many
+_SM_QUARTERS = 4  # each has its own register file, and a warp lives in one
+
+
+@dataclass(frozen=True)
+class Occupancy(Record):
+    """The blocks that each resource allows on one SM. Without a register count the result is an upper bound."""
+
+    blocks_by_limit: Mapping[str, int]
+    is_upper_bound: bool
+
+    _derived = ("blocks_per_sm", "limited_by")
+
+    @property
+    def blocks_per_sm(self) -> int:
+        return min(self.blocks_by_limit.values())
+
+    @property
+    def limited_by(self) -> tuple[str, ...]:
+        """The limits that bind, of "shared memory", "registers", "threads" and "blocks"."""
+        return tuple(limit for limit, blocks in self.blocks_by_limit.items() if blocks == self.blocks_per_sm)
+
+    @property
+    def exit_status(self) -> int:
+        return EXIT_FINE if self.blocks_per_sm else EXIT_REFUSED
+
+    def report(self) -> Report:
+        bound = "At most " if self.is_upper_bound and self.blocks_per_sm else ""
+        blocks = "block" if self.blocks_per_sm == 1 else "blocks"
+        return Report(
+            f"{bound}{self.blocks_per_sm} {blocks} per SM, limited by {' and '.join(self.limited_by)}",
+            [Table(("limit", "blocks it allows"), list(self.blocks_by_limit.items()))],
+        )
+
+
+def estimate_occupancy(
+    *, target: str | Target | Device, threads: int, shared_bytes: int | str = 0, registers: int | None = None
+) -> Occupancy:
+    """Blocks per SM for a block of `threads`, its static and dynamic `shared_bytes`, and `registers` a thread."""
+    limits = get_cuda_target(target)
+    threads = parse_size(threads, "threads")
+    shared_bytes = parse_bytes(shared_bytes, "shared_bytes", minimum=0)
+    warps = ceil_div(threads, WARP_THREADS)
+
+    blocks = {}
+    if allocated_bytes := _allocated_shared_bytes(limits, shared_bytes):
+        fits = shared_bytes <= limits.smem_per_block_bytes
+        blocks["shared memory"] = limits.smem_per_sm_bytes // allocated_bytes if fits else 0
+    if registers is not None:
+        blocks["registers"] = _resident_warps(limits, parse_size(registers, "registers")) // warps
+    blocks["threads"] = limits.max_threads_per_sm // WARP_THREADS // warps if threads <= MAX_THREADS_PER_BLOCK else 0
+    blocks["blocks"] = limits.max_blocks_per_sm
+    return Occupancy(blocks, is_upper_bound=registers is None)
+
+
+def _allocated_shared_bytes(target: Target, shared_bytes: int) -> int:
+    grain_bytes = 128 if target.sm >= 80 else 256
+    return round_up(shared_bytes + target.reserved_smem_per_block_bytes, grain_bytes)
+
+
+def _resident_warps(target: Target, registers: int) -> int:
+    if registers > MAX_REGISTERS_PER_THREAD:
+        return 0
+    per_warp = round_up(registers * WARP_THREADS, _REGISTER_GRAIN)
+    return target.registers_per_sm // _SM_QUARTERS // per_warp * _SM_QUARTERS
