@@ -50,6 +50,7 @@ _TABLE: tuple[tuple[str, int, Kind, tuple[str, ...]], ...] = (
     ("float6_e2m3fn", 6, "float", ("e2m3",)),
     ("float6_e3m2fn", 6, "float", ("e3m2",)),
     ("float4_e2m1fn", 4, "float", ("fp4", "f4", "e2m1")),
+    ("float4_e2m1_unpacked", 8, "float", ()),  # one value a byte, as tcgen05 reads it beside fp8
     ("int64", 64, "int", ("i64", "long")),
     ("int32", 32, "int", ("i32", "int")),
     ("int16", 16, "int", ("i16", "short")),

@@ -135,7 +135,7 @@ class Footprint(Record):
         ]
         sources = dict.fromkeys(f"{fit.source} ({fit.status})" for fit in self.limits if fit.source)
         return Report(
-            f"Budget: {format_bytes(self.total_bytes)}, of which one version is {format_bytes(self.single_version_bytes)}",
+            f"Budget: {format_bytes(self.total_bytes)} (one version of each: {format_bytes(self.single_version_bytes)})",
             [
                 Table(("tile", "shape", "dtype", "storage", "bytes each", "versions", "bytes"), tiles),
                 Table(("device", "limit", "capacity", "headroom", "fits"), limits),
