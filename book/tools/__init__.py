@@ -1,0 +1,12 @@
+"""What builds, refreshes and serves the book. None of it is part of the installed package."""
+
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BOOK = ROOT / "book"
+SITE = ROOT / "_build" / "html"
+
+
+def notebook_paths() -> list[Path]:
+    """Every chapter that is a notebook."""
+    return sorted(BOOK.glob("*.ipynb"))

@@ -1,0 +1,71 @@
+"""Sentences that hold results. They are cell outputs, so nbval fails when a model moves away from the text."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tilemodel.core.errors import InputError, choose
+from tilemodel.core.report import Table, format_cell
+from tilemodel.notebook.output import publish
+
+AGREEMENT_PATH = Path(__file__).resolve().parents[2] / "book" / "agreement.json"
+AGREEMENT_FORMAT = 1
+
+
+def _unindent(text: str) -> str:
+    """Remove the first line's indentation from every line that has it; an interpolated table has none."""
+    lines = text.lstrip("\n").rstrip().splitlines() or [""]
+    margin = " " * (len(lines[0]) - len(lines[0].lstrip(" ")))
+    return "\n".join(line.removeprefix(margin) for line in lines)
+
+
+def say(markdown: str) -> None:
+    """Display Markdown as part of the chapter's text."""
+    publish({"text/markdown": _unindent(markdown)})
+
+
+def exercise(number: int, question: str, answer: str) -> None:
+    """Display a question, with its answer folded away. Both are Markdown."""
+    folded = f'<details class="tm-answer"><summary>Answer</summary>\n\n{_unindent(answer)}\n\n</details>'
+    say(f"**Exercise {number}.** {_unindent(question)}\n\n{folded}")
+
+
+def markdown_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """A table for `say` or `exercise`, whose cells are Markdown. Quantities are aligned right."""
+    table = Table(columns, list(rows))
+    rule = ["--:" if numeric else ":--" for numeric in table.numeric_columns()]
+    lines = ([format_cell(cell).replace("|", r"\|") for cell in line] for line in (columns, rule, *table.rows))
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """How a model fares on the recorded answers of the compiler."""
+
+    rows: int
+    exact: int
+    unknown: int
+    wrong: int
+
+    @property
+    def percent(self) -> str:
+        """The exact share, rounded down so that only a clean sheet reads "100%"."""
+        return f"{self.exact * 1000 // self.rows / 10:g}%"
+
+    def __str__(self) -> str:
+        if self.exact == self.rows:
+            return f"all {self.rows:,} recorded cases"
+        return f"{self.exact:,} of {self.rows:,} recorded cases ({self.percent})"
+
+
+def agreement(kind: str) -> Agreement:
+    """The agreement on one corpus, from the summary that `make refresh` keeps beside the chapters."""
+    try:
+        summary = json.loads(AGREEMENT_PATH.read_text(encoding="utf-8"))
+    except FileNotFoundError:
+        raise InputError(f"{AGREEMENT_PATH} is missing; run `make refresh` in a checkout of the book") from None
+    if summary.get("format") != AGREEMENT_FORMAT:
+        raise InputError(f"{AGREEMENT_PATH} is not of format {AGREEMENT_FORMAT}; run `make refresh`")
+    counts = summary["corpora"][choose("corpus", kind, summary["corpora"])]
+    return Agreement(counts["rows"], counts["exact"], counts["unknown"], counts["wrong"])
