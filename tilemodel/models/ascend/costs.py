@@ -1,0 +1,149 @@
+"""What the compiler charges for one copy, GEMM or vector loop on an Ascend 950.
+
+The constants are TileLang's (src/ascend/transform/estimate_latency.h) and so are the rules (estimate_latency.cc).
+They are the scheduler's estimates, not measured cycles.
+"""
+
+from collections.abc import Sequence
+from math import prod
+from typing import NamedTuple
+
+from tilemodel.core.sizes import ceil_div, round_up
+from tilemodel.hardware import DType
+
+FRACTAL_ROWS = 16  # the Cube works on, and its buffers are stored in, blocks of 16 rows ...
+FRACTAL_ROW_BITS = 256  # ... of 32 bytes each
+VECTOR_CORES = 2  # per Cube; they share one connection to global memory
+TRANSACTION_BYTES = 128
+VECTOR_BYTES_PER_CYCLE = 256
+VECTOR_OPS_PER_CYCLE = {
+    **dict.fromkeys(("add", "sub", "mul", "min_max", "cmp", "logic"), 51),
+    **dict.fromkeys(("div", "mod"), 13),
+    "special_func": 8,  # never applied: the pass looks for "exp", and the operator is called "tirx.exp"
+}
+
+
+class Cost(NamedTuple):
+    """A task holds its pipe for `ii_cycles`, and its result is ready `latency_cycles` after it starts."""
+
+    pipe: str
+    latency_cycles: int
+    ii_cycles: int
+    basis: str
+    uses_vector_port: bool = False  # the vector cores' loads and stores exclude each other, though their pipes differ
+    caveats: tuple[str, ...] = ()  # codes of the ways in which this estimate is known to mislead
+
+
+class CubeRate(NamedTuple):
+    ops_per_cycle: int  # a multiply-add counts as two
+    k_group: int  # K is charged in whole groups
+    overhead_cycles: int
+
+
+CUBE_RATES = {
+    "bfloat16": CubeRate(8192, 16, 8),
+    "float16": CubeRate(8192, 16, 8),
+    "float32": CubeRate(512, 1, 67),
+    "hf32": CubeRate(4096, 8, 67),
+    "float8_e4m3fn": CubeRate(16384, 32, 8),
+    "float8_e4m3": CubeRate(16384, 32, 8),
+    "float8_e5m2": CubeRate(16384, 32, 8),
+    # These two have no rate of their own, and are charged the fallback.
+    "int8": CubeRate(8192, 32, 8),
+    "float4_e2m1fn": CubeRate(8192, 64, 8),
+}
+VECTOR_DTYPES = ("float32", "float16", "bfloat16", "int32")
+
+
+class Path(NamedTuple):
+    """A copy of b bytes has latency `overhead + b / rate` and II `max(least_ii, issue + b / rate)`."""
+
+    pipe: str
+    overhead_cycles: int
+    bytes_per_cycle: int
+    issue_cycles: int = 0
+    least_ii_cycles: int = 1
+
+
+PATHS = {
+    ("GM", "L1"): Path("MTE2", 190, 100, least_ii_cycles=64),
+    ("L1", "L0A"): Path("MTE1", 5, 256, issue_cycles=3),
+    ("L1", "L0B"): Path("MTE1", 5, 256, issue_cycles=3),
+    ("L0C", "GM"): Path("FixPipe", 200, 128, issue_cycles=2),
+    ("L0C", "UB"): Path("FixPipe", 58, 128, issue_cycles=2),
+    ("GM", "UB"): Path("MTE2", 90, 100, least_ii_cycles=13),
+    ("UB", "GM"): Path("MTE3", 180, 115, least_ii_cycles=10),
+}
+DUAL_PATH = Path("FixPipe", 55, 256, issue_cycles=2)  # L0C to the UBs of both vector cores at once
+
+
+def _strided_path(route: tuple[str, str], row_bytes: int) -> Path:
+    """Separate rows travel in whole transactions, so a short row wastes part of one."""
+    path, occupied = PATHS[route], round_up(row_bytes, TRANSACTION_BYTES)
+    if route == ("GM", "UB"):
+        rate = 50 if row_bytes < 128 else 100 if row_bytes >= 256 else min(100, 102 * row_bytes // occupied)
+        return path._replace(overhead_cycles=75, bytes_per_cycle=rate)
+    if row_bytes < 128:
+        return path._replace(overhead_cycles=440, bytes_per_cycle=40)
+    rate = 115 if row_bytes >= 512 else 110 if row_bytes >= 256 else 86 * row_bytes // occupied
+    return path._replace(bytes_per_cycle=rate)
+
+
+def copy_cost(source: str, destination: str, size_bytes: int, strided_row_bytes: int | None = None) -> Cost:
+    """One copy. `strided_row_bytes` is the length of a row when the rows do not follow one another in memory."""
+    route = (source, destination)
+    path = PATHS[route]
+    uses_vector_port = route in (("GM", "UB"), ("UB", "GM"))
+    if uses_vector_port:
+        size_bytes *= VECTOR_CORES  # each core makes the same copy of its own tile
+        if strided_row_bytes is not None:
+            path = _strided_path(route, strided_row_bytes)
+    transfer = ceil_div(size_bytes, path.bytes_per_cycle)
+    ii = max(path.least_ii_cycles, path.issue_cycles + transfer)
+    basis = f"{size_bytes:,} B at {path.bytes_per_cycle} B/cycle"
+    return Cost(path.pipe, path.overhead_cycles + transfer, ii, basis, uses_vector_port)
+
+
+def dual_copy_cost(half_bytes: int, row_bytes: int) -> Cost:
+    """`T.dual_copy` out of L0C, which gives each vector core `half_bytes`, at most one row each per cycle."""
+    size_bytes = VECTOR_CORES * half_bytes
+    rate = min(DUAL_PATH.bytes_per_cycle, VECTOR_CORES * row_bytes)
+    transfer = ceil_div(size_bytes, rate)
+    ii = max(transfer, DUAL_PATH.issue_cycles + ceil_div(size_bytes, DUAL_PATH.bytes_per_cycle))
+    return Cost(DUAL_PATH.pipe, DUAL_PATH.overhead_cycles + transfer, ii, f"{size_bytes:,} B at {rate} B/cycle")
+
+
+def gemm_cost(m: int, n: int, k: int, dtype: DType) -> Cost:
+    rate = CUBE_RATES[dtype.name]
+    ops = 2 * round_up(m, FRACTAL_ROWS) * round_up(n, FRACTAL_ROWS) * round_up(k, rate.k_group)
+    ii = ceil_div(ops, rate.ops_per_cycle)
+    return Cost("Cube", ii + rate.overhead_cycles, ii, f"{ops:,} ops at {rate.ops_per_cycle:,}/cycle")
+
+
+def index_divisions(extents: Sequence[int]) -> int:
+    """The divisions and remainders that each buffer access needs after the compiler has fused a `T.Parallel`.
+
+    It fuses the axes into one when all are powers of two (layout_inference.cc), and then recovers each index with
+    a remainder and, unless it is the fastest-moving one, a division.
+    """
+    if len(extents) == 1 or any(extent & (extent - 1) for extent in extents):
+        return 0
+    return max(0, 2 * sum(extent > 1 for extent in extents) - 1)
+
+
+def vector_cost(extents: Sequence[int], operations: Sequence[str], accesses: int, read_bytes: int) -> Cost:
+    """A `T.Parallel` inside `T.SimtVF` whose body has these operations and touches buffers `accesses` times.
+
+    An operation that has no rate, as every intrinsic call in effect has not, costs one cycle for the whole loop.
+    """
+    elements, divisions = prod(extents), accesses * index_divisions(extents)
+    rates = [VECTOR_OPS_PER_CYCLE.get(operation, elements) for operation in (*operations, *["div"] * divisions)]
+    arithmetic = sum(ceil_div(elements, rate) for rate in rates)
+    reading = ceil_div(read_bytes, VECTOR_BYTES_PER_CYCLE)
+    if reading > arithmetic:
+        basis = f"{read_bytes:,} B at {VECTOR_BYTES_PER_CYCLE} B/cycle"
+    else:
+        basis = f"{elements:,} x ({len(operations)} op + {divisions} index div/mod)"
+    cycles = max(1, arithmetic, reading)
+    caveats = {"index-arithmetic": divisions, "intrinsic-uncosted": set(operations) - VECTOR_OPS_PER_CYCLE.keys()}
+    return Cost("Vector", cycles, cycles, basis, caveats=tuple(code for code, applies in caveats.items() if applies))
