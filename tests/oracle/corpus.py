@@ -10,6 +10,10 @@ CORPORA = Path(__file__).parent / "corpora"
 DEFAULT_VERSION = "0.1.15"
 
 
+def kinds():
+    return sorted(path.stem for path in CORPORA.glob("*.jsonl"))
+
+
 def rows(kind):
     path = CORPORA / f"{kind}.jsonl"
     return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
@@ -21,7 +25,7 @@ def append(kind, row):
 
 
 def judge(kind, row):
-    """ "exact", "unknown" or "wrong", and for each field that differs, the compiler's value and the model's."""
+    """The verdict (exact, unknown or wrong), and for each field that differs, the compiler's value and the model's."""
     answer = json.loads(json.dumps(predictor(kind)(row["input"])))
     expected = {key: value for key, value in row["observed"].items() if key != "error"}
     differences = {key: (value, answer.get(key)) for key, value in expected.items() if answer.get(key) != value}

@@ -68,8 +68,9 @@ def load_device(path: PathLike) -> Device:
 def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
     found: dict[str, object] = {}
     for key, value in pairs:
-        if found.setdefault(key, value) != value:
+        if key in found and found[key] != value:
             raise InputError(f"the key {quoted(key)} has two different values")
+        found[key] = value
     return found
 
 
@@ -100,6 +101,10 @@ def _number(figures: Mapping[str, Figure], name: str) -> float | None:
     return None if isinstance(value, str) else value
 
 
+def _in_order(figures: Mapping[str, Figure], kind: str) -> tuple[Figure, ...]:
+    return tuple(figures[name] for name in _FIGURES[kind] if name in figures)
+
+
 def _architecture(name: str, stated: Mapping[str, Figure]) -> Target:
     for needed in ("compute_capability", "sms"):
         if needed not in stated or stated[needed].value is None:
@@ -125,7 +130,7 @@ def _gpu(name: str, stated: Mapping[str, Figure]) -> Gpu:
     return Gpu(
         name,
         target,
-        tuple(figures.values()),
+        _in_order(figures, "cuda"),
         note="",
         sms=parse_size(stated["sms"].value, "sms"),
         l2_bytes=round(l2_mib * MIB) if l2_mib else None,
@@ -140,7 +145,7 @@ def _npu(name: str, stated: Mapping[str, Figure]) -> Npu:
         choose("pipe model", pipe_model, _PIPE_MODELS)
         if missing := [figure for figure in _FIGURES["ascend"][1:] if not _number(stated, figure)]:
             raise InputError(f"{name} has a pipe model, so it also needs {', '.join(missing)}")
-    npu = Npu(name, ASCEND, tuple(stated.values()), note="", has_pipe_model=bool(pipe_model))
+    npu = Npu(name, ASCEND, _in_order(stated, "ascend"), note="", has_pipe_model=bool(pipe_model))
     if not npu.capacity_bytes:
         raise InputError(f"{name} needs the capacity of at least one storage, such as ub_kib")
     return npu

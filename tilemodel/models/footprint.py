@@ -68,6 +68,7 @@ class StorageFit:
     capacity_bytes: int | None
     status: str
     source: str
+    note: str
 
     _derived = ("headroom_bytes", "fits")
 
@@ -134,12 +135,14 @@ class Footprint(Record):
             for fit in self.limits
         ]
         sources = dict.fromkeys(f"{fit.source} ({fit.status})" for fit in self.limits if fit.source)
+        total, single = format_bytes(self.total_bytes), format_bytes(self.single_version_bytes)
         return Report(
-            f"Budget: {format_bytes(self.total_bytes)} (one version of each: {format_bytes(self.single_version_bytes)})",
+            f"Budget: {total} (one version of each: {single})",
             [
                 Table(("tile", "shape", "dtype", "storage", "bytes each", "versions", "bytes"), tiles),
                 Table(("device", "limit", "capacity", "headroom", "fits"), limits),
                 self.reason,
+                " ".join(dict.fromkeys(fit.note for fit in self.limits if fit.note)),
                 f"Capacities: {'; '.join(sources)}." if sources else "",
             ],
         )
@@ -179,15 +182,32 @@ def _fits(device: Device, storage: str, used_bytes: int) -> list[StorageFit]:
     if storage not in storages:
         raise InputError(f"{device.name} has no storage {storage!r}; choose from {', '.join(storages)}")
     if isinstance(device, Npu):
-        capacities = [(storage, f"{storage.lower()}_kib", device.capacity_bytes.get(storage))]
-    else:
-        capacities = [
-            ("shared memory per block", "smem_per_block_kib", device.target.smem_per_block_bytes),
-            ("shared memory per SM", "smem_per_sm_kib", device.target.smem_per_sm_bytes),
+        return [
+            _fit(device, storage, storage, used_bytes, f"{storage.lower()}_kib", device.capacity_bytes.get(storage))
         ]
-    fits = []
-    for limit, name, capacity_bytes in capacities:
-        figure = device.figure(name) if capacity_bytes else None
-        status, source = (figure.status, figure.source) if figure else ("missing", "")
-        fits.append(StorageFit(device.name, storage, limit, used_bytes, capacity_bytes, status, source))
-    return fits
+    target = device.target
+    reserved_bytes = target.reserved_smem_per_block_bytes
+    note = f"CUDA keeps {format_bytes(reserved_bytes)} of the SM's shared memory for each block." * bool(reserved_bytes)
+    return [
+        _fit(
+            device,
+            storage,
+            "shared memory per block",
+            used_bytes,
+            "smem_per_block_kib",
+            target.smem_per_block_bytes,
+            note,
+        ),
+        _fit(device, storage, "shared memory per SM", used_bytes, "smem_per_sm_kib", target.smem_per_sm_bytes),
+    ]
+
+
+def _fit(
+    device: Device, storage: str, limit: str, used_bytes: int, figure: str, capacity_bytes: int | None, note: str = ""
+) -> StorageFit:
+    if capacity_bytes is None:
+        return StorageFit(device.name, storage, limit, used_bytes, None, "missing", "", note)
+    found = device.figure(figure)
+    if found.status == "example":
+        note = f"{device.name} is one documented part, not the family: ask yours with GetCoreMemSize."
+    return StorageFit(device.name, storage, limit, used_bytes, capacity_bytes, found.status, found.source, note)
