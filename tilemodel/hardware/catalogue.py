@@ -25,7 +25,7 @@ def _catalogue() -> dict[str, Device]:
     """Devices by every whole name that means them. Never by prefix: an H20 is not an H200."""
     with open(os.path.join(os.path.dirname(__file__), "catalogue.json"), encoding="utf-8") as file:
         descriptions = json.load(file)
-    by_key = {}
+    by_key: dict[str, Device] = {}
     for description in descriptions:
         device = from_description(description)
         by_key |= {_key(name): device for name in (device.name, *description["aliases"])}

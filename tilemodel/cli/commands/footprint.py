@@ -1,6 +1,7 @@
 import argparse
 
 from tilemodel.core.errors import InputError, quoted
+from tilemodel.core.sizes import parse_size
 from tilemodel.models.footprint import Footprint, Tile, estimate_footprint
 
 EXAMPLE = """
@@ -28,7 +29,7 @@ def _tile(text: str, position: int, args: argparse.Namespace) -> Tile:
         name or f"tile {position}",
         shape,
         dtype or args.dtype,
-        versions=versions or args.versions,
+        versions=parse_size(versions or args.versions, "versions"),
         storage=storage or args.storage,
     )
 
