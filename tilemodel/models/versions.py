@@ -1,0 +1,40 @@
+"""Everything in which the TileLang releases that are modelled differ. A model asks for a flag, never for a name."""
+
+from dataclasses import dataclass
+
+from tilemodel.core.errors import unknown_name
+
+
+@dataclass(frozen=True, slots=True)
+class Version:
+    """One TileLang release, as the behaviours that set it apart."""
+
+    name: str
+    # A tile with less K than an mma takes gets a shorter mma, which may not exist (mma_macro_generator.py:131).
+    shortens_mma_k: bool
+    # sm_80 to sm_89 refuse dtypes that they have no mma for, fp8 before sm_89 among them (src/cuda/op/gemm.cc).
+    checks_ampere_dtypes: bool
+    # A cp.async pipeline whose trip count is known only at run time crashes code generation (inject_pipeline.cc).
+    crashes_on_runtime_trip_count: bool
+
+    @property
+    def _json_name(self) -> str:
+        return self.name
+
+
+VERSIONS = (
+    Version("0.1.15", shortens_mma_k=True, checks_ampere_dtypes=False, crashes_on_runtime_trip_count=True),
+    Version("0.1.16", shortens_mma_k=False, checks_ampere_dtypes=True, crashes_on_runtime_trip_count=False),
+)
+DEFAULT_VERSION = VERSIONS[0]
+
+
+def get_version(name: "str | Version") -> Version:
+    """The release called `name`: "0.1.15", "v0.1.16" or "0.1.16+cuda"."""
+    if isinstance(name, Version):
+        return name
+    release = str(name).strip().removeprefix("v").partition("+")[0]
+    for version in VERSIONS:
+        if version.name == release:
+            return version
+    raise unknown_name("TileLang version", name, [version.name for version in VERSIONS])
