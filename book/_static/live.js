@@ -76,11 +76,14 @@
       this.name = root.dataset.explorer;
       this.controls = [...root.querySelectorAll(".tm-knob [name]")];
       this.output = root.querySelector(".tm-output");
+      this.status = root.querySelector(".tm-status");
+      this.link = Object.assign(document.createElement("a"), { textContent: "Link to these settings" });
+      this.spoken = Object.assign(document.createElement("span"), { className: "visually-hidden" });
     }
 
     report(state, ...message) {
       this.root.dataset.state = state;
-      this.root.querySelector(".tm-status").replaceChildren(...message);
+      this.status.replaceChildren(...message);
     }
 
     async start() {
@@ -150,10 +153,12 @@
         return this.report("live", `The model failed on these values (${error.message}). This is a bug in the book.`);
       }
       this.output.innerHTML = html; // built by tilemodel.core.markup, which escapes all text
-      const link = Object.assign(document.createElement("a"), { href: `#${fragment}`, textContent: "Link to these settings" });
-      this.report("live", link);
+      this.link.href = `#${fragment}`;
+      // The status line is a live region, so a screen reader says the new verdict after each move.
+      this.spoken.textContent = this.output.querySelector(".tm-verdict strong")?.textContent ?? "";
+      if (!this.link.isConnected) this.report("live", this.link, this.spoken);
       clearTimeout(this.#linkTimer);
-      if (this.remember) this.#linkTimer = setTimeout(() => history.replaceState(null, "", link.href), LINK_DELAY_MS);
+      if (this.remember) this.#linkTimer = setTimeout(() => history.replaceState(null, "", this.link.href), LINK_DELAY_MS);
     }
   }
 

@@ -51,11 +51,13 @@ class Explorer:
             return tag("div", verdict("bad", "These settings cannot be used", str(error)), class_="tm-bad-input")
 
     def _calls(self, values: Mapping[str, Value]) -> Markup:
+        # Each word is a box, or a narrow page would break a flag after its hyphens.
+        first, *words = (tag("span", word) for word in self.command(**values).split(" "))
         return tag(
             "div",
             note("In Python"),
             tag("pre", self.python(**values), class_="tm-python"),
             note("On the command line"),
-            tag("pre", self.command(**values), class_="tm-command"),
+            tag("pre", first, ((" ", word) for word in words), class_="tm-command"),
             class_="tm-calls",
         )

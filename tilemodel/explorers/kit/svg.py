@@ -63,7 +63,7 @@ def box(
     tip: str = "",
     **attributes: object,
 ) -> Markup:
-    """A rectangle, filled with a palette colour or only outlined. `text` is written in it if it fits; `tip` on hover."""
+    """A rectangle in a palette colour, or only outlined. `text` is written in it if it fits; `tip` shows on hover."""
     paint: dict[str, object] = (
         {"fill": fill} if fill else {"fill": "none", "stroke": "currentColor", "stroke_opacity": 0.45}
     )
@@ -120,17 +120,15 @@ def bars(
         parts += [_limit_mark(value * scale, top - 2, top + _BAR_HEIGHT + 2) for value in limits.values()]
     for index, (name, value) in enumerate(limits.items()):
         x, y, text = value * scale, bottom + 8 + index * _LIMIT_PITCH, f"{name}: {describe(value)}"
-        fits_left = x > text_width(text) + 4
-        parts.append(_limit_mark(x, bottom - 3, y + 6))
-        parts.append(
-            label(
-                x - 4 if fits_left else min(x + 4, WIDTH - text_width(text)),
-                y,
-                text,
-                anchor="end" if fits_left else "start",
-            )
-        )
+        parts += [_limit_mark(x, bottom - 3, y + 6), _label_beside(x, y, text)]
     return picture(bottom + len(limits) * _LIMIT_PITCH + 2, parts, alt=alt)
+
+
+def _label_beside(x: float, y: float, text: str) -> Markup:
+    """Text to the left of `x` where there is room, and else to its right."""
+    if x > text_width(text) + 4:
+        return label(x - 4, y, text, anchor="end")
+    return label(min(x + 4, WIDTH - text_width(text)), y, text)
 
 
 def _limit_mark(x: float, top: float, bottom: float) -> Markup:
