@@ -16,6 +16,10 @@ class Version:
     checks_ampere_dtypes: bool
     # A cp.async pipeline whose trip count is known only at run time crashes code generation (inject_pipeline.cc).
     crashes_on_runtime_trip_count: bool
+    # stmatrix may write part of a shared buffer, not only all of it (src/cuda/op/copy.cc:1161).
+    stmatrix_into_slices: bool
+    # Ascend's estimate charges a copy from L1 to L0 for whole fractals, not for the tile's own bytes.
+    charges_l0_padding: bool
 
     @property
     def _json_name(self) -> str:
@@ -23,8 +27,22 @@ class Version:
 
 
 VERSIONS = (
-    Version("0.1.15", shortens_mma_k=True, checks_ampere_dtypes=False, crashes_on_runtime_trip_count=True),
-    Version("0.1.16", shortens_mma_k=False, checks_ampere_dtypes=True, crashes_on_runtime_trip_count=False),
+    Version(
+        "0.1.15",
+        shortens_mma_k=True,
+        checks_ampere_dtypes=False,
+        crashes_on_runtime_trip_count=True,
+        charges_l0_padding=False,
+        stmatrix_into_slices=False,
+    ),
+    Version(
+        "0.1.16",
+        shortens_mma_k=False,
+        checks_ampere_dtypes=True,
+        crashes_on_runtime_trip_count=False,
+        charges_l0_padding=True,
+        stmatrix_into_slices=True,
+    ),
 )
 DEFAULT_VERSION = VERSIONS[0]
 

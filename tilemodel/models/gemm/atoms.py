@@ -65,16 +65,15 @@ def kind_of(dtype: DType, accum_dtype: DType) -> Kind | None:
     return None
 
 
-def atoms_for(m: int, n: int, k: int, kind: Kind | None) -> Iterator[Tcgen05Atom]:
-    """The widest atom of each form that divides the tile, in the compiler's order of preference."""
+def atoms_for(
+    m: int, n: int, k: int, kind: Kind | None, *, allow_2cta: bool = True, allow_ws: bool = True
+) -> Iterator[Tcgen05Atom]:
+    """The widest atom of each allowed form that divides the tile, in the compiler's order of preference."""
     rows = next((rows for rows in (128, 64, 32) if m % rows == 0), None)
     if kind is None or rows is None or k % kind.k:
         return
-    for form, (heights, widths) in kind.forms.items():
-        if rows in heights and (width := next((width for width in widths if n % width == 0), None)):
-            yield Tcgen05Atom(rows * 2 if form == "2cta" else rows, width, kind.k, form)
-
-
-def find_atom(m: int, n: int, k: int, kind: Kind | None, *, allow_2cta: bool, allow_ws: bool) -> Tcgen05Atom | None:
     allowed = {"2cta": allow_2cta, "ws": allow_ws, "plain": True}
-    return next((atom for atom in atoms_for(m, n, k, kind) if allowed[atom.form]), None)
+    for form, (heights, widths) in kind.forms.items():
+        width = next((width for width in widths if n % width == 0), None)
+        if allowed[form] and rows in heights and width:
+            yield Tcgen05Atom(rows * 2 if form == "2cta" else rows, width, kind.k, form)

@@ -8,12 +8,13 @@ from tilemodel.core.sizes import round_up
 from tilemodel.hardware.dtypes import DType, get_dtype
 from tilemodel.models.gemm.faults import lacks_hardware, lacks_template, shortens_mma
 from tilemodel.models.gemm.plan import GemmPlan, plan_gemm
-from tilemodel.models.gemm.request import GemmRequest, first_unmet
+from tilemodel.models.gemm.request import GemmRequest, first_unmet, usual_accumulator
 from tilemodel.models.gemm.selection import native_family
 
 Changes = dict[str, Any]
 
 _MAX_FIXES = 3
+_MAX_STEPS = 8
 _BEAM_WIDTH = 12  # unfinished fixes kept at each step
 _SIDES = (16, 32, 64, 128, 256)
 _THREADS = (32, 64, 128, 256)
@@ -41,10 +42,6 @@ def _nearest_first(value: int, others: set[int]) -> list[int]:
     return sorted(others - {value}, key=lambda other: (abs(log2(other / max(value, 1))), -other))
 
 
-def _usual_accumulator(dtype: DType) -> DType:
-    return get_dtype("int32" if dtype.kind != "float" else "float64" if dtype.bits == 64 else "float32")
-
-
 def _other_dtypes(gemm: GemmRequest) -> list[DType]:
     if gemm.block_scaled:
         return [get_dtype("float4_e2m1fn" if gemm.target.sm >= 120 else "float8_e4m3fn")]
@@ -61,9 +58,9 @@ def _alternatives(gemm: GemmRequest, field: str) -> list[Changes]:
     if field == "threads":
         return [{field: other} for other in _nearest_first(gemm.threads, set(_THREADS))]
     if field == "a_dtype":
-        return [{"a_dtype": d, "b_dtype": d, "accum_dtype": _usual_accumulator(d)} for d in _other_dtypes(gemm)]
+        return [{"a_dtype": d, "b_dtype": d, "accum_dtype": usual_accumulator(d)} for d in _other_dtypes(gemm)]
     if field in ("b_dtype", "accum_dtype"):
-        return [{field: gemm.a_dtype if field == "b_dtype" else _usual_accumulator(gemm.a_dtype)}]
+        return [{field: gemm.a_dtype if field == "b_dtype" else usual_accumulator(gemm.a_dtype)}]
     if field == "target":  # the card is a given, so stop insisting on an instruction that it lacks
         return [{"explicit": None, "use_2cta": False}, {"block_scaled": False}]
     return [{field: other} for other in _OTHER_VALUES[field]]
@@ -99,7 +96,7 @@ def find_fixes(plan: GemmPlan, *, wants_native: bool = False) -> list[Fix]:
     start = plan.request
     seen, frontier = {start}, [plan]
     found: dict[str, GemmPlan] = {}
-    while frontier and not found:
+    for _ in range(_MAX_STEPS):
         parents, frontier = frontier, []
         for parent in parents:
             for field, request in _neighbours(parent.request, _obstacle(parent, wants_native)):
@@ -112,8 +109,10 @@ def find_fixes(plan: GemmPlan, *, wants_native: bool = False) -> list[Fix]:
                 elif len(frontier) < _BEAM_WIDTH:
                     frontier.append(candidate)
             if found:
-                break
-    return [Fix(_differences(start, fixed.request), fixed) for fixed in found.values()][:_MAX_FIXES]
+                if len(found) > 1:
+                    found.pop("a_dtype", None)  # it changes the numbers computed, so it is the last resort
+                return [Fix(_differences(start, fixed.request), fixed) for fixed in found.values()][:_MAX_FIXES]
+    return []
 
 
 def _differences(old: GemmRequest, new: GemmRequest) -> Changes:

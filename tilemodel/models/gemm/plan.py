@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from tilemodel.models.gemm.atoms import Tcgen05Atom, find_atom, kind_of
+from tilemodel.models.gemm.atoms import Tcgen05Atom, atoms_for, kind_of
 from tilemodel.models.gemm.refusals import rules_for
 from tilemodel.models.gemm.request import GemmRequest, Rule, first_unmet
 from tilemodel.models.gemm.selection import native_family, select_instruction
@@ -30,7 +30,7 @@ class GemmPlan(NamedTuple):
     def covered_columns(self) -> int:
         """The columns of C that get an instruction.
 
-        tcgen05 rounds each warp's share down, then counts the whole atoms in their sum (tcgen05_macro_generator.py:750).
+        tcgen05 rounds each warp's share down, and counts the whole atoms in the sum (tcgen05_macro_generator.py:750).
         """
         if self.atom is None or self.warp_partition is None:
             return self.request.n
@@ -70,7 +70,8 @@ def _tile(gemm: GemmRequest, selected: str) -> GemmPlan:
     partition = choose_partition(gemm, selected)
     if selected == "tcgen05":
         kind = kind_of(gemm.a_dtype, gemm.accum_dtype)
-        atom = find_atom(gemm.m, gemm.n, gemm.k, kind, allow_2cta=gemm.use_2cta, allow_ws=not gemm.block_scaled)
+        atoms = atoms_for(gemm.m, gemm.n, gemm.k, kind, allow_2cta=gemm.use_2cta, allow_ws=not gemm.block_scaled)
+        atom = next(atoms, None)
         return GemmPlan(gemm, selected, partition, atom[:3] if atom else None, atom)
     if partition is None or selected == "fma":
         return GemmPlan(gemm, selected, partition)

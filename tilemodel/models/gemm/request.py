@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Generic, NamedTuple, TypeVar
 
-from tilemodel.hardware.dtypes import DType
+from tilemodel.hardware.dtypes import DType, get_dtype
 from tilemodel.hardware.targets import WARP_THREADS, Target
 from tilemodel.models.versions import DEFAULT_VERSION, Version
 
@@ -84,3 +84,7 @@ def is_narrow_float(dtype: DType) -> bool:
 
 def is_integer(dtype: DType, *bits: int) -> bool:
     return dtype.kind in ("int", "uint") and dtype.bits in bits
+
+
+def usual_accumulator(dtype: DType) -> DType:
+    return get_dtype("int32" if dtype.kind != "float" else "float64" if dtype.bits == 64 else "float32")

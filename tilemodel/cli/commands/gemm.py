@@ -1,0 +1,68 @@
+import argparse
+
+from tilemodel.core.errors import InputError
+from tilemodel.core.report import Record
+from tilemodel.models.gemm import list_tcgen05_atoms, lower_gemm, run_gemm_scenarios
+
+EXAMPLE = """
+tilemodel gemm --m 128 --n 128 --k 64 --dtype bf16 --device H100
+tilemodel gemm --m 128 --n 128 --k 64 --target sm_100a --c-scope tmem --threads 384
+tilemodel gemm --m 64 --n 32 --k 64 --atoms
+"""
+
+# Each is the keyword of the same name in lower_gemm, which holds the defaults.
+_VALUES = {
+    "m": "rows of C in one block's tile (block_M)",
+    "n": "columns of C in the tile (block_N)",
+    "k": "depth of the tile (block_K)",
+    "dtype": "of A and B (default: float16)",
+    "b_dtype": "of B, if it differs from A's",
+    "accum_dtype": "of C (default: float32; int32 for integers, float64 for float64)",
+    "target": "such as sm_80 or sm_100a (default: sm_90a)",
+    "device": "a name or a .json file, instead of --target",
+    "threads": "that run the GEMM (default: 128)",
+    "policy": "Square (the default), FullRow or FullCol",
+    "a_scope": "shared (the default), fragment or tmem",
+    "b_scope": "shared (the default) or fragment",
+    "c_scope": "fragment (the default), tmem or shared",
+    "explicit": "wgmma for T.wgmma_gemm, or tcgen05 for T.tcgen05_gemm",
+    "tilelang_version": "0.1.15 (the default) or 0.1.16",
+}
+_SWITCHES = {
+    "trans_a": "A is stored (K, M)",
+    "trans_b": "B is stored (N, K)",
+    "use_2cta": "a pair of blocks shares each tcgen05 instruction",
+    "block_scaled": "T.gemm_blockscaled",
+    "disable_wgmma": "the pass config tl.disable_wgmma",
+}
+_ATOM_KEYWORDS = ("m", "n", "k", "dtype", "accum_dtype", "disable_2cta", "disable_ws")
+
+
+def _flag(keyword: str) -> str:
+    return "--" + keyword.replace("_", "-")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    for keyword, meaning in _VALUES.items():
+        parser.add_argument(_flag(keyword), help=meaning)
+    for keyword, meaning in _SWITCHES.items():
+        parser.add_argument(_flag(keyword), action="store_true", help=meaning)
+    parser.add_argument("--no-mbar", action="store_true", help="the call has no mbar= for tcgen05 to signal")
+    parser.add_argument("--atoms", action="store_true", help="instead, list the tcgen05 atoms that divide the tile")
+    parser.add_argument("--disable-2cta", action="store_true", help="with --atoms: leave out the two-block form")
+    parser.add_argument("--disable-ws", action="store_true", help="with --atoms: leave out the weight-stationary form")
+    parser.add_argument("--self-test", action="store_true", help="instead, check sixteen worked examples of selection")
+
+
+def run(args: argparse.Namespace) -> Record:
+    if args.self_test:
+        return run_gemm_scenarios()
+    given = {keyword: value for keyword, value in vars(args).items() if value is not None}
+    if missing := [_flag(side) for side in "mnk" if side not in given]:
+        raise InputError(f"the tile needs {' and '.join(missing)}, as in --m 128 --n 128 --k 64")
+    if args.atoms:
+        return list_tcgen05_atoms(**{keyword: given[keyword] for keyword in _ATOM_KEYWORDS if keyword in given})
+    if args.disable_2cta or args.disable_ws:
+        raise InputError("--disable-2cta and --disable-ws go with --atoms")
+    keywords = {keyword: given[keyword] for keyword in (*_VALUES, *_SWITCHES) if keyword in given}
+    return lower_gemm(**keywords, has_mbar=not args.no_mbar)

@@ -1,0 +1,162 @@
+"""`lower_gemm`: the compiler's answer for one T.gemm, with its reasons."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import Any
+
+from tilemodel.core.reasons import Check, Finding, check_table
+from tilemodel.core.report import EXIT_FINE, EXIT_REFUSED, Record, Report, Table, as_json
+from tilemodel.core.sizes import format_shape, parse_size
+from tilemodel.hardware import Device
+from tilemodel.hardware.dtypes import DType
+from tilemodel.hardware.targets import Target
+from tilemodel.models.gemm import arguments
+from tilemodel.models.gemm.advice import diagnose, reason_for
+from tilemodel.models.gemm.atoms import Tcgen05Atom
+from tilemodel.models.gemm.path import lowering_checks, selection_checks
+from tilemodel.models.gemm.plan import GemmPlan, plan_gemm
+from tilemodel.models.gemm.request import GemmRequest
+from tilemodel.models.gemm.tiling import Partition, Shape, valid_partitions
+from tilemodel.models.versions import DEFAULT_VERSION, get_version
+
+_KEYWORD_OF_FIELD = {"a_dtype": "dtype", "version": "tilelang_version"}
+
+
+@dataclass(frozen=True)
+class GemmFix:
+    """Arguments of `lower_gemm` to change in answer to the finding `code`, and the instruction that they give."""
+
+    code: str
+    changes: Mapping[str, Any]
+    instruction: str
+
+
+@dataclass(frozen=True)
+class GemmLowering(Record):
+    """What the compiler does with one T.gemm. Fields that it never got as far as deciding are None."""
+
+    arguments: Mapping[str, Any]
+    instruction: str
+    selected: str | None
+    works: bool
+    warp_partition: Partition | None
+    valid_partitions: tuple[Partition, ...]
+    shape: Shape | None
+    atom: Tcgen05Atom | None
+    issues: int | None
+    dropped_columns: int
+    reason: str
+    checks: tuple[Check, ...]
+    findings: tuple[Finding, ...]
+    fixes: tuple[GemmFix, ...]
+    _plan: GemmPlan = field(repr=False, compare=False)
+
+    @property
+    def exit_status(self) -> int:
+        return EXIT_FINE if self.works else EXIT_REFUSED
+
+    def report(self) -> Report:
+        gemm = self._plan.request
+        tile = f"{format_shape((gemm.m, gemm.n, gemm.k))} {gemm.a_dtype} into {gemm.accum_dtype}"
+        title = f"{tile}, {gemm.threads} threads, {gemm.target}: {self.instruction.replace('_', ' ')}"
+        is_repeated = any(finding.message == self.reason for finding in self.findings)
+        text = ["" if is_repeated else self.reason, *map(str, self.findings)]
+        return Report(title, [*text, Table(("decision", "outcome"), self._decisions()), check_table(self.checks)])
+
+    def _decisions(self) -> list[tuple[str, str]]:
+        rows = [("selected", self.selected)] if self.selected else []
+        if self.warp_partition:
+            rows.append(("warps (down M x across N)", format_shape(self.warp_partition)))
+        if self.shape:
+            form = f" ({self.atom.form})" if self.atom else ""
+            rows.append(("one instruction (M x N x K)", format_shape(self.shape) + form))
+        if self.issues is not None:
+            rows.append((f"instructions per {'block' if self.atom else 'warp'}", f"{self.issues:,}"))
+        return rows
+
+
+def _as_keywords(fields: Mapping[str, Any]) -> Mapping[str, Any]:
+    return MappingProxyType({_KEYWORD_OF_FIELD.get(name, name): as_json(value) for name, value in fields.items()})
+
+
+def _describe(plan: GemmPlan) -> GemmLowering:
+    diagnosis = list(diagnose(plan))
+    partitions = valid_partitions(plan.request, plan.selected) if plan.selected in ("mma", "wgmma") else ()
+    return GemmLowering(
+        arguments=_as_keywords(plan.request._asdict()),
+        instruction=plan.instruction,
+        selected=plan.selected,
+        works=plan.works,
+        warp_partition=plan.warp_partition,
+        valid_partitions=tuple(partitions),
+        shape=plan.shape,
+        atom=plan.atom,
+        issues=plan.issues,
+        dropped_columns=plan.dropped_columns,
+        reason=reason_for(plan),
+        checks=(*selection_checks(plan), *lowering_checks(plan)),
+        findings=tuple(finding for finding, _ in diagnosis),
+        fixes=tuple(
+            GemmFix(finding.code, _as_keywords(fix.changes), fix.plan.instruction)
+            for finding, fixes in diagnosis
+            for fix in fixes
+        ),
+        _plan=plan,
+    )
+
+
+def lower_gemm(
+    *,
+    m: int | str,
+    n: int | str,
+    k: int | str,
+    dtype: str | DType = "float16",
+    b_dtype: str | DType | None = None,
+    accum_dtype: str | DType | None = None,
+    target: str | Target | None = None,
+    device: str | Device | None = None,
+    threads: int | str = 128,
+    policy: str | int = "Square",
+    trans_a: bool = False,
+    trans_b: bool = False,
+    a_scope: str = "shared",
+    b_scope: str = "shared",
+    c_scope: str = "fragment",
+    explicit: str | None = None,
+    use_2cta: bool = False,
+    block_scaled: bool = False,
+    disable_wgmma: bool = False,
+    has_mbar: bool = True,
+    tilelang_version: str = DEFAULT_VERSION.name,
+) -> GemmLowering:
+    """What the compiler emits for T.gemm on one block's tile, C[m, n] += A[m, k] @ B[k, n].
+
+    `b_dtype` defaults to `dtype`, and `accum_dtype` to float32 (int32 for integers, float64 for float64). With
+    neither `target` nor `device`, the target is sm_90a. `explicit` is "wgmma" for T.wgmma_gemm and "tcgen05" for
+    T.tcgen05_gemm. A refusal is a result, with its fixes; only input that means nothing raises InputError.
+    """
+    switches = arguments.read_switches(
+        trans_a=trans_a,
+        trans_b=trans_b,
+        use_2cta=use_2cta,
+        block_scaled=block_scaled,
+        disable_wgmma=disable_wgmma,
+        has_mbar=has_mbar,
+    )
+    request = GemmRequest(
+        parse_size(m, "m"),
+        parse_size(n, "n"),
+        parse_size(k, "k"),
+        *arguments.read_dtypes(dtype, b_dtype, accum_dtype),
+        target=arguments.read_target(target, device),
+        threads=arguments.read_threads(threads),
+        a_scope=arguments.read_scope(a_scope, "A"),
+        b_scope=arguments.read_scope(b_scope, "B"),
+        c_scope=arguments.read_scope(c_scope, "C"),
+        policy=arguments.read_policy(policy),
+        explicit=arguments.read_explicit(explicit, use_2cta, block_scaled),
+        version=get_version(tilelang_version),
+        **switches,
+    )
+    return _describe(plan_gemm(request))
