@@ -3,6 +3,7 @@
 import codecs
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from tilemodel.core.errors import InputError
@@ -12,11 +13,12 @@ PathLike = str | os.PathLike[str]
 
 # UTF-32's little-endian mark starts with UTF-16's, so it comes first.
 _BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
+BYTE_ORDER_MARK = "\ufeff"
 
 
 def read_bytes(path: PathLike, limit_bytes: int) -> bytes:
@@ -31,16 +33,25 @@ def read_bytes(path: PathLike, limit_bytes: int) -> bytes:
     return data
 
 
-def decode(data: bytes, name: object) -> str:
-    """Text from UTF-8, marked UTF-16 or UTF-32, or else Windows-1252, with every line ending in a line feed."""
-    encoding = next((encoding for mark, encoding in _BYTE_ORDER_MARKS if data.startswith(mark)), "utf-8-sig")
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
+def decode_exactly(data: bytes, name: object) -> tuple[str, str]:
+    """The text, with its mark and line endings, and the encoding that turns it back into `data`.
+
+    The encodings are UTF-8, marked UTF-16 or UTF-32, and else Windows-1252 or, where that has gaps, Latin-1.
+    """
+    marked = next((encoding for mark, encoding in _BYTE_ORDER_MARKS if data.startswith(mark)), "utf-8")
+    for encoding in (marked, "cp1252", "latin-1"):
+        with suppress(UnicodeDecodeError):
+            text = data.decode(encoding)
+            break
     if "\0" in text:
         raise InputError(f"{name} is a binary file, not text")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text, encoding
+
+
+def decode(data: bytes, name: object) -> str:
+    """The text without its byte-order mark, and with every line ending in a line feed."""
+    text, _ = decode_exactly(data, name)
+    return text.removeprefix(BYTE_ORDER_MARK).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_text(path: PathLike, limit_bytes: int) -> str:

@@ -10,7 +10,7 @@ MIB = 1024 * KIB
 MAX_SIZE = 2**31
 MAX_AXES = 8
 
-_WHOLE_NUMBER = re.compile(r"([+-]?(?:\d{1,3}(?:[,_]\d{3}){1,9}|\d{1,30}))(?:\.0{1,2})?", re.ASCII)
+_WHOLE_NUMBER = re.compile(r"([+-]?(?:\d{1,3}(?:[,_]\d{3}){1,9}|\d{1,30}))(?:[.,]0{1,2})?", re.ASCII)
 _BYTE_COUNT = re.compile(r"([\d,_]{1,30}(?:\.\d{1,12})?)\s*(?:([km])(?:i?b)?|b|bytes?)?", re.ASCII | re.IGNORECASE)
 _UNIT_BYTES = {"": 1, "k": KIB, "m": MIB}
 

@@ -1,0 +1,3 @@
+"""Choosing configurations: which cannot work, and which should be fast."""
+
+__all__: list[str] = []
