@@ -1,0 +1,1 @@
+"""Which instruction a T.copy becomes, and why."""

@@ -1,0 +1,129 @@
+"""A decision in words: the reason, the conditions tested, and what the kernel's author should know."""
+
+from collections.abc import Iterator
+
+from tilemodel.core.reasons import Check, Finding, Severity
+from tilemodel.models.copy import conditions as c
+from tilemodel.models.copy import tma, vectors, wording
+from tilemodel.models.copy.conditions import Condition, Wording
+from tilemodel.models.copy.decide import NORMAL, REFUSED, Decision, Tested, decide_copy, select
+from tilemodel.models.copy.facts import CopyFacts, Pipeline
+
+# For each route: how it starts a sentence about success, and what it is called in one about failure.
+_ROUTE_WORDS = {
+    "multicast": ("cluster_mask asks TMA to deliver the tile to several blocks", "cluster_mask"),
+    "tma_copy": ("T.tma_copy asks for TMA", "T.tma_copy"),
+    "async_copy": ("T.async_copy asks for cp.async", "T.async_copy"),
+    "producer": ("A pipelined load goes to TMA, issued by a producer warp group", "TMA"),
+    "pipeline": ("A pipelined load with no producer warp group goes to cp.async", "cp.async"),
+    "prefer_tma": ('prefer_instruction="tma" asks for TMA', 'prefer_instruction="tma"'),
+    "prefer_cp_async": ('prefer_instruction="cp_async" asks for cp.async', 'prefer_instruction="cp_async"'),
+    "store": ("A store from shared memory goes to TMA", "TMA"),
+    "ldmatrix": ("A 16-bit tile going into a GEMM's fragment is loaded by ldmatrix", "ldmatrix"),
+    "stmatrix": ("A GEMM's fragment going into a 16-bit tile is stored by stmatrix", "stmatrix"),
+    "tmem_load": ("Tensor memory is read by tcgen05.ld", "tcgen05.ld"),
+    "tmem_store": ("Tensor memory is written by tcgen05.st", "tcgen05.st"),
+    "plain": ("The threads load and store the tile themselves", "The copy"),
+}
+_HINT_CONFLICTS = (c.TMA_ALLOWED, c.TMA_PASS_ON, c.CP_ASYNC_PASS_ON)
+# Obstacles that the author chose, or that no edit to the kernel removes.
+_EXPECTED = (*_HINT_CONFLICTS, c.SPECIALIZATION_ON, c.HINTS_ALLOW_PRODUCER, c.NOT_PREFERS_SYNC, c.IS_SPECIALIZED)
+_EXPECTED += (c.HAS_TMA, c.HAS_CP_ASYNC)
+
+
+def say(words: Wording, copy: CopyFacts) -> str:
+    return words if isinstance(words, str) else words(copy)
+
+
+def _aside(decision: Decision) -> str:
+    """Why the routes that were tried first were not taken."""
+    copy = decision.facts
+    missed: dict[str, list[str]] = {}
+    for route, obstacle in decision.passed_over:
+        missed.setdefault(say(obstacle.failure, copy), []).append(_ROUTE_WORDS[route.name][1])
+    if not missed and decision.selected == NORMAL and copy.is_load:
+        return " Only a pipelined loop or a hint makes a load asynchronous."
+    return "".join(f" Not {' or '.join(names)}: {failure}." for failure, names in missed.items())
+
+
+def reason_for(decision: Decision) -> str:
+    """Why the copy became what it did, in a sentence or two."""
+    success, name = _ROUTE_WORDS[decision.route.name]
+    if decision.obstacle is None:
+        form = ", as one run of bytes with no descriptor" if decision.instruction.endswith("1D") else ""
+        return f"{success}{form}.{_aside(decision)}"
+    failure = say(decision.obstacle.failure, decision.facts)
+    if decision.selected in (None, NORMAL):
+        return f"{name} is refused: {failure}."
+    outcome = "cannot be emitted" if decision.instruction == REFUSED else "falls back to Normal"
+    return f"{decision.selected} is selected but {outcome}: {failure}.{_aside(decision)}"
+
+
+def checks_for(copy: CopyFacts, *, emitted: bool = True) -> tuple[Check, ...]:
+    """Every condition that is tested, in order; only as far as selection unless `emitted`."""
+    tested: list[Tested] = []
+    (decide_copy if emitted else select)(copy, tested.append)
+    return tuple(Check(condition.text, holds, condition.source) for condition, holds in tested)
+
+
+def _about(severity: Severity, code: str, lead: str, obstacle: Condition, copy: CopyFacts, line: int | None) -> Finding:
+    message = f"{lead}: {say(obstacle.failure, copy)}."
+    return Finding(severity, code, message, say(obstacle.fix, copy), line)
+
+
+def _losses(decision: Decision, line: int | None) -> Iterator[Finding]:
+    copy, stopped = decision.facts, {route.name: obstacle for route, obstacle in decision.passed_over}
+    fell_back = decision.obstacle
+    no_tma = stopped.get("producer") or stopped.get("store")
+    no_cp_async = stopped.get("pipeline")
+    if fell_back and decision.selected in ("BulkLoad", "BulkStore"):
+        no_tma = fell_back
+    elif fell_back and decision.selected == "CPAsync":
+        no_cp_async = fell_back
+    if no_tma and no_tma not in _EXPECTED:
+        severity: Severity = "warning" if copy.is_load else "note"
+        yield _about(severity, "tma-lost", f"{copy.target} has TMA, but this copy does not get it", no_tma, copy, line)
+    if no_cp_async and no_cp_async not in _EXPECTED:
+        lead = "This load loses cp.async, so its threads wait for it"
+        yield _about("warning", "cp-async-lost", lead, no_cp_async, copy, line)
+
+
+def _tma_hazards(decision: Decision, line: int | None) -> Iterator[Finding]:
+    tensor = decision.facts.side("global")
+    step = wording.aligned_elements(tensor)
+    if decision.instruction.endswith("1D"):
+        if vectors.offset_divisor(tensor) % step:
+            message = "TMA needs an address that is a multiple of 16 bytes, and the compiler does not check this one."
+            fix = f"Start the tile at a multiple of {step} elements, or pass disable_tma=True."
+            yield Finding("warning", "tma-unchecked", message, fix, line)
+    elif tma.has_unchecked_stride(tensor):
+        message = (
+            "TMA was chosen though the tensor's row stride is known only at run time. "
+            f"The launch fails unless that stride is a multiple of {step} elements (16 bytes)."
+        )
+        fix = f"Pad the tensor's rows to a multiple of {step} elements, or pass disable_tma=True."
+        yield Finding("warning", "tma-unchecked", message, fix, line)
+
+
+def _ignored_hints(decision: Decision, line: int | None) -> Iterator[Finding]:
+    hints, route = decision.facts.hints, decision.route.name
+    if route == "producer" and hints.disable_tma_lower:
+        message = "tl.disable_tma_lower does not stop a pipelined load from using TMA."
+        yield Finding("note", "hint-ignored", message, "Pass disable_tma=True on the copy.", line)
+    if route != "pipeline" or decision.facts.pipeline != Pipeline.SOFTWARE:
+        return
+    if hints.prefer_instruction in ("tma", "sync"):
+        message = f'The pipeline selects cp.async before prefer_instruction="{hints.prefer_instruction}" is read.'
+        yield Finding("note", "hint-ignored", message, "Remove the hint, or use num_stages=0.", line)
+    if not hints.enable_async_copy:
+        message = "tl.enable_async_copy=False does not stop a pipelined load from using cp.async."
+        yield Finding("note", "hint-ignored", message, "Use num_stages=0.", line)
+
+
+def findings_for(decision: Decision, line: int | None = None) -> tuple[Finding, ...]:
+    """A refusal with its fix; or else what was lost, left unchecked or ignored."""
+    if decision.instruction == REFUSED and decision.obstacle:
+        code = "hint-conflict" if decision.obstacle in _HINT_CONFLICTS else "copy-refused"
+        return (Finding("error", code, reason_for(decision), say(decision.obstacle.fix, decision.facts), line),)
+    hazards = _tma_hazards(decision, line) if decision.instruction.startswith("Bulk") else ()
+    return (*_losses(decision, line), *hazards, *_ignored_hints(decision, line))

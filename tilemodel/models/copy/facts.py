@@ -1,0 +1,125 @@
+"""What the compiler knows about one copy when it picks the instruction. Nothing here is parsed or validated."""
+
+from enum import StrEnum
+from typing import Literal, NamedTuple
+
+from tilemodel.hardware.dtypes import DType
+from tilemodel.hardware.targets import Target
+from tilemodel.models.versions import DEFAULT_VERSION, Version
+
+Scope = Literal["global", "shared", "fragment", "local", "tmem"]
+
+
+class RunTime(NamedTuple):
+    """A number known only when the kernel runs, such as a `T.dynamic` size or `k * 64`, and what surely divides it."""
+
+    multiple_of: int = 1
+
+
+Size = int | RunTime
+
+
+def divisor_of(size: Size) -> int:
+    """The largest number that surely divides `size`; 0 for zero, which everything divides."""
+    return size if isinstance(size, int) else size.multiple_of
+
+
+class Axis(NamedTuple):
+    """One axis of a region, in elements: `extent` of the buffer's `size` are copied, from `start` on."""
+
+    extent: Size
+    size: Size
+    stride: Size
+    start: Size = 0
+    inside: bool = True  # start + extent <= size can be proved from the ranges of loops and block indices
+
+    @property
+    def is_whole(self) -> bool:
+        return self.start == 0 and self.extent == self.size
+
+
+class Layout(StrEnum):
+    """How something other than this copy has arranged a buffer."""
+
+    FREE = "free"  # nothing has: plain rows, unless TMA chooses otherwise
+    LINEAR = "linear"  # shared: plain rows, and fixed so
+    SWIZZLED = "swizzled"  # shared: a swizzle that TMA can produce
+    PADDED = "padded"  # shared: rows with gaps between them
+    CUSTOM = "custom"  # shared: anything else
+    MMA = "mma"  # fragment: the 8x8 blocks of an mma or wgmma operand or accumulator
+
+
+class Region(NamedTuple):
+    """One side of a copy. A buffer with several versions has a leading axis of extent 1 for them."""
+
+    scope: Scope
+    dtype: DType
+    axes: tuple[Axis, ...]
+    layout: Layout = Layout.FREE
+    follows_loop: bool = False  # `inside` rests on the range of a serial or pipelined loop, not only of the grid
+    warp_partition: tuple[int, int] | None = None  # of an MMA fragment, if known; only tensor memory asks
+
+    @property
+    def is_inside(self) -> bool:
+        return all(axis.inside for axis in self.axes)
+
+    @property
+    def moving_axes(self) -> list[Axis]:
+        """The axes along which the copy loops."""
+        return [axis for axis in self.axes if axis.extent != 1]
+
+    @property
+    def elements(self) -> int | None:
+        count = 1
+        for axis in self.axes:
+            if not isinstance(axis.extent, int):
+                return None
+            count *= axis.extent
+        return count
+
+
+class Hints(NamedTuple):
+    """What the kernel's author asked for: on the call, and in `pass_configs`."""
+
+    op: Literal["copy", "tma_copy", "async_copy"] = "copy"  # the annotation force_cp_async is "async_copy" too
+    prefer_instruction: str | None = None
+    disable_tma: bool = False
+    cluster_mask: int = 0
+    coalesced_width: int | None = None
+    disable_tma_lower: bool = False
+    disable_warp_specialized: bool = False
+    enable_async_copy: bool = True
+
+
+class Pipeline(StrEnum):
+    """What became of the `T.Pipelined(num_stages >= 1)` loop around a copy."""
+
+    NONE = "none"  # there is none, or the copy is not one that runs ahead
+    SPECIALIZED = "specialized"  # split between producer and consumer warps
+    SOFTWARE = "software"  # reordered in place; the pipeliner marks the loads that could be cp.async
+    MARKED = "marked"  # the copy carries that mark, whether or not it could be
+
+
+class CopyFacts(NamedTuple):
+    """One copy. `threads` are those that run it."""
+
+    source: Region
+    destination: Region
+    target: Target
+    threads: int = 128
+    hints: Hints = Hints()
+    pipeline: Pipeline = Pipeline.NONE
+    version: Version = DEFAULT_VERSION
+    has_layout_map: bool = True  # false in the passes before layout inference, which cannot choose the 1D forms
+
+    @property
+    def is_load(self) -> bool:
+        return self.source.scope == "global" and self.destination.scope == "shared"
+
+    @property
+    def is_store(self) -> bool:
+        return self.source.scope == "shared" and self.destination.scope == "global"
+
+    def side(self, scope: Scope) -> Region:
+        """The side that is in `scope`; the destination if the source is not."""
+        return self.source if self.source.scope == scope else self.destination

@@ -1,0 +1,136 @@
+"""The geometry that TMA, the copy engine of sm_90 and later, asks of a tile."""
+
+from typing import NamedTuple
+
+from tilemodel.core.sizes import ceil_div
+from tilemodel.hardware.dtypes import DType
+from tilemodel.models.copy.facts import CopyFacts, Layout, Region, divisor_of
+
+ALIGNMENT_BYTES = 16
+ALIGNMENT_BITS = 8 * ALIGNMENT_BYTES
+MAX_STRIDE_BYTES = 2**40
+MAX_AXES = 5
+MAX_BOX_SIDE = 256
+BOX_ALIGNMENT_BYTES = 128
+SWIZZLE_ROWS = 8
+SWIZZLE_SPANS_BYTES = (128, 64, 32)
+UNPACKED_FP4 = "float4_e2m1_unpacked"
+NO_DESCRIPTOR = frozenset({"int4", "uint4", "bool", "float6_e2m3fn", "float6_e3m2fn"})
+
+
+def keeps_dtype(copy: CopyFacts) -> bool:
+    """TMA converts nothing, except that a load can spread packed fp4 over one byte each."""
+    if copy.destination.dtype.name == UNPACKED_FP4:
+        return copy.is_load and copy.source.dtype.name == "float4_e2m1fn"
+    return copy.source.dtype.name == copy.destination.dtype.name
+
+
+def bad_stride_bytes(tensor: Region) -> int | None:
+    """The first outer stride that TMA provably cannot step by. One known only at run time passes."""
+    for axis in tensor.axes[:-1]:
+        if isinstance(axis.stride, int):
+            stride_bytes = tensor.dtype.bytes_for(axis.stride)
+            if stride_bytes % ALIGNMENT_BYTES or stride_bytes >= MAX_STRIDE_BYTES:
+                return stride_bytes
+    return None
+
+
+def has_unchecked_stride(tensor: Region) -> bool:
+    """Whether a stride passed only because nothing could be proved about it."""
+    return any(divisor_of(axis.stride) * tensor.dtype.bits % ALIGNMENT_BITS for axis in tensor.axes[:-1])
+
+
+def is_contiguous(tensor: Region) -> bool:
+    """Whether the region is one unbroken stretch of memory (copy_analysis.cc:289)."""
+    packed_stride: int | None = 1
+    for axis in reversed(tensor.axes):
+        if axis.extent != 1 and axis.stride != packed_stride:
+            return False
+        packed_stride = (
+            packed_stride * axis.size if packed_stride and axis.is_whole and type(axis.size) is int else None
+        )
+    return True
+
+
+def swizzle_bytes(rows: int, columns: int, dtype: DType) -> int:
+    """The span of the widest swizzle that a tile admits, or 0 (src/layout/gemm_layouts.cc:849)."""
+    if rows % SWIZZLE_ROWS:
+        return 0
+    return next((span for span in SWIZZLE_SPANS_BYTES if columns * dtype.bits % (8 * span) == 0), 0)
+
+
+def tile_swizzle_bytes(copy: CopyFacts) -> int:
+    """The swizzle of the shared tile under a descriptor. A store gives one to a tile that has no layout yet."""
+    tile = copy.side("shared")
+    if len(tile.axes) < 2 or not (tile.layout == Layout.SWIZZLED or (tile.layout == Layout.FREE and copy.is_store)):
+        return 0
+    return swizzle_bytes(divisor_of(tile.axes[-2].size), divisor_of(tile.axes[-1].size), tile.dtype)
+
+
+class Run(NamedTuple):
+    """One level of the shared tile's order in memory: `copied` of its `size` steps belong to the copy."""
+
+    size: int
+    copied: int
+    starts_axis: bool = True
+
+
+def memory_order(copy: CopyFacts) -> list[Run]:
+    """The shared tile's levels under a descriptor, innermost first.
+
+    A swizzle stores the tile as strips of columns, one after another. So does TMA's own layout, for sides that are
+    multiples of 256 (src/cuda/op/tma_layout.cc:53).
+    """
+    tile = copy.side("shared")
+    strip = 8 * tile_swizzle_bytes(copy) // tile.dtype.bits
+    inner, strips, fixed = [], [], []
+    for depth, axis in enumerate(reversed(tile.axes)):
+        size, copied = divisor_of(axis.size), divisor_of(axis.extent)
+        is_boxed = not strip and tile.layout == Layout.FREE and size % MAX_BOX_SIDE == 0
+        side = strip if strip and depth == 0 else MAX_BOX_SIDE if is_boxed else size
+        if (strip and depth >= 2) or (not strip and tile.layout == Layout.FREE and copied == 1):
+            fixed.append(Run(size, copied))
+            continue
+        inner.append(Run(side, min(side, copied)))
+        if side < size:
+            strips.append(Run(size // side, ceil_div(copied, side), starts_axis=False))
+    return inner + strips + fixed
+
+
+def stays_linear(copy: CopyFacts) -> bool:
+    """Whether the shared tile is still in plain rows when the copy is lowered.
+
+    Layout inference does not know the range of a serial loop. It takes a copy that follows one to be out of bounds,
+    plans for a descriptor, and lays the tile out to suit (src/cuda/op/copy.cc:697).
+    """
+    tile, tensor = copy.side("shared"), copy.side("global")
+    if tile.layout != Layout.FREE or not tensor.follows_loop:
+        return tile.layout in (Layout.FREE, Layout.LINEAR)
+    sizes = [divisor_of(axis.size) for axis in tile.moving_axes]
+    is_boxed = any(size > MAX_BOX_SIDE and size % MAX_BOX_SIDE == 0 for size in sizes[1:])
+    return not (is_boxed or tile_swizzle_bytes(copy))
+
+
+def has_no_gaps(copy: CopyFacts) -> bool:
+    """Whether the copied part of the shared tile is one stretch of shared memory (copy.cc:1848)."""
+    tile = copy.side("shared")
+    if tile.layout == Layout.PADDED:
+        return len(tile.moving_axes) < 2
+    is_cut = False
+    for run in memory_order(copy):
+        if is_cut and run.copied > 1:
+            return False
+        is_cut = is_cut or run.copied < run.size
+    return True
+
+
+def unsplittable_side(copy: CopyFacts) -> int | None:
+    """A side above 256 that no boxes of a multiple of 128 bytes add up to (copy.cc:1946)."""
+    if tile_swizzle_bytes(copy):
+        return None
+    dtype = copy.side("shared").dtype
+    for run in memory_order(copy):
+        if run.starts_axis and run.copied > MAX_BOX_SIDE:
+            sides = (side for side in range(2, MAX_BOX_SIDE + 1) if run.copied % side == 0)
+            return None if any(dtype.bytes_for(side) % BOX_ALIGNMENT_BYTES == 0 for side in sides) else run.copied
+    return None

@@ -1,0 +1,67 @@
+"""How many elements one thread moves at a time, when threads share a copy among them."""
+
+from math import gcd
+
+from tilemodel.models.copy.facts import CopyFacts, Region, divisor_of
+
+MAX_VECTOR_BITS = 128
+
+
+def offset_divisor(region: Region) -> int:
+    """What surely divides the position of the region's first element in its buffer."""
+    fixed = varying = 0
+    for axis in region.axes:
+        if isinstance(axis.start, int) and isinstance(axis.stride, int):
+            fixed += axis.start * axis.stride
+        else:
+            varying = gcd(varying, divisor_of(axis.start) * divisor_of(axis.stride))
+    return gcd(fixed, varying)
+
+
+def aligned_run(region: Region, *, across_rows: bool = False) -> int:
+    """A length that cuts the region into runs that are contiguous, aligned, and wholly in or out of bounds.
+
+    With `across_rows`, rows that follow each other in memory count as one long row.
+    """
+    outer = region.moving_axes
+    if not outer or outer[-1].stride != 1:
+        return 1
+    last = outer.pop()
+    length = divisor_of(last.extent)
+    if not last.inside:
+        length = gcd(length, divisor_of(last.size), divisor_of(last.start))
+    while across_rows and last.inside and outer and outer[-1].stride == length and outer[-1].inside:
+        length *= divisor_of(outer.pop().extent)
+    return gcd(length, offset_divisor(region), *(divisor_of(axis.stride) for axis in outer))
+
+
+def widest_vector(copy: CopyFacts) -> int:
+    """The most elements that both sides let a thread move at once (src/transform/loop_vectorize.cc)."""
+    runs = (aligned_run(region, across_rows=True) for region in (copy.source, copy.destination))
+    return gcd(MAX_VECTOR_BITS // copy.source.dtype.bits, *runs)
+
+
+def idle_slots(elements: int, threads: int, width: int) -> int:
+    """The places left empty in the last round, when every thread takes `width` elements a round."""
+    return -elements % (threads * width)
+
+
+def least_idle_width(widest: int, elements: int, threads: int) -> int:
+    """Of `widest` and its halves, the widest that leaves the fewest places empty (src/op/parallel.cc:80)."""
+    width, fewest = widest, idle_slots(elements, threads, 1)
+    while idle_slots(elements, threads, width) > fewest:
+        width //= 2
+    return width
+
+
+def vector_width(copy: CopyFacts) -> int:
+    """The elements that each thread does move at once (src/op/parallel.cc:1027)."""
+    widest = widest_vector(copy)
+    if asked := copy.hints.coalesced_width:
+        return min(widest, 1 << (asked.bit_length() - 1))
+    elements = copy.destination.elements
+    return widest if elements is None else least_idle_width(widest, elements, copy.threads)
+
+
+def vector_bits(copy: CopyFacts) -> int:
+    return vector_width(copy) * copy.source.dtype.bits
