@@ -1,0 +1,53 @@
+"""What T.gemm does with a hint. Carver never asks it, so a hint can be a tile that does not compile."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tilemodel.core.reasons import Finding
+from tilemodel.core.sizes import format_shape
+from tilemodel.models.carver.findings import name_hints
+from tilemodel.models.carver.hints import CarverHint
+from tilemodel.models.carver.problem import Machine, Problem
+from tilemodel.models.gemm.advice import findings_for
+from tilemodel.models.gemm.plan import GemmPlan, plan_gemm
+from tilemodel.models.gemm.request import GemmRequest
+from tilemodel.models.versions import Version
+
+# A textbook hint names no thread count, so it is refused only if all of these are. The usual ones come first.
+_THREAD_COUNTS = (128, 256, 64, 32)
+
+
+def _plan(hint: CarverHint, problem: Problem, machine: Machine, version: Version) -> GemmPlan:
+    m, n, k = (hint.config[key] for key in ("block_M", "block_N", "block_K"))
+    operands = (problem.dtype, problem.dtype, problem.accum_dtype)
+    request = GemmRequest(
+        m, n, k, *operands, machine.target, trans_a=problem.trans_a, trans_b=problem.trans_b, version=version
+    )
+    counts = (hint.threads,) if hint.threads else _THREAD_COUNTS
+    plans = [plan_gemm(request._replace(threads=threads)) for threads in counts]
+    return next((plan for plan in plans if plan.works), plans[0])
+
+
+def check_with_gemm(
+    hints: Sequence[CarverHint], problem: Problem, machine: Machine, version: Version
+) -> tuple[list[CarverHint], list[Finding]]:
+    """The hints with their `gemm` filled in, and one warning for each way in which some of them fail."""
+    plans = [_plan(hint, problem, machine, version) for hint in hints]
+    ranks_by_cause: dict[str | None, list[int]] = defaultdict(list)
+    for rank, plan in enumerate(plans, start=1):
+        if not plan.works:
+            ranks_by_cause[plan.refusal.code if plan.refusal else None].append(rank)
+    checked = [replace(hint, gemm=_outcome(plan)) for hint, plan in zip(hints, plans, strict=True)]
+    return checked, [_warning(ranks, plans[ranks[0] - 1]) for ranks in ranks_by_cause.values()]
+
+
+def _outcome(plan: GemmPlan) -> str:
+    return plan.instruction if plan.works else "refused" if plan.refusal else "miscompiled"
+
+
+def _warning(ranks: list[int], first: GemmPlan) -> Finding:
+    cause, request = next(finding for finding in findings_for(first) if finding.severity == "error"), first.request
+    code, verb = ("gemm-refuses-hint", "refuse") if first.refusal else ("gemm-miscompiles-hint", "miscompile")
+    tile = f"{format_shape((request.m, request.n, request.k))} with {request.threads} threads"
+    return Finding("warning", code, f"T.gemm would {verb} {name_hints(ranks)}. For {tile}: {cause.message}", cause.fix)
