@@ -193,7 +193,7 @@ def task_names(case):
 def observe(case):
     seen = watch(lambda: build(case))
     if "refusal" in seen:
-        return {"status": "refused"}
+        return {"status": "refused", "error": seen["refusal"]}
     return {
         "status": "ok",
         "tasks": dict(zip(task_names(case), task_costs(seen), strict=True)),

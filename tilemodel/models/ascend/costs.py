@@ -15,6 +15,7 @@ FRACTAL_ROWS = 16  # the Cube works on, and its buffers are stored in, blocks of
 FRACTAL_ROW_BITS = 256  # ... of 32 bytes each
 VECTOR_CORES = 2  # per Cube; they share one connection to global memory
 TRANSACTION_BYTES = 128
+UB_ROW_ALIGNMENT_BYTES = 32  # of the rows that FixPipe writes
 VECTOR_BYTES_PER_CYCLE = 256
 VECTOR_OPS_PER_CYCLE = {
     **dict.fromkeys(("add", "sub", "mul", "min_max", "cmp", "logic"), 51),
@@ -31,7 +32,7 @@ class Cost(NamedTuple):
     ii_cycles: int
     basis: str
     uses_vector_port: bool = False  # the vector cores' loads and stores exclude each other, though their pipes differ
-    caveats: tuple[str, ...] = ()  # codes of the ways in which this estimate is known to mislead
+    caveats: tuple[str, ...] = ()  # codes of the findings that go with this task
 
 
 class CubeRate(NamedTuple):
@@ -110,7 +111,9 @@ def dual_copy_cost(half_bytes: int, row_bytes: int) -> Cost:
     rate = min(DUAL_PATH.bytes_per_cycle, VECTOR_CORES * row_bytes)
     transfer = ceil_div(size_bytes, rate)
     ii = max(transfer, DUAL_PATH.issue_cycles + ceil_div(size_bytes, DUAL_PATH.bytes_per_cycle))
-    return Cost(DUAL_PATH.pipe, DUAL_PATH.overhead_cycles + transfer, ii, f"{size_bytes:,} B at {rate} B/cycle")
+    caveats = ("ub-row-alignment",) if row_bytes % UB_ROW_ALIGNMENT_BYTES else ()
+    basis = f"{size_bytes:,} B at {rate} B/cycle"
+    return Cost(DUAL_PATH.pipe, DUAL_PATH.overhead_cycles + transfer, ii, basis, caveats=caveats)
 
 
 def gemm_cost(m: int, n: int, k: int, dtype: DType) -> Cost:

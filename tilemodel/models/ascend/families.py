@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from tilemodel.core.errors import InputError, choose
-from tilemodel.core.reasons import Check, Finding
 from tilemodel.core.sizes import format_shape, parse_size
 from tilemodel.hardware import Device, DType, get_dtype
 from tilemodel.models.ascend import costs
 from tilemodel.models.ascend.inputs import DEFAULT_DEVICE, modelled_dtype, modelled_npu, parse_tile
-from tilemodel.models.ascend.program import Allocation, Product, Program, Task, Verdict, stored_bytes
+from tilemodel.models.ascend.limits import halving_verdict, intrinsic_verdict
+from tilemodel.models.ascend.program import Allocation, Product, Program, Task, charged_bytes, stored_bytes
 from tilemodel.models.ascend.schedule import AscendSchedule, schedule_program
-from tilemodel.models.versions import DEFAULT_VERSION, get_version
+from tilemodel.models.versions import DEFAULT_VERSION, Version, get_version
 
 OPERAND_STORAGES = ("L1", "L0")
 EPILOGUES = ("gm", "ub", "relu")
@@ -26,14 +26,6 @@ OPERATIONS = {
 _ACCUMULATOR = get_dtype("float32")  # int32 for int8, which is as wide
 
 
-def halving_verdict(rows: int, line: int | None = None) -> Verdict:
-    """`T.dual_copy` gives each vector core half of the accumulator's rows."""
-    check = Check("T.dual_copy can halve the tile", rows % 2 == 0, "ascend/language/copy_op.py:132")
-    message = f"T.dual_copy cannot share {rows:,} rows equally between two vector cores."
-    fix = f"Make block_M even, such as {rows + 1}, or copy the accumulator straight to global memory."
-    return check, None if check.holds else Finding("error", "ascend-dual-copy", message, fix, line)
-
-
 def _epilogue_tasks(epilogue: str, m: int, n: int) -> list[Task]:
     if epilogue == "gm":
         return [Task("C:L0C->GM", costs.copy_cost("L0C", "GM", _ACCUMULATOR.bytes_for(m * n)), ("C_l0c",))]
@@ -46,14 +38,14 @@ def _epilogue_tasks(epilogue: str, m: int, n: int) -> list[Task]:
     return [split, Task("relu", costs.vector_cost((rows, n), ["min_max"], 2, half_bytes), ("C_ub",), ("C_ub",)), store]
 
 
-def _gemm_program(product: Product, num_stages: int, epilogue: str, persistent: bool) -> Program:
+def _gemm_program(product: Product, num_stages: int, epilogue: str, persistent: bool, version: Version) -> Program:
     m, n, k, dtype, reads_l1, _ = product
     allocations, loop = [], []
     hops = [("A", m, "GM", "L1"), ("B", n, "GM", "L1"), ("A", m, "L1", "L0A"), ("B", n, "L1", "L0B")]
     for operand, rows, source, destination in hops[:2] if reads_l1 else hops:
         name = f"{operand}_{destination[:2].lower()}"
         allocations.append(Allocation(name, destination, stored_bytes(destination, (rows, k), dtype)))
-        cost = costs.copy_cost(source, destination, dtype.bytes_for(rows * k))
+        cost = costs.copy_cost(source, destination, charged_bytes(destination, (rows, k), dtype, version))
         reads = () if source == "GM" else (f"{operand}_l1",)
         loop.append(Task(f"{operand}:{source}->{destination}", cost, reads, (name,)))
     operands = (buffer.name for buffer in allocations[-2:])
@@ -82,7 +74,8 @@ def _vector_program(tile: Sequence[int], dtype: DType, operation: str, num_stage
     ]
     allocations = [Allocation(name, "UB", size_bytes) for name in (*loaded, "C_ub")]
     title = f"Element-wise {operation} of {format_shape(tile)} {dtype} tiles"
-    return Program(title, allocations, loop, num_stages)
+    verdicts = [intrinsic_verdict(operation, dtype)] if rate == "intrinsic" else []
+    return Program(title, allocations, loop, num_stages, verdicts=verdicts)
 
 
 def schedule_ascend_gemm(
@@ -105,9 +98,9 @@ def schedule_ascend_gemm(
     m, n, k = parse_tile(tile, "MNK")
     reads_l1 = choose("storage for the operands", operands, OPERAND_STORAGES) == "L1"
     product = Product(m, n, k, modelled_dtype(dtype, costs.CUBE_RATES, "Cube"), reads_l1)
-    stages = parse_size(num_stages, "num_stages", minimum=0)
-    program = _gemm_program(product, stages, choose("epilogue", epilogue, EPILOGUES), bool(persistent))
-    return schedule_program(program, modelled_npu(device), get_version(tilelang_version))
+    stages, version = parse_size(num_stages, "num_stages", minimum=0), get_version(tilelang_version)
+    program = _gemm_program(product, stages, choose("epilogue", epilogue, EPILOGUES), bool(persistent), version)
+    return schedule_program(program, modelled_npu(device), version)
 
 
 def schedule_ascend_vector(
@@ -120,7 +113,7 @@ def schedule_ascend_vector(
     device: str | Device = DEFAULT_DEVICE,
     tilelang_version: str = DEFAULT_VERSION.name,
 ) -> AscendSchedule:
-    """The compiler's schedule for a loop that loads tiles of (rows, columns), applies `operation` and stores the result.
+    """The compiler's schedule for a loop that loads tiles of (rows, columns), applies `operation`, and stores.
 
     `strided` tiles are narrower than their matrix, so their rows lie apart in memory.
     """

@@ -4,14 +4,15 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from tilemodel.core.reasons import Check, Finding
 from tilemodel.core.sizes import KIB, format_bytes, round_up
-from tilemodel.hardware import Npu
+from tilemodel.hardware import DType, Npu
 from tilemodel.models.ascend.costs import FRACTAL_ROW_BITS
 from tilemodel.models.ascend.program import Allocation, Product, Program, Verdict, refilled_by
 
 # T.gemm on L1 operands keeps two slices of each in L0, so a slice gets half (ascend/op/gemm/gemm_mad.py:206).
 SLICE_BYTES = 32 * KIB
 LONGEST_SLICED_SIDE = SLICE_BYTES * 8 // FRACTAL_ROW_BITS
-REFUSED_IN_L1 = ("float8_e5m2",)
+_REFUSED_IN_L1 = ("float8_e5m2",)
+_INTRINSIC_DTYPES = ("float16", "float32")
 
 _WHAT_SHRINKS = {
     "L1": "block_K, or else block_M or block_N",
@@ -20,6 +21,25 @@ _WHAT_SHRINKS = {
     "L0C": "block_M or block_N",
     "UB": "the tile",
 }
+
+
+def _verdict(check: Check, code: str, message: str, fix: str, line: int | None) -> Verdict:
+    return check, None if check.holds else Finding("error", code, message, fix, line)
+
+
+def halving_verdict(rows: int, line: int | None = None) -> Verdict:
+    """`T.dual_copy` gives each vector core half of the accumulator's rows."""
+    check = Check("T.dual_copy can halve the tile", rows % 2 == 0, "ascend/language/copy_op.py:132")
+    message = f"T.dual_copy cannot share {rows:,} rows equally between two vector cores."
+    fix = f"Make block_M even, such as {rows + 1}, or copy the accumulator straight to global memory."
+    return _verdict(check, "ascend-dual-copy", message, fix, line)
+
+
+def intrinsic_verdict(name: str, dtype: DType, line: int | None = None) -> Verdict:
+    """Code generation has mathematical functions for IEEE floats only."""
+    check = Check(f"T.{name} exists for {dtype}", dtype.name in _INTRINSIC_DTYPES, "intrin_rule_ascend.cc:23")
+    message = f"Code generation has no T.{name} for {dtype}, and stops at an unresolved call."
+    return _verdict(check, "ascend-intrinsic", message, "Cast the argument to float32.", line)
 
 
 def capacities_for(program: Program, npu: Npu) -> dict[str, int]:
@@ -59,7 +79,7 @@ def _checked_storages(program: Program) -> Iterator[tuple[str, list[Allocation]]
     loops = [(program.loop, inner)]
     if program.persistent:
         tasks = (*program.loop, *program.epilogue)
-        loops.append((tasks, {name for task in tasks for name in task.writes} - inner))
+        loops.append((tasks, refilled_by(tasks) - inner))
     for body, refilled in loops:
         buffers = program.buffers_of(body)
         for storage in dict.fromkeys(b.storage for b in buffers if b.name in refilled and not b.pinned_versions):
@@ -68,14 +88,11 @@ def _checked_storages(program: Program) -> Iterator[tuple[str, list[Allocation]]
 
 def _capacity_verdicts(program: Program, capacities_bytes: Mapping[str, int]) -> Iterator[Verdict]:
     for storage, buffers in _checked_storages(program):
-        fits = _least_bytes(buffers) <= capacities_bytes[storage]
+        capacity_bytes = capacities_bytes[storage]
+        fits = _least_bytes(buffers) <= capacity_bytes
         check = Check(f"one version of each {storage} buffer fits", fits, "auto_schedule.cc:869")
-        yield (
-            check,
-            None
-            if fits
-            else Finding("error", "ascend-capacity", *_excess(storage, buffers, capacities_bytes[storage])),
-        )
+        refusal = None if fits else Finding("error", "ascend-capacity", *_excess(storage, buffers, capacity_bytes))
+        yield check, refusal
 
 
 def _slicing_verdicts(product: Product) -> Iterator[Verdict]:
@@ -96,14 +113,13 @@ def _slicing_verdicts(product: Product) -> Iterator[Verdict]:
             f"Make block_K a multiple of {group}, such as {round_up(k, group)}.",
         ),
         (
-            Check(f"T.gemm takes {dtype} from L1", dtype.name not in REFUSED_IN_L1, "gemm_mad.py:273"),
+            Check(f"T.gemm takes {dtype} from L1", dtype.name not in _REFUSED_IN_L1, "gemm_mad.py:273"),
             "ascend-dtype",
             f"T.gemm has no template for {dtype} operands in L1.",
             "Use float8_e4m3fn, or copy the operands to L0A and L0B yourself.",
         ),
     )
-    for check, code, message, fix in rules:
-        yield check, None if check.holds else Finding("error", code, message, fix, line)
+    return (_verdict(*rule, line) for rule in rules)
 
 
 def judge(program: Program, capacities_bytes: Mapping[str, int]) -> tuple[tuple[Check, ...], Finding | None]:

@@ -8,6 +8,7 @@ from tilemodel.core.reasons import Check, Finding
 from tilemodel.core.sizes import round_up
 from tilemodel.hardware import DType
 from tilemodel.models.ascend.costs import FRACTAL_ROW_BITS, FRACTAL_ROWS, Cost
+from tilemodel.models.versions import Version
 
 Verdict = tuple[Check, Finding | None]  # a condition, and the refusal if it fails
 
@@ -75,3 +76,10 @@ def stored_bytes(storage: str, shape: Sequence[int], dtype: DType) -> int:
     rows, columns = shape
     fractal_columns = FRACTAL_ROWS if storage == "L0C" else FRACTAL_ROW_BITS // dtype.bits
     return dtype.bytes_for(round_up(rows, FRACTAL_ROWS) * round_up(columns, fractal_columns))
+
+
+def charged_bytes(destination: str, shape: Sequence[int], dtype: DType, version: Version) -> int:
+    """The bytes that a copy of a whole tile is charged for."""
+    if version.charges_l0_padding and destination in ("L0A", "L0B"):
+        return stored_bytes(destination, shape, dtype)
+    return dtype.bytes_for(prod(shape))

@@ -2,18 +2,25 @@
 
 from collections.abc import Iterator
 
-from tilemodel.core.reasons import Finding
+from tilemodel.core.reasons import Finding, Severity
 from tilemodel.core.sizes import MAX_SIZE
 from tilemodel.models.ascend.program import Program
 from tilemodel.models.ascend.solver import Floor, LoopProblem, Solution
 
-_CAVEATS = {
+_CAVEATS: dict[str, tuple[Severity, str, str]] = {
+    "ub-row-alignment": (
+        "warning",
+        "FixPipe needs the rows in the UB to be a multiple of 32 bytes. The compiler logs a warning and goes on.",
+        "Make block_N a multiple of 8.",
+    ),
     "index-arithmetic": (
+        "note",
         "Every side of this T.Parallel is a power of two, so the compiler fuses its axes, and then charges the "
         "divisions and remainders that recover the indices as vector work.",
         "Read its cycles, and an II that they set, as too high.",
     ),
     "intrinsic-uncosted": (
+        "note",
         "The compiler charges a call such as T.exp one cycle for the whole loop, less than one multiply.",
         "Read its cycles, and the II, as too low.",
     ),
@@ -21,11 +28,11 @@ _CAVEATS = {
 
 
 def caveats(program: Program) -> Iterator[Finding]:
-    """Notes on the tasks whose cost the compiler is known to misjudge."""
+    """Findings on single tasks: costs that the compiler is known to misjudge, and rows that it warns of."""
     for task in (*program.loop, *program.epilogue):
         for code in task.cost.caveats:
-            message, fix = _CAVEATS[code]
-            yield Finding("note", code, f"{task.name}: {message}", fix, task.line)
+            severity, message, fix = _CAVEATS[code]
+            yield Finding(severity, code, f"{task.name}: {message}", fix, task.line)
 
 
 def _floor_reason(floor: Floor) -> str:

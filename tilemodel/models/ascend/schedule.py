@@ -10,7 +10,7 @@ from tilemodel.core.report import EXIT_FINE, EXIT_REFUSED, Record, Report, Table
 from tilemodel.core.sizes import format_bytes
 from tilemodel.hardware import Npu
 from tilemodel.models.ascend.limits import capacities_for, judge, slice_depth, unchecked_overflows
-from tilemodel.models.ascend.program import Program, Task
+from tilemodel.models.ascend.program import Allocation, Program, Task
 from tilemodel.models.ascend.reasons import caveats, explain_ii
 from tilemodel.models.ascend.solver import LoopProblem, Solution
 from tilemodel.models.versions import Version
@@ -37,6 +37,7 @@ class VersionedBuffer:
     storage: str
     version_bytes: int
     versions: int
+    held_cycles: tuple[int, int] | None  # from and until when the first iteration holds a version, if it refills one
     line: int | None
 
     _derived = ("total_bytes",)
@@ -128,6 +129,14 @@ def _scheduled(task: Task, start_cycle: int | None) -> ScheduledTask:
     return ScheduledTask(task.name, pipe, latency_cycles, ii_cycles, basis, start_cycle, task.line)
 
 
+def _versioned(buffer: Allocation, solved: tuple[LoopProblem, Solution] | None) -> VersionedBuffer:
+    versions, held_cycles = buffer.pinned_versions or 1, None
+    if solved and buffer.name in solved[0].rotating:
+        problem, solution = solved
+        versions, held_cycles = solution.versions[buffer.name], problem.held_cycles(buffer.name, solution)
+    return VersionedBuffer(buffer.name, buffer.storage, buffer.size_bytes, versions, held_cycles, buffer.line)
+
+
 def _bound_by(problem: LoopProblem, solution: Solution) -> str:
     floor = problem.floors[0]
     if solution.ii_cycles > floor.cycles:
@@ -142,7 +151,6 @@ def schedule_program(program: Program, npu: Npu, version: Version) -> AscendSche
     num_stages = max(1, program.num_stages)
     solved = None if refusal else (problem := LoopProblem(program, capacities), problem.solve(num_stages))
     starts = dict(enumerate(solved[1].starts_cycles)) if solved else {}
-    versions = solved[1].versions if solved else {}
     product = program.product
     return AscendSchedule(
         title=program.title,
@@ -155,10 +163,7 @@ def schedule_program(program: Program, npu: Npu, version: Version) -> AscendSche
         floor_cycles=solved[0].floors[0].cycles if solved else None,
         sub_k=slice_depth(product) if solved and product and product.reads_l1 else None,
         tasks=tuple(_scheduled(task, starts.get(i)) for i, task in enumerate((*program.loop, *program.epilogue))),
-        buffers=tuple(
-            VersionedBuffer(b.name, b.storage, b.size_bytes, versions.get(b.name, b.pinned_versions or 1), b.line)
-            for b in program.allocations
-        ),
+        buffers=tuple(_versioned(buffer, solved) for buffer in program.allocations),
         capacity_bytes=capacities,
         checks=checks,
         findings=(refusal,) if refusal else (*unchecked_overflows(program, capacities), *caveats(program)),

@@ -175,6 +175,12 @@ class LoopProblem:
                     seen.add(follower)
                     heappush(frontier, follower)
 
+    def held_cycles(self, name: str, solution: Solution) -> tuple[int, int]:
+        """When the first iteration takes a version of the buffer, and when its last user is done with it."""
+        timed = zip(self.tasks, solution.starts_cycles, strict=True)
+        uses = [(start, start + task.cost.latency_cycles) for task, start in timed if name in task.reads + task.writes]
+        return min(start for start, _ in uses), max(end for _, end in uses)
+
     def critical_chain(self, solution: Solution) -> list[tuple[Wait, Allocation | None]]:
         """The loop of waits that would break if the II were one cycle less, each with the buffer that it waits for."""
         waits = list(self.data_waits)

@@ -1,0 +1,81 @@
+import argparse
+from dataclasses import dataclass
+from typing import Any
+
+from tilemodel.core.errors import InputError
+from tilemodel.core.report import EXIT_FINE, Record, Report
+from tilemodel.models import ascend
+from tilemodel.models.ascend.families import OPERATIONS
+from tilemodel.models.ascend.inputs import DEFAULT_DEVICE
+from tilemodel.models.versions import DEFAULT_VERSION, get_version
+
+EXAMPLE = """
+tilemodel ascend --dtype hf32 --sweep
+tilemodel ascend --dtype bf16 --tile 256 224 128 --stages 2 --epilogue relu
+tilemodel ascend --vector 64 48 --operation exp --strided
+"""
+# The flags that describe one kind of kernel, by the flag that gives that kernel's tile.
+_FLAGS_OF = {"tile": ("operands", "epilogue", "persistent"), "vector": ("operation", "strided")}
+
+
+@dataclass(frozen=True)
+class AscendAnswer(Record):
+    """Whichever parts the flags asked for."""
+
+    survey: ascend.AscendSurvey | None
+    envelope: ascend.AscendEnvelope | None
+    schedule: ascend.AscendSchedule | None
+
+    @property
+    def exit_status(self) -> int:
+        return self.schedule.exit_status if self.schedule else EXIT_FINE
+
+    def report(self) -> Report:
+        first, *rest = (part.report() for part in (self.schedule, self.envelope, self.survey) if part)
+        return Report(first.title, [*first.blocks, *rest])
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--dtype", help="of the operands (default: bfloat16; float32 with --vector)")
+    tiles = parser.add_mutually_exclusive_group()
+    tiles.add_argument("--tile", nargs="+", metavar="SIDE", help="a GEMM's tile, as M N K: its schedule and envelope")
+    tiles.add_argument("--vector", nargs="+", metavar="SIDE", help="an element-wise loop's tile, as ROWS COLUMNS")
+    add("--sweep", action="store_true", help="add the envelope of 32 tiles")
+    add("--stages", "--num-stages", help="num_stages of the pipelined loop (default: 2)")
+    add("--operands", help="where T.gemm finds them: L1 (the default), or L0 if the kernel copies them there")
+    add("--epilogue", help="the result goes out directly (gm, the default), through the UB (ub), or through relu")
+    add("--persistent", action="store_true", default=None, help="an outer loop works through several output tiles")
+    add("--operation", help=f"of the element-wise loop: {', '.join(OPERATIONS)} (default: add)")
+    add("--strided", action="store_true", default=None, help="its tiles are narrower than their matrix")
+    add("--device", default=DEFAULT_DEVICE, help=f"a name or a .json file (default: {DEFAULT_DEVICE})")
+    add("--tilelang-version", default=DEFAULT_VERSION.name, help=f"(default: {DEFAULT_VERSION.name})")
+
+
+def _given(args: argparse.Namespace, *flags: str) -> dict[str, Any]:
+    return {flag: value for flag in flags if (value := getattr(args, flag)) is not None}
+
+
+def _schedule(args: argparse.Namespace) -> ascend.AscendSchedule | None:
+    for kind, flags in _FLAGS_OF.items():
+        if not getattr(args, kind) and (stray := _given(args, *flags)):
+            raise InputError(f"--{next(iter(stray))} needs --{kind}")
+    version = get_version(args.tilelang_version).name
+    if not args.tile and not args.vector:
+        if args.stages is not None:
+            raise InputError("--stages needs --tile or --vector")
+        return None
+    options = _given(args, "dtype", "device", *_FLAGS_OF["tile"], *_FLAGS_OF["vector"])
+    if args.stages is not None:
+        options["num_stages"] = args.stages
+    schedule = ascend.schedule_ascend_gemm if args.tile else ascend.schedule_ascend_vector
+    return schedule(tile=" ".join(args.tile or args.vector), tilelang_version=version, **options)
+
+
+def run(args: argparse.Namespace) -> AscendAnswer:
+    schedule, options = _schedule(args), _given(args, "dtype", "device")
+    return AscendAnswer(
+        survey=ascend.survey_ascend(sweep=args.sweep, **options) if args.sweep or not schedule else None,
+        envelope=ascend.estimate_ascend_envelope(tile=" ".join(args.tile), **options) if args.tile else None,
+        schedule=schedule,
+    )
