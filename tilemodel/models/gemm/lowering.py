@@ -11,12 +11,13 @@ from tilemodel.core.sizes import format_shape, parse_size
 from tilemodel.hardware import Device
 from tilemodel.hardware.dtypes import DType
 from tilemodel.hardware.targets import Target
+from tilemodel.models.arguments import read_scope, read_switches, read_target, read_threads
 from tilemodel.models.gemm import arguments
 from tilemodel.models.gemm.advice import diagnose, reason_for
 from tilemodel.models.gemm.atoms import Tcgen05Atom
 from tilemodel.models.gemm.path import lowering_checks, selection_checks
 from tilemodel.models.gemm.plan import GemmPlan, plan_gemm
-from tilemodel.models.gemm.request import GemmRequest
+from tilemodel.models.gemm.request import SCOPES, GemmRequest
 from tilemodel.models.gemm.tiling import Partition, Shape, valid_partitions
 from tilemodel.models.versions import DEFAULT_VERSION, get_version
 
@@ -136,7 +137,7 @@ def lower_gemm(
     neither `target` nor `device`, the target is sm_90a. `explicit` is "wgmma" for T.wgmma_gemm and "tcgen05" for
     T.tcgen05_gemm. A refusal is a result, with its fixes; only input that means nothing raises InputError.
     """
-    switches = arguments.read_switches(
+    switches = read_switches(
         trans_a=trans_a,
         trans_b=trans_b,
         use_2cta=use_2cta,
@@ -149,11 +150,11 @@ def lower_gemm(
         parse_size(n, "n"),
         parse_size(k, "k"),
         *arguments.read_dtypes(dtype, b_dtype, accum_dtype),
-        target=arguments.read_target(target, device),
-        threads=arguments.read_threads(threads),
-        a_scope=arguments.read_scope(a_scope, "A"),
-        b_scope=arguments.read_scope(b_scope, "B"),
-        c_scope=arguments.read_scope(c_scope, "C"),
+        target=read_target(target, device),
+        threads=read_threads(threads),
+        a_scope=read_scope(a_scope, "A", SCOPES),
+        b_scope=read_scope(b_scope, "B", SCOPES[:2]),  # no instruction reads B from tensor memory
+        c_scope=read_scope(c_scope, "C", SCOPES),
         policy=arguments.read_policy(policy),
         explicit=arguments.read_explicit(explicit, use_2cta, block_scaled),
         version=get_version(tilelang_version),
