@@ -16,6 +16,14 @@ class Version:
     checks_ampere_dtypes: bool
     # A cp.async pipeline whose trip count is known only at run time crashes code generation (inject_pipeline.cc).
     crashes_on_runtime_trip_count: bool
+    # Warp specialisation leaves alone a pipelined loop inside a while, where it used to crash (producer_consumer_ws.cc).
+    declines_inside_while: bool
+    # It does not move statements from outside an enclosing loop or condition into its two branches (same file).
+    keeps_prelude_nested: bool
+    # The pipeline planner follows a load's dependencies through the indices that it reads (pipeline_planning.cc).
+    plans_through_indices: bool
+    # A buffer used by several pipelined loops gets the versions of the deepest, not the last (inject_pipeline.cc).
+    sizes_for_deepest_pipeline: bool
     # stmatrix may write part of a shared buffer, not only all of it (src/cuda/op/copy.cc:1161).
     stmatrix_into_slices: bool
     # Ascend's estimate charges a copy from L1 to L0 for whole fractals, not for the tile's own bytes.
@@ -32,6 +40,10 @@ VERSIONS = (
         shortens_mma_k=True,
         checks_ampere_dtypes=False,
         crashes_on_runtime_trip_count=True,
+        declines_inside_while=False,
+        keeps_prelude_nested=False,
+        plans_through_indices=False,
+        sizes_for_deepest_pipeline=False,
         charges_l0_padding=False,
         stmatrix_into_slices=False,
     ),
@@ -40,6 +52,10 @@ VERSIONS = (
         shortens_mma_k=False,
         checks_ampere_dtypes=True,
         crashes_on_runtime_trip_count=False,
+        declines_inside_while=True,
+        keeps_prelude_nested=True,
+        plans_through_indices=True,
+        sizes_for_deepest_pipeline=True,
         charges_l0_padding=True,
         stmatrix_into_slices=True,
     ),
