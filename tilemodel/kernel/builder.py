@@ -11,7 +11,7 @@ from tilemodel.core.sizes import parse_size
 from tilemodel.hardware.dtypes import get_dtype
 from tilemodel.kernel import buffers
 from tilemodel.kernel.buffers import Buffer
-from tilemodel.kernel.expressions import Load, Pointer, Value, Var
+from tilemodel.kernel.expressions import Load, Op, Pointer, Value, Var
 from tilemodel.kernel.ir import Copy, Fill, Gemm, Kernel, Loop, Parallel, Reduce, Statement, Store
 from tilemodel.kernel.operations import Tile, as_region, check_gemm, counter, paired_regions
 
@@ -23,7 +23,6 @@ _SCOPES = {
     "fragment": buffers.FRAGMENT,
     "local": buffers.LOCAL,
     "tmem": buffers.TMEM,
-    "barrier": buffers.BARRIER,
 }
 
 
@@ -48,11 +47,16 @@ class KernelBuilder:
         self.block = tuple(counter(f"b{axis}", "block", size) for axis, size in zip("xyz", self._grid, strict=False))
 
     def buffer(self, name: str, shape: Sequence[int], dtype: str, *, scope: str = "shared") -> Buffer:
-        """Allocate a buffer in global, shared, fragment, local, tmem or barrier scope."""
+        """Allocate a buffer in global, shared, fragment, local or tmem scope."""
         sizes = tuple(parse_size(size, f"a size of {name}") for size in shape)
         buffer = Buffer(name, sizes, get_dtype(dtype).name, _SCOPES[choose("scope", scope, _SCOPES)])
         self._buffers.append(buffer)
         return buffer
+
+    def barrier(self, name: str) -> Buffer:
+        """`T.alloc_barrier(1)`, for a GEMM's `mbar`."""
+        self._buffers.append(Buffer(name, (1,), "uint64", buffers.BARRIER))
+        return self._buffers[-1]
 
     @contextmanager
     def pipelined(self, extent: int, *, num_stages: int = 0) -> Iterator[Var]:
@@ -105,6 +109,10 @@ class KernelBuilder:
     def store(self, element: Load, value: Value) -> None:
         """`element = value`."""
         self._add(Store(element.buffer, element.indices, value))
+
+    def compute(self, element: Load, *inputs: Value) -> None:
+        """`element = f(*inputs)`. Which element-wise function `f` is changes nothing that is modelled."""
+        self.store(element, Op("fma", inputs, element.dtype))
 
     def build(self) -> Kernel:
         return Kernel(

@@ -122,19 +122,19 @@ def describe_fix(fix: Fix) -> str:
     return f"{changes} (gives {fix.plan.instruction})"
 
 
-def diagnose(plan: GemmPlan, line: int | None = None) -> Iterator[tuple[Finding, list[Fix]]]:
-    """Each finding, with the fixes that its text lists."""
+def diagnose(plan: GemmPlan, line: int | None = None, *, search: bool = True) -> Iterator[tuple[Finding, list[Fix]]]:
+    """Each finding, with the fixes that its text lists; none unless `search`."""
     problems = [(problem, False) for problem in _faults(plan)]
     if missed := _missed_chance(plan):
         problems.append((missed, True))
     for problem, wants_native in problems:
-        fixes = find_fixes(plan, wants_native=wants_native)
+        fixes = find_fixes(plan, wants_native=wants_native) if search else []
         advice = f"Use {'; or '.join(map(describe_fix, fixes))}." if fixes else ""
         yield Finding(*problem, advice, line), fixes
 
 
-def findings_for(plan: GemmPlan, line: int | None = None) -> tuple[Finding, ...]:
-    return tuple(finding for finding, _ in diagnose(plan, line))
+def findings_for(plan: GemmPlan, line: int | None = None, *, search: bool = True) -> tuple[Finding, ...]:
+    return tuple(finding for finding, _ in diagnose(plan, line, search=search))
 
 
 def reason_for(plan: GemmPlan) -> str:

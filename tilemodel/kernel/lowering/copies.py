@@ -1,0 +1,123 @@
+"""Each copy of a kernel, put to the copy model."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from tilemodel.hardware.dtypes import get_dtype
+from tilemodel.kernel import buffers
+from tilemodel.kernel.analysis import bounds, known_divisor, variables
+from tilemodel.kernel.buffers import Region
+from tilemodel.kernel.expressions import Index
+from tilemodel.kernel.ir import Copy, Statement
+from tilemodel.kernel.lowering.report import CopyDecision
+from tilemodel.kernel.lowering.state import Lowering
+from tilemodel.kernel.lowering.tiles import FREE, Arrangement
+from tilemodel.models.copy import facts, tma
+from tilemodel.models.copy.advice import findings_for, reason_for
+from tilemodel.models.copy.decide import REFUSED, decide_copy, specializes_loop
+from tilemodel.models.copy.facts import Axis, CopyFacts, Hints, Layout, Pipeline, RunTime, Scope, Size
+
+PLAIN_KINDS = ("copy", "tma_copy", "async_copy")
+DESCRIPTOR_ALIGNMENT_BYTES = 1024  # of whatever TMA or a tensor core reads, unless a swizzle is known to need less
+_SCOPES: dict[str, Scope] = {
+    buffers.GLOBAL: "global",
+    buffers.SHARED: "shared",
+    buffers.STATIC_SHARED: "shared",
+    buffers.FRAGMENT: "fragment",
+    buffers.TMEM: "tmem",
+}
+
+
+def _size(value: Index) -> Size:
+    return value if isinstance(value, int) else RunTime(known_divisor(value))
+
+
+def _axis(start: Index, extent: Index, size: Index, stride: Index) -> Axis:
+    if type(start) is int and type(extent) is int and type(size) is int:
+        return Axis(extent, size, _size(stride), start, start >= 0 and start + extent <= size)
+    is_inside = bounds(start)[0] >= 0 and bounds(start + (extent - size))[1] <= 0
+    return Axis(_size(extent), _size(size), _size(stride), _size(start), is_inside)
+
+
+def _side(region: Region, state: Lowering) -> facts.Region:
+    """The part of the facts that no pass changes."""
+    if (side := state.sides.get(region)) is None:
+        buffer = region.buffer
+        axes = tuple(map(_axis, region.starts, region.extents, buffer.shape, buffer.element_strides))
+        follows_loop = buffer.scope == buffers.GLOBAL and any(
+            variable.kind == "loop" for start in region.starts for variable in variables(start)
+        )
+        scope = _SCOPES.get(buffer.scope, "local")
+        side = state.sides[region] = facts.Region(scope, get_dtype(buffer.dtype), axes, Layout.FREE, follows_loop)
+    return side
+
+
+def _laid_out(region: Region, state: Lowering) -> facts.Region:
+    side, storage = _side(region, state), region.buffer.storage
+    if side.scope == "fragment" and storage in state.matrix_fragments:
+        return side._replace(layout=Layout.MMA, warp_partition=state.matrix_fragments[storage])
+    if side.scope != "shared":
+        return side
+    axes, versions = side.axes, state.versions.get(storage, 1)
+    if versions > 1:
+        axes = (Axis(1, versions, _size(buffers.product(region.buffer.shape)), RunTime()), *axes)
+    return side._replace(axes=axes, layout=state.tiles.get(storage, FREE).layout)
+
+
+def _hints(copy: Copy, state: Lowering) -> Hints:
+    options = copy.options
+    return Hints(
+        "async_copy" if options.get("force_cp_async") else copy.kind,  # type: ignore[arg-type]
+        options.get("prefer_instruction"),
+        bool(options.get("disable_tma")),
+        options.get("cluster_mask") or 0,
+        options.get("coalesced_width"),
+        state.config("tl.disable_tma_lower"),
+        state.config("tl.disable_warp_specialized"),
+        state.config("tl.enable_async_copy", default=True),
+    )
+
+
+def earns_producer(copy: Statement, state: Lowering, *, whatever_layout: bool = False) -> bool:
+    """Whether warp specialisation takes this statement for a TMA load."""
+    if type(copy) is not Copy or copy.kind not in PLAIN_KINDS or copy.source.buffer.scope != buffers.GLOBAL:
+        return False
+    destination = (_side if whatever_layout else _laid_out)(copy.destination, state)
+    return specializes_loop(
+        CopyFacts(_side(copy.source, state), destination, state.target, hints=_hints(copy, state), has_layout_map=False)
+    )
+
+
+def is_asynchronous(copy: Statement) -> bool:
+    """Whether the author asked for cp.async."""
+    if type(copy) is not Copy:
+        return False
+    options = copy.options
+    return copy.kind == "async_copy" or "force_cp_async" in options or options.get("prefer_instruction") == "cp_async"
+
+
+def describe_copy(copy: Copy, state: Lowering) -> CopyDecision:
+    """Also notes what a TMA copy asks of its tile: an alignment, and a layout if it has none yet."""
+    known = CopyFacts(
+        _laid_out(copy.source, state),
+        _laid_out(copy.destination, state),
+        state.target,
+        len(state.threads[copy]),
+        _hints(copy, state),
+        state.pipelines.get(copy, Pipeline.NONE),
+        state.version,
+    )
+    decision = decide_copy(known)
+    state.is_refused |= decision.instruction == REFUSED
+    state.findings += findings_for(decision, copy.line)
+    tile = (copy.destination if known.is_load else copy.source).buffer.storage
+    if decision.instruction in ("BulkLoad", "BulkStore"):
+        if tile not in state.tiles and (span := tma.tile_swizzle_bytes(known)):
+            state.tiles[tile] = Arrangement(Layout.SWIZZLED, span)
+        swizzle_bytes = state.tiles.get(tile, FREE).swizzle_bytes
+        state.alignments[tile] = max(tma.SWIZZLE_ROWS * swizzle_bytes, tma.BOX_ALIGNMENT_BYTES)
+    elif decision.instruction.endswith("1D"):
+        state.alignments.setdefault(tile, DESCRIPTOR_ALIGNMENT_BYTES)
+    names = copy.source.buffer.name, copy.destination.buffer.name
+    return CopyDecision(copy.line, partial(reason_for, decision), decision.instruction, *names)

@@ -1,0 +1,191 @@
+"""A pipelined loop becomes a prologue, a shorter loop and an epilogue (src/transform/inject_pipeline.cc)."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from tilemodel.core.reasons import Finding
+from tilemodel.kernel.analysis import bounds
+from tilemodel.kernel.buffers import Buffer
+from tilemodel.kernel.expressions import Index
+from tilemodel.kernel.ir import Call, If, Loop
+from tilemodel.kernel.lowering.planning import NO_PIPELINE, Slot, Unschedulable, lets_needed, plan
+from tilemodel.kernel.lowering.state import Lowering
+from tilemodel.kernel.lowering.tree import BARRIERS, Guard, Node, Phase, any_overlap, at_iteration, buffers_of, descend
+from tilemodel.models.copy.facts import Pipeline
+
+_MOST_PEELED_STEPS = 32  # more would only repeat the same lifetimes
+_ARRIVALS = ("barrier_arrive", "mbarrier_arrive", "ptx_arrive_barrier")
+
+
+def pipeline_loops(nodes: Sequence[Node], state: Lowering) -> list[Node]:
+    """`nodes` with every outermost pipelined loop that is still undecided rewritten."""
+    return _Injector(state).rewrite(nodes)
+
+
+class _Injector:
+    def __init__(self, state: Lowering) -> None:
+        self.state = state
+        self.inherited = dict(state.versions)  # from warp specialisation; this pass multiplies them again
+        self.most_versions: dict[Buffer, int] = {}
+
+    def rewrite(self, nodes: Sequence[Node]) -> list[Node]:
+        result = []
+        for node in nodes:
+            loop = node.statement
+            if type(loop) is Loop and (loop.stages or (loop.order and loop.stage)) and loop not in self.state.loops:
+                result += self._pipeline(node, loop)
+            elif node.orelse or any(inner.body for inner in node.body):
+                result.append(node.around(self.rewrite(node.body), self.rewrite(node.orelse)))
+            else:
+                result.append(node)
+        return result
+
+    def _pipeline(self, node: Node, loop: Loop) -> list[Node]:
+        state = self.state
+        for inner in descend(node.body):
+            if type(inner.statement) is Loop and inner.statement.stages:
+                state.decide_loop(inner.statement, "sequential", "Only the outer of two nested loops is pipelined.")
+        try:
+            slots = plan(loop, node.body, state)
+            _check_dependencies(slots, state)
+        except Unschedulable as error:
+            state.refuse(*error.args)
+            state.decide_loop(loop, "refused", error.args[1])
+            return [node]
+        if len({slot.stage for slot in slots}) < 2:
+            state.decide_loop(loop, "sequential", "No statement is a plain load from global to shared memory.")
+            return [node]
+        lag = max(slot.stage for slot in slots)
+        ahead = [slot for slot in slots if slot.stage < lag]
+        lines = ", ".join(str(line) for line in dict.fromkeys(slot.node.line for slot in ahead))
+        state.decide_loop(loop, "pipelined", f"Line {lines}: run {lag} iteration{'s' * (lag > 1)} ahead of the rest.")
+        self._count_versions(loop, slots)
+        _count_barriers(loop, slots, state)
+        asynchronous = _mark_loads(loop, slots, state)
+        _check_trip_count(loop, slots, asynchronous, state)
+        return _expand(node, loop, sorted(slots, key=lambda slot: slot.order), asynchronous, state)
+
+    def _count_versions(self, loop: Loop, slots: list[Slot]) -> None:
+        state = self.state
+        for buffer in dict.fromkeys(r.buffer for slot in slots for r in slot.node.writes if r.buffer.is_shared):
+            versions = _versions_needed(buffer, slots)
+            if versions < 2 or buffer.base:
+                continue
+            most = self.most_versions[buffer] = max(versions, self.most_versions.get(buffer, 1))
+            if state.version.sizes_for_deepest_pipeline:
+                versions = most
+            elif versions < most:
+                message = f"{buffer.name} gets this loop's {versions} versions, but an earlier loop indexes {most}."
+                fix = "Give both loops the same num_stages, or buffers of their own."
+                state.findings.append(Finding("error", "versions-overrun", message, fix, loop.line))
+            state.versions[buffer] = versions * self.inherited.get(buffer, 1)
+
+
+def _versions_needed(buffer: Buffer, slots: list[Slot]) -> int:
+    """One for each stage that the value lives through, and one more if it is written before the oldest is read."""
+    writers = [(slot, found) for slot in slots if (found := [r for r in slot.node.writes if r.buffer is buffer])]
+    readers = [(slot, found) for slot in slots if (found := [r for r in slot.node.reads if r.buffer is buffer])]
+    span = max((slot.stage for slot, _ in readers), default=0) - min(slot.stage for slot, _ in writers)
+    return span + any(
+        writer.order < reader.order and writer.stage < reader.stage and any_overlap(written, read)
+        for writer, written in writers
+        for reader, read in readers
+    )
+
+
+def _check_dependencies(slots: list[Slot], state: Lowering) -> None:
+    """Nothing may be scheduled before what it reads is written."""
+    for position, slot in enumerate(slots):
+        lets = lets_needed(slot, slots)
+        for earlier in slots[:position]:
+            is_later = (earlier.stage, earlier.order) >= (slot.stage, slot.order)
+            if (
+                earlier.order == slot.order
+                or (earlier in lets and (is_later or earlier.stage != slot.stage))
+                or (is_later and _reads_from(slot.node, earlier.node, state))
+            ):
+                message = f"The schedule separates this statement from line {earlier.node.line}, which it depends on."
+                fix = f"Read the value straight from global memory where it is used, {NO_PIPELINE}."
+                raise Unschedulable("pipeline-dependency", message, fix, slot.node.line)
+
+
+def _reads_from(reader: Node, writer: Node, state: Lowering) -> bool:
+    if state.version.plans_through_indices:
+        return any_overlap(writer.writes, reader.reads)
+    written = {region.buffer.storage for region in writer.writes}
+    return any(region.buffer.storage in written for region in reader.reads)
+
+
+def _count_barriers(loop: Loop, slots: list[Slot], state: Lowering) -> None:
+    depth = loop.stages or max(slot.stage for slot in slots) + 1
+    if any(state.is_tma_im2col(slot.node.statement) for slot in slots):
+        state.barriers += depth
+    calls = [node for slot in slots for node in descend((slot.node,)) if type(node.statement) is Call]
+    arrivals = [node for node in calls if node.statement.name in _ARRIVALS]  # type: ignore[attr-defined]
+    for barrier in buffers_of(read for node in arrivals for read in node.reads if read.buffer.scope in BARRIERS):
+        state.versions[barrier] = state.versions.get(barrier, 1) * depth
+
+
+def _mark_loads(loop: Loop, slots: list[Slot], state: Lowering) -> list[Slot]:
+    """Offer cp.async to the loads that always run, and return those of them that the schedule waits for."""
+    loads = [slot for slot in slots if slot.is_load and not slot.is_conditional]
+    for slot in loads:
+        if state.is_tma_im2col(slot.node.statement):
+            state.pipelines[slot.node.statement] = Pipeline.SPECIALIZED
+    loads = [slot for slot in loads if slot.node.statement not in state.pipelines]
+    if state.version.plans_through_indices:
+        loads = [s for i, s in enumerate(loads) if not any(any_overlap(o.node.writes, s.reads) for o in loads[:i])]
+    if loop.order and loop.stage and not loads:
+        loads = [slot for slot in slots if slot.stage == 0]
+    if not state.config("tirx.use_async_copy", default=True):
+        return []
+    for node in descend(slot.node for slot in loads):
+        state.pipelines[node.statement] = Pipeline.SOFTWARE
+    return loads if state.has_cp_async else []
+
+
+def _check_trip_count(loop: Loop, slots: list[Slot], asynchronous: list[Slot], state: Lowering) -> None:
+    """With a run-time trip count the epilogue stays a loop, and cp.async is told to wait for a count that varies."""
+    lag = max(slot.stage for slot in slots)
+    if isinstance(loop.extent, int) or lag < 2 or not state.version.crashes_on_runtime_trip_count:
+        return
+    loaded = buffers_of(region for slot in asynchronous for region in slot.node.writes)
+    waits = any(slot.stage == lag and not loaded.isdisjoint(buffers_of(slot.node.reads)) for slot in slots)
+    if waits and bounds(loop.start)[0] >= 0 and isinstance(loop.start, int):
+        message = (
+            f"The trip count is known only at run time and cp.async loads run {lag} iterations ahead, "
+            "which crashes code generation (Downcast from tirx.Sub to ir.IntImm failed)."
+        )
+        fix = f"Use num_stages={max(loop.stages - lag + 1, 1)}, a constant trip count, or TileLang 0.1.16."
+        state.refuse("runtime-trip-count", message, fix, loop.line)
+
+
+def _expand(node: Node, loop: Loop, slots: list[Slot], asynchronous: list[Slot], state: Lowering) -> list[Node]:
+    lag, trips = max(slot.stage for slot in slots), loop.extent
+    peeled = min(lag, _MOST_PEELED_STEPS)
+    prologue = [part for step in range(peeled) for part in _one_step(loop, slots, asynchronous, step)]
+    kernel = [node.around([slot.node for slot in slots])] if bounds(trips - lag)[1] > 0 else []
+    if trips - lag == 1:
+        kernel = list(_one_step(loop, slots, asynchronous, lag))
+    if isinstance(trips, int) or lag == 1 or not state.version.crashes_on_runtime_trip_count:
+        steps = range(lag - peeled, lag)
+        epilogue = [part for step in steps for part in _one_step(loop, slots, asynchronous, trips + step)]
+    else:
+        epilogue = [Node(Guard(loop.line), [slot.node for slot in slots if slot.stage])]
+    return [Node(Phase("prologue", loop.line), prologue), *kernel, Node(Phase("epilogue", loop.line), epilogue)]
+
+
+def _one_step(loop: Loop, slots: list[Slot], asynchronous: list[Slot], step: Index) -> Iterator[Node]:
+    """The statements of one step outside the loop. Loads that are waited for together share one bounds check."""
+    for _, group in groupby(slots, lambda slot: (slot.stage, slot.last_use) if slot in asynchronous else slot):
+        members = list(group)
+        iteration = step - members[0].stage
+        (least, most), (least_left, most_left) = bounds(iteration), bounds(loop.extent - iteration)
+        if most < 0 or most_left <= 0:
+            continue
+        nodes = [slot.node for slot in members]
+        if any(type(node.statement) is If for node in nodes):
+            nodes = at_iteration(nodes, {loop.variable: loop.start + iteration})
+        yield from nodes if least >= 0 and least_left > 0 else [Node(Guard(loop.line), nodes)]

@@ -1,0 +1,126 @@
+"""`lower_kernel`: the compiler's passes in their order (tilelang/cuda/pipeline.py), and the report that they lead to."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from tilemodel.core.errors import InputError, quoted
+from tilemodel.core.reasons import Finding
+from tilemodel.core.sizes import parse_size
+from tilemodel.hardware import Device, Target, get_device, get_target
+from tilemodel.kernel.fragments import Fragments, infer_fragments
+from tilemodel.kernel.ir import Gemm, Kernel, Unresolved
+from tilemodel.kernel.lowering import limits, tree
+from tilemodel.kernel.lowering.copies import DESCRIPTOR_ALIGNMENT_BYTES
+from tilemodel.kernel.lowering.gemms import describe_gemm, plan_gemms
+from tilemodel.kernel.lowering.injection import pipeline_loops
+from tilemodel.kernel.lowering.lifetimes import find_lifetimes
+from tilemodel.kernel.lowering.placement import place_buffers
+from tilemodel.kernel.lowering.report import KernelReport
+from tilemodel.kernel.lowering.specialization import specialize
+from tilemodel.kernel.lowering.state import Lowering
+from tilemodel.kernel.lowering.tiles import annotated_tiles, arrange_operands
+from tilemodel.kernel.lowering.transfers import describe_transfers
+from tilemodel.kernel.threads import walk_threads
+from tilemodel.models.gemm.plan import GemmPlan
+from tilemodel.models.occupancy import estimate_occupancy
+from tilemodel.models.versions import DEFAULT_VERSION, Version, get_version
+
+_DEFAULT_TARGETS = {"cuda": "sm_90a", "ascend": "ascend"}
+_SEVERITIES = ("error", "warning", "note")
+
+
+def lower_kernel(
+    kernel: Kernel,
+    *,
+    target: str | Target | None = None,
+    device: str | Device | None = None,
+    registers: int | None = None,
+    tilelang_version: str | Version = DEFAULT_VERSION.name,
+    advice: bool = True,
+) -> KernelReport:
+    """What the compiler does with `kernel` for a `target` or a `device` (sm_90a if neither is given).
+
+    `registers` is the count a thread that ptxas reports; without it, blocks per SM is an upper bound. `advice=False`
+    skips the search for fixes to a GEMM, which takes longer than all the rest. A refusal is a result.
+    """
+    if not isinstance(kernel, Kernel):
+        raise InputError(f"{quoted(kernel)} is not a kernel; make one with KernelBuilder, or give a file to explain")
+    if target is not None and device is not None:
+        raise InputError(f"give a target or a device, not both {quoted(str(target))} and a device")
+    card = None if device is None else get_device(device)
+    chosen = get_target(card or (_DEFAULT_TARGETS[kernel.dialect] if target is None else target))
+    version = get_version(tilelang_version)
+    if "ascend" in (kernel.dialect, chosen.kind):
+        from tilemodel.kernel.ascend import lower_ascend
+
+        return lower_ascend(kernel, target=chosen, device=card, version=version)
+    state = Lowering(kernel, chosen, version, dict(walk_threads(kernel)), annotated_tiles(kernel), advice)
+    return _run(state, card, None if registers is None else parse_size(registers, "registers"))
+
+
+def _infer_layouts(state: Lowering, plans: Mapping[Gemm, GemmPlan]) -> Fragments:
+    arrange_operands(state.tiles, plans)
+    for gemm, plan in plans.items():
+        if plan.selected in ("wgmma", "tcgen05"):
+            operands = gemm.a.buffer.storage, gemm.b.buffer.storage
+            state.alignments |= dict.fromkeys(operands, DESCRIPTOR_ALIGNMENT_BYTES)
+    lowered = {gemm: plan for gemm, plan in plans.items() if not plan.refusal}
+    fragments = infer_fragments(state.kernel, state.target, lowered)
+    if len(lowered) == len(plans) and (finding := fragments.refusal or fragments.unknown):
+        state.findings.append(finding)
+        state.is_refused |= finding is fragments.refusal
+        state.is_unknown |= finding is fragments.unknown
+    state.matrix_fragments = {buffer: None for buffer in fragments.layouts if fragments.role(buffer)}
+    state.matrix_fragments |= {
+        gemm.c.buffer.storage: plan.warp_partition for gemm, plan in lowered.items() if plan.selected == "mma"
+    }
+    return fragments
+
+
+def _run(state: Lowering, device: Device | None, registers: int | None) -> KernelReport:
+    kernel = state.kernel
+    for statement in state.threads:
+        if type(statement) is Unresolved:
+            state.is_unknown = True
+            state.findings.append(Finding("warning", "unresolved", statement.cause, line=statement.line))
+    nodes = pipeline_loops(tree.normalize(specialize(tree.build(kernel.body), state)), state)
+    plans = plan_gemms(state)
+    gemms = tuple(describe_gemm(gemm, plan, state) for gemm, plan in plans.items())
+    fragments = _infer_layouts(state, plans)
+    copies = tuple(describe_transfers(state))
+    is_aggressive = state.config("tl.enable_aggressive_shared_memory_merge")
+    timeline = find_lifetimes(nodes, fragments.scratch, plans, is_aggressive=is_aggressive)
+    placement = place_buffers(timeline, state)
+
+    register_limit = limits.register_limit(state)
+    overflows = list(limits.fit_findings(placement, state))
+    spills = limits.spill_findings(fragments.accumulator_registers, register_limit, gemms[-1].line if gemms else 0)
+    findings = dict.fromkeys((*state.findings, *overflows, *spills))
+    shared_bytes = placement.dynamic_bytes + placement.static_bytes
+    occupancy = estimate_occupancy(
+        target=state.target, threads=state.launch_threads, shared_bytes=shared_bytes, registers=registers
+    )
+    return KernelReport(
+        name=kernel.name,
+        status=state.status,
+        target=state.target,
+        device=device,
+        tilelang_version=state.version.name,
+        fits=False if overflows else None if state.is_unknown else True,
+        dynamic_shared_bytes=placement.dynamic_bytes,
+        static_shared_bytes=placement.static_bytes,
+        shared_limit_bytes=state.target.smem_per_block_bytes,
+        static_barriers=placement.barriers,
+        launch_threads=state.launch_threads,
+        warp_specialized=state.producer_threads > 0,
+        accumulator_registers=fragments.accumulator_registers,
+        register_limit=register_limit,
+        occupancy=occupancy,
+        buffers=placement.buffers,
+        steps=tuple(touch.describe() for touch in timeline.touches),
+        loops=tuple(sorted(state.loops.values(), key=lambda loop: loop.line)),
+        copies=copies,
+        gemms=gemms,
+        findings=tuple(sorted(findings, key=lambda found: (_SEVERITIES.index(found.severity), found.line or 0))),
+    )

@@ -1,0 +1,78 @@
+"""All of a block's shared memory: the arena, which the launch asks for, and what is declared statically beside it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from math import prod
+from typing import NamedTuple
+
+from tilemodel.core.sizes import ceil_div, round_up
+from tilemodel.kernel.buffers import STATIC_SHARED, TMEM, Buffer
+from tilemodel.kernel.lowering import arena
+from tilemodel.kernel.lowering.arena import MIN_ALIGNMENT_BYTES, Tenant
+from tilemodel.kernel.lowering.lifetimes import Timeline
+from tilemodel.kernel.lowering.report import PlacedBuffer
+from tilemodel.kernel.lowering.state import Lowering
+from tilemodel.kernel.lowering.tiles import FREE
+from tilemodel.kernel.lowering.tree import BARRIERS
+
+BARRIER_BYTES = 8
+TMEM_ADDRESS_BYTES = 4
+ARENA_ALIGNMENT_BYTES = 1024  # the arena follows the static part, which is padded up to this
+
+
+class Placement(NamedTuple):
+    buffers: tuple[PlacedBuffer, ...]
+    dynamic_bytes: int
+    static_bytes: int
+    barriers: int
+
+
+def _version_bytes(buffer: Buffer, state: Lowering) -> int:
+    if elements := state.tiles.get(buffer, FREE).elements:
+        return ceil_div(elements * buffer.bits, 8)
+    if (size_bytes := buffer.size_bytes) is None:
+        state.give_up(f"{buffer.name}, a shared buffer whose size is known only at run time,", buffer.line)
+    return size_bytes or 0
+
+
+def _in_arena(timeline: Timeline, state: Lowering) -> tuple[list[PlacedBuffer], int]:
+    tenants = [
+        Tenant(
+            buffer.name,
+            _version_bytes(buffer, state) * state.versions.get(buffer, 1),
+            state.alignments.get(buffer, MIN_ALIGNMENT_BYTES),
+            *span,
+        )
+        for buffer, span in timeline.spans.items()
+    ]
+    offsets = (arena.line_up if state.config("tl.disable_shared_memory_reuse") else arena.pack)(tenants)
+    declared, namesakes = set(state.kernel.buffers), Counter[str]()
+    placed = []
+    for offset, tenant, buffer in sorted(zip(offsets, tenants, timeline.spans, strict=True), key=lambda row: row[:2]):
+        name = f"{buffer.name}_{namesakes[buffer.name]}" if buffer.name in namesakes else buffer.name
+        namesakes[buffer.name] += 1
+        versions, kind = state.versions.get(buffer, 1), "dynamic" if buffer in declared else "scratch"
+        placed.append(
+            PlacedBuffer(name, tenant.size_bytes // versions, versions, offset, *tenant[2:], kind, buffer.line)
+        )
+    return placed, arena.arena_bytes(tenants, offsets)
+
+
+def place_buffers(timeline: Timeline, state: Lowering) -> Placement:
+    placed, dynamic_bytes = _in_arena(timeline, state)
+    barriers, static_bytes = state.barriers, 0
+    for buffer in state.kernel.buffers:
+        versions = state.versions.get(buffer, 1)
+        if buffer.scope in BARRIERS:
+            barriers += versions * prod(side for side in buffer.shape if isinstance(side, int))
+        elif buffer.scope == TMEM:
+            static_bytes += TMEM_ADDRESS_BYTES
+        elif buffer.scope == STATIC_SHARED:
+            size_bytes = _version_bytes(buffer, state)
+            placed.append(PlacedBuffer(buffer.name, size_bytes, versions, kind="static", line=buffer.line))
+            static_bytes += round_up(size_bytes * versions, MIN_ALIGNMENT_BYTES)
+    static_bytes += BARRIER_BYTES * barriers
+    if dynamic_bytes:
+        static_bytes = round_up(static_bytes, ARENA_ALIGNMENT_BYTES)
+    return Placement(tuple(placed), dynamic_bytes, static_bytes, barriers)

@@ -1,0 +1,69 @@
+"""What the passes learn about one kernel, and hand on to each other."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from tilemodel.core.reasons import Finding
+from tilemodel.hardware import Target
+from tilemodel.kernel.buffers import Buffer, Region
+from tilemodel.kernel.ir import Copy, Kernel, Loop, Statement
+from tilemodel.kernel.lowering.report import LoopDecision, Status
+from tilemodel.kernel.lowering.tiles import Arrangement
+from tilemodel.models.copy import facts
+from tilemodel.models.copy.facts import Pipeline
+from tilemodel.models.versions import Version
+
+
+@dataclass(slots=True)
+class Lowering:
+    """A pass that would stop the compiler notes it here and carries on, so that the report still says what it can."""
+
+    kernel: Kernel
+    target: Target
+    version: Version
+    threads: dict[Statement, range]  # those that run each statement
+    tiles: dict[Buffer, Arrangement]  # of the shared buffers that something has arranged
+    wants_advice: bool = True
+    producer_threads: int = 0  # added by warp specialisation
+    producer_only_issues_tma: bool = False
+    barriers: int = 0  # added by the compiler
+    versions: dict[Buffer, int] = field(default_factory=dict)
+    pipelines: dict[Statement, Pipeline] = field(default_factory=dict)  # of the loads that run ahead
+    loops: dict[Loop, LoopDecision] = field(default_factory=dict)
+    sides: dict[Region, facts.Region] = field(default_factory=dict)  # each side of a copy, as the copy model sees it
+    matrix_fragments: dict[Buffer, tuple[int, int] | None] = field(default_factory=dict)  # with their warp partition
+    alignments: dict[Buffer, int] = field(default_factory=dict)  # in bytes
+    findings: list[Finding] = field(default_factory=list)
+    is_refused: bool = False
+    is_unknown: bool = False
+
+    @property
+    def status(self) -> Status:
+        return "refused" if self.is_refused else "unknown" if self.is_unknown else "ok"
+
+    @property
+    def launch_threads(self) -> int:
+        x, y, z = self.kernel.thread_extents
+        return (x + self.producer_threads) * y * z
+
+    @property
+    def has_cp_async(self) -> bool:
+        return self.target.sm >= 80 and self.config("tirx.use_async_copy", default=True)
+
+    def is_tma_im2col(self, statement: Statement) -> bool:
+        return type(statement) is Copy and statement.kind == "im2col" and 90 <= self.target.sm < 100
+
+    def config(self, key: str, default: bool = False) -> bool:
+        return bool(self.kernel.pass_configs.get(key, default))
+
+    def refuse(self, code: str, message: str, fix: str, line: int) -> None:
+        self.is_refused = True
+        self.findings.append(Finding("error", code, message, fix, line))
+
+    def give_up(self, cause: str, line: int) -> None:
+        self.is_unknown = True
+        self.findings.append(Finding("warning", "not-modelled", f"{cause} is not modelled.", line=line))
+
+    def decide_loop(self, loop: Loop, schedule: str, reason: str) -> None:
+        self.loops[loop] = LoopDecision(loop.line, lambda: reason, schedule, loop.stages)

@@ -1,0 +1,98 @@
+"""Whatever moves data but is no plain copy: element-wise loops that become cp.async, im2col, and raw intrinsics."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from tilemodel.core.reasons import Finding
+from tilemodel.kernel.buffers import FRAGMENT, GLOBAL
+from tilemodel.kernel.buffers import product as count_elements
+from tilemodel.kernel.expressions import Load, Op, Pointer
+from tilemodel.kernel.ir import Atomic, Call, Copy, Parallel, Statement, Store, walk
+from tilemodel.kernel.lowering.copies import PLAIN_KINDS, describe_copy
+from tilemodel.kernel.lowering.report import CopyDecision
+from tilemodel.kernel.lowering.state import Lowering
+from tilemodel.kernel.vectors import least_padded_width, vector_width
+from tilemodel.models.copy.conditions import MIN_CP_ASYNC_BITS
+from tilemodel.models.copy.facts import Pipeline
+
+_INTRINSICS = {"ptx_cp_async": "CPAsync", "tma_load": "BulkLoad", "tma_store": "BulkStore"}
+
+
+def describe_transfers(state: Lowering) -> Iterator[CopyDecision]:
+    """Every copy, and everything else that acts as one, in program order."""
+    nested: set[Statement] = set()
+    for statement in state.threads:
+        if type(statement) is Copy:
+            yield describe_copy(statement, state) if statement.kind in PLAIN_KINDS else _special(statement, state)
+        elif type(statement) is Parallel and statement not in nested and _is_offered_cp_async(statement, state):
+            nested.update(walk(statement.body))
+            yield from _element_loads(statement, state)
+        elif type(statement) is Call and statement.name in _INTRINSICS:
+            yield _intrinsic(statement)
+        elif type(statement) is Atomic and statement.options.get("use_tma"):
+            state.give_up("An atomic add by TMA", statement.line)
+
+
+def _decision(statement: Statement, instruction: str, source: str, destination: str, reason: str) -> CopyDecision:
+    return CopyDecision(statement.line, lambda: reason, instruction, source, destination)
+
+
+def _intrinsic(call: Call) -> CopyDecision:
+    names = [arg.buffer.name for arg in call.args if type(arg) is Pointer] or ["?"]
+    return _decision(call, _INTRINSICS[call.name], names[-1], names[0], f"T.{call.name} names the instruction itself.")
+
+
+def _special(copy: Copy, state: Lowering) -> CopyDecision:
+    names = copy.source.buffer.name, copy.destination.buffer.name
+    if state.is_tma_im2col(copy):
+        return _decision(copy, "BulkLoadIm2Col", *names, "On sm_90, TMA gathers the patches of an image itself.")
+    if copy.kind not in ("im2col", "transpose"):
+        state.give_up(f"T.{copy.kind}", copy.line)
+        return _decision(copy, "unknown", *names, f"T.{copy.kind} is not modelled.")
+    return _decision(copy, "Normal", *names, f"T.{copy.kind} becomes a loop that the threads share.")
+
+
+def _is_offered_cp_async(loop: Parallel, state: Lowering) -> bool:
+    runs_ahead = state.pipelines.get(loop) is Pipeline.SOFTWARE and state.config("tl.enable_async_copy", default=True)
+    return state.target.sm >= 80 and (runs_ahead or bool(loop.options.get("prefer_async")))
+
+
+def _loaded(value: object) -> Load | None:
+    """The element of global memory that `value` is, if it is nothing else, or else zero."""
+    while type(value) is Op and value.name == "if_then_else" and value.args[2] == 0:
+        value = value.args[1]
+    return value if type(value) is Load and value.buffer.scope == GLOBAL else None
+
+
+def _width(loop: Parallel, state: Lowering) -> int:
+    widest = vector_width(loop, state.target)
+    if asked := loop.options.get("coalesced_width"):
+        return int(min(widest, asked))
+    nest = [inner for inner in walk((loop,)) if type(inner) is Parallel]
+    iterations = count_elements(tuple(extent for inner in nest for extent in inner.extents))
+    regions = (region for inner in walk(loop.body) for group in inner.accesses() for region in group)
+    if not isinstance(iterations, int) or any(region.buffer.scope == FRAGMENT for region in regions):
+        return widest
+    return least_padded_width(widest, iterations, len(state.threads[loop]))
+
+
+def _element_loads(loop: Parallel, state: Lowering) -> Iterator[CopyDecision]:
+    """What becomes of each store to shared memory (src/cuda/transform/ptx_async_copy_injector.cc)."""
+    width = _width(loop, state)
+    for store in walk(loop.body):
+        if type(store) is not Store or not store.buffer.is_shared:
+            continue
+        load = _loaded(store.value)
+        if load is None or load.dtype != store.buffer.dtype:
+            continue
+        names = load.buffer.name, store.buffer.name
+        bits = width * store.buffer.bits
+        if bits >= MIN_CP_ASYNC_BITS:
+            reason = f"This loop only moves elements, {bits // 8} bytes at a time, so it goes to cp.async."
+            yield _decision(store, "CPAsync", *names, reason)
+            continue
+        reason = f"Each thread moves only {bits} bits at a time, and cp.async takes at least {MIN_CP_ASYNC_BITS}."
+        fix = "Use T.copy, or keep the innermost index contiguous and out of any condition."
+        state.findings.append(Finding("warning", "cp-async-lost", reason, fix, store.line))
+        yield _decision(store, "Normal", *names, reason)

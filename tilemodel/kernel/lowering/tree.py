@@ -1,0 +1,191 @@
+"""The tree that the passes rearrange: a kernel's statements, each with all the memory that it and its body touch."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from tilemodel.kernel.analysis import bounds, variables
+from tilemodel.kernel.arithmetic import substitute
+from tilemodel.kernel.buffers import BARRIER, CLUSTER_BARRIER, GLOBAL, Buffer, Region
+from tilemodel.kernel.expressions import Expr, Index, Var
+from tilemodel.kernel.ir import Atomic, Copy, Fill, Gemm, If, Let, Loop, Reduce, Statement
+
+BARRIERS = (BARRIER, CLUSTER_BARRIER)
+TILE_OPERATIONS = (Copy, Gemm, Reduce, Fill, Atomic)
+_MOST_UNROLLED_STATEMENTS = 2048
+
+
+@dataclass(slots=True, eq=False)
+class Phase(Statement):
+    """A label on statements that a pass has moved. It is no scope: they stay neighbours of those around it."""
+
+    name: str
+    line: int = 0
+
+
+@dataclass(slots=True, eq=False)
+class Guard(Statement):
+    """A condition that a pass has put around statements."""
+
+    line: int = 0
+
+
+class Node:
+    """A statement in its place. `reads` and `writes` cover its body; `own_reads` are those of its first line alone.
+
+    The compiler's passes see a tile operation as reading its destination too, and a barrier as only ever read.
+    """
+
+    __slots__ = ("body", "orelse", "own_reads", "reads", "statement", "writes")
+
+    def __init__(
+        self,
+        statement: Statement,
+        body: Sequence[Node] = (),
+        orelse: Sequence[Node] = (),
+        own_reads: Sequence[Region] = (),
+        own_writes: Sequence[Region] = (),
+    ) -> None:
+        self.statement = statement
+        self.body = body
+        self.orelse = orelse
+        self.own_reads = own_reads
+        self.reads = [*own_reads]
+        self.writes = [*own_writes]
+        for inner in (*body, *orelse):
+            self.reads += inner.reads
+            self.writes += inner.writes
+
+    @property
+    def line(self) -> int:
+        return self.statement.line
+
+    def around(self, body: Sequence[Node], orelse: Sequence[Node] = ()) -> Node:
+        """The same loop or condition with another body."""
+        return Node(self.statement, body, orelse, self.own_reads)
+
+    def reads_scope(self, *scopes: str) -> bool:
+        return any(region.buffer.scope in scopes for region in self.reads)
+
+    def fills_shared_from_global(self) -> bool:
+        return self.reads_scope(GLOBAL) and any(region.buffer.is_shared for region in self.writes)
+
+
+def build(statements: Iterable[Statement]) -> list[Node]:
+    nodes = []
+    for statement in statements:
+        reads, writes = statement.accesses()
+        if bodies := statement.bodies:
+            if not (type(statement) is Loop and bounds(statement.extent)[1] <= 0):
+                nodes.append(Node(statement, build(bodies[0]), build(bodies[1]) if bodies[1:] else (), reads))
+            continue
+        writes = [region for region in writes if region.buffer.scope not in BARRIERS]
+        nodes.append(Node(statement, (), (), reads + writes if type(statement) in TILE_OPERATIONS else reads, writes))
+    return nodes
+
+
+def descend(nodes: Iterable[Node]) -> Iterator[Node]:
+    """Yield every node in program order, each before those inside it."""
+    for node in nodes:
+        yield node
+        if node.body:
+            yield from descend(node.body)
+        if node.orelse:
+            yield from descend(node.orelse)
+
+
+def buffers_of(regions: Iterable[Region]) -> set[Buffer]:
+    return {region.buffer for region in regions}
+
+
+def lets_used(node: Node) -> set[Var]:
+    """The let variables that `node` or its body mentions."""
+    found: set[Var] = set()
+    for inner in descend((node,)):
+        read, written, values = inner.statement._operands()
+        for value in (*values, *(index for region in read + written for index in region.starts + region.extents)):
+            if isinstance(value, Expr):
+                found |= variables(value)
+    return {variable for variable in found if variable.kind == "let"}
+
+
+def may_overlap(first: Region, second: Region) -> bool:
+    """Whether two regions are of one buffer, with no axis on which they provably lie apart."""
+    if first.buffer is not second.buffer:
+        return False
+    for start, extent, other_start, other_extent in zip(
+        first.starts, first.extents, second.starts, second.extents, strict=False
+    ):
+        for gap in (other_start - start - extent, start - other_start - other_extent):
+            if isinstance(gap, int) and gap >= 0:
+                return False
+    return True
+
+
+def any_overlap(regions: Iterable[Region], others: Sequence[Region]) -> bool:
+    return any(may_overlap(region, other) for region in regions for other in others if region.buffer is other.buffer)
+
+
+def at_iteration(nodes: Iterable[Node], values: Mapping[Var, Index]) -> list[Node]:
+    """`nodes` with loop variables replaced by `values`, and without the branches that these rule out."""
+
+    def moved(regions: Iterable[Region]) -> list[Region]:
+        return [Region(r.buffer, tuple(substitute(start, values) for start in r.starts), r.extents) for r in regions]
+
+    result: list[Node] = []
+    for node in nodes:
+        statement, body, orelse = node.statement, at_iteration(node.body, values), at_iteration(node.orelse, values)
+        if type(statement) is If and not isinstance(holds := substitute(statement.condition, values), Expr):
+            result += body if holds else orelse
+        else:
+            own_writes = () if statement.bodies else moved(node.writes)
+            result.append(Node(statement, body, orelse, moved(node.own_reads), own_writes))
+    return result
+
+
+def normalize(nodes: Sequence[Node]) -> list[Node]:
+    """Give each statement under an `if` with no `else` an `if` of its own, and expand explicitly unrolled loops.
+
+    After this a guarded load can run ahead of a guarded GEMM (src/transform/if_stmt_binding.cc, unroll_loop.cc).
+    """
+    result: list[Node] = []
+    for node in nodes:
+        statement = node.statement
+        if type(statement) is If and not node.orelse:
+            result += _split_condition(node, normalize(node.body))
+        elif type(statement) is Loop and statement.options.get("pragma_unroll_explicit"):
+            result += _unroll(node.around(normalize(node.body)), statement)
+        elif node.orelse or any(inner.body for inner in node.body):
+            result.append(node.around(normalize(node.body), normalize(node.orelse)))
+        else:
+            result.append(node)
+    return result
+
+
+def is_replayable(node: Node, written: set[Buffer]) -> bool:
+    """Whether `node` is a let that gives the same value wherever it is repeated among statements that write these."""
+    return type(node.statement) is Let and written.isdisjoint(buffers_of(node.reads))
+
+
+def _split_condition(condition: Node, body: list[Node]) -> list[Node]:
+    written, pieces, lets = buffers_of(condition.writes), [], []
+    for position, node in enumerate(body):
+        if is_replayable(node, written):
+            lets.append(node)
+            continue
+        stays_whole = type(node.statement) is Let
+        rest = body[position:] if stays_whole else [node]
+        used = set().union(*map(lets_used, rest)) if lets else set()
+        inlined = [read for let in lets if let.statement.variable in used for read in let.reads]  # type: ignore[attr-defined]
+        pieces.append(Node(condition.statement, rest, (), [*condition.own_reads, *inlined]))
+        if stays_whole:
+            break
+    return pieces
+
+
+def _unroll(node: Node, loop: Loop) -> list[Node]:
+    size = sum(1 for _ in descend(node.body))
+    if not isinstance(loop.extent, int) or loop.extent * size > _MOST_UNROLLED_STATEMENTS:
+        return [node]
+    return [copy for step in range(loop.extent) for copy in at_iteration(node.body, {loop.variable: loop.start + step})]
