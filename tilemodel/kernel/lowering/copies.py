@@ -109,6 +109,7 @@ def describe_copy(copy: Copy, state: Lowering) -> CopyDecision:
         state.version,
     )
     decision = decide_copy(known)
+    state.instructions[copy] = decision.instruction
     state.is_refused |= decision.instruction == REFUSED
     state.findings += findings_for(decision, copy.line)
     tile = (copy.destination if known.is_load else copy.source).buffer.storage

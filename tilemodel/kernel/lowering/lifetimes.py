@@ -6,25 +6,25 @@ tl.enable_aggressive_shared_memory_merge it ticks for each innermost statement i
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tilemodel.kernel.buffers import SHARED, Buffer
-from tilemodel.kernel.ir import Copy, Gemm, If, Let, Loop, Parallel, Reduce, Statement, While
+from tilemodel.kernel.buffers import SHARED, Buffer, product
+from tilemodel.kernel.fragments import Fragments
+from tilemodel.kernel.ir import Copy, Gemm, If, Let, Loop, Parallel, Reduce, While
 from tilemodel.kernel.lowering.report import Step
-from tilemodel.kernel.lowering.tree import Node, Phase, descend
-from tilemodel.models.gemm.plan import GemmPlan
-
-Scratch = Mapping[Statement, Sequence[Buffer]]
+from tilemodel.kernel.lowering.state import Lowering
+from tilemodel.kernel.lowering.transfers import loop_width
+from tilemodel.kernel.lowering.tree import Guard, Node, Phase, descend
 
 
 class Touch(NamedTuple):
-    """One step. `depth` counts the loops around it that hold several statements."""
+    """One step. `depth` counts the loops of several statements that it is, or is inside, once it is lowered."""
 
     node: Node
     phase: str
     buffers: list[Buffer]
-    depth: int = 0
+    depth: int
 
     def describe(self) -> Step:
         return Step(_label(self.node), self.node.line, self.phase)
@@ -33,6 +33,29 @@ class Touch(NamedTuple):
 class Timeline(NamedTuple):
     touches: list[Touch]
     spans: dict[Buffer, tuple[int, int]]  # the first and last step of each buffer
+
+
+def find_lifetimes(nodes: Sequence[Node], fragments: Fragments, state: Lowering) -> Timeline:
+    touches = list(_Clock(fragments, state).touches(nodes, "", 0))
+    spans: dict[Buffer, tuple[int, int]] = {}
+    for step, touch in enumerate(touches):
+        for buffer in touch.buffers:
+            spans[buffer] = spans.get(buffer, (step,))[0], step
+    _outlast_loops(touches, spans)
+    for touch in touches:
+        if type(touch.node.statement) is Let and not touch.depth:  # it belongs to the launch itself, not to a step
+            spans.update(dict.fromkeys(touch.buffers, (0, len(touches) - 1)))
+    return Timeline(touches, spans)
+
+
+def _outlast_loops(touches: Sequence[Touch], spans: dict[Buffer, tuple[int, int]]) -> None:
+    """A buffer last used deeper than it was first is kept until just before the next birth or death at that depth."""
+    events = sorted({step for span in spans.values() for step in span})
+    for buffer, (first, last) in spans.items():
+        depth = touches[first].depth
+        if touches[last].depth > depth:
+            end = next((step for step in events if step > last and touches[step].depth == depth), len(touches))
+            spans[buffer] = first, max(step for step in events if step < end)
 
 
 def _label(node: Node) -> str:
@@ -46,87 +69,59 @@ def _label(node: Node) -> str:
     return "loop" if type(statement) in (Loop, While) else type(statement).__name__.lower()
 
 
-def _own_copy(buffer: Buffer) -> Buffer:
+def _own_copy(scratch: Buffer) -> Buffer:
     """Each copy that pipelining makes of a statement gets scratch of its own."""
-    return Buffer(buffer.name, buffer.shape, buffer.dtype, buffer.scope, buffer.line)
+    return Buffer(scratch.name, scratch.shape, scratch.dtype, scratch.scope, scratch.line)
 
 
-def _touched(node: Node, scratch: Scratch) -> list[Buffer]:
-    found = [region.buffer.storage for region in (*node.reads, *node.writes) if region.buffer.scope == SHARED]
-    if scratch:
-        found += [_own_copy(buffer) for inner in descend((node,)) for buffer in scratch.get(inner.statement, ())]
-    return found
+class _Clock:
+    def __init__(self, fragments: Fragments, state: Lowering) -> None:
+        self.fragments, self.state = fragments, state
+        self.is_aggressive = state.config("tl.enable_aggressive_shared_memory_merge")
 
+    def touches(self, nodes: Sequence[Node], phase: str, depth: int) -> Iterator[Touch]:
+        for node in nodes:
+            statement = node.statement
+            if type(statement) is Phase:
+                yield from self.touches(node.body, statement.name or phase, depth)
+            elif (type(statement) is Loop and statement.extent == 1) or (self.is_aggressive and node.body):
+                yield from self.touches((*node.body, *node.orelse), phase, depth + self._is_deep(node))
+            else:
+                scratch = self._scratch(node)
+                if scratch and type(statement) is Gemm:  # its operands are staged by a simple loop of their own
+                    yield Touch(node, phase, scratch, depth)
+                regions = (*node.reads, *node.writes)
+                if buffers := [region.buffer.storage for region in regions if region.buffer.scope == SHARED] + scratch:
+                    yield Touch(node, phase, buffers, depth + self._is_deep(node))
 
-def _runs_once(node: Node) -> bool:
-    return type(node.statement) is Loop and node.statement.extent == 1
+    def _scratch(self, node: Node) -> list[Buffer]:
+        if not (scratch := self.fragments.scratch):
+            return []
+        return [_own_copy(buffer) for inner in descend((node,)) for buffer in scratch.get(inner.statement, ())]
 
-
-def _outermost(nodes: Sequence[Node], phase: str, scratch: Scratch) -> Iterator[Touch]:
-    for node in nodes:
-        if type(node.statement) is Phase:
-            yield from _outermost(node.body, node.statement.name or phase, scratch)
-        elif _runs_once(node):
-            yield from _outermost(node.body, phase, scratch)
-        elif buffers := _touched(node, scratch):
-            yield Touch(node, phase, buffers)
-
-
-def _holds_several(nodes: Sequence[Node]) -> bool:
-    """Whether these lower to a sequence of statements, and not to one loop nest."""
-    if len(nodes) != 1:
-        return True
-    (node,) = nodes
-    if type(node.statement) is Phase or type(node.statement) is If:
-        return _holds_several(node.body) or (bool(node.orelse) and _holds_several(node.orelse))
-    return type(node.statement) is Gemm
-
-
-def _innermost(
-    nodes: Sequence[Node], phase: str, depth: int, scratch: Scratch, plans: Mapping[Gemm, GemmPlan]
-) -> Iterator[Touch]:
-    for node in nodes:
+    def _is_deep(self, node: Node) -> bool:
+        """Whether `node` lowers to a loop whose body is a sequence of statements."""
         statement = node.statement
-        if node.body or node.orelse:
-            is_loop = type(statement) in (Loop, Parallel) and not _runs_once(node)
-            inner_phase = statement.name or phase if type(statement) is Phase else phase
-            inner_depth = depth + (is_loop and _holds_several(node.body))
-            yield from _innermost((*node.body, *node.orelse), inner_phase, inner_depth, scratch, plans)
-        elif buffers := _touched(node, scratch):
-            plan = plans.get(statement) if type(statement) is Gemm else None
-            steps_through_k = plan and plan.selected == "mma" and plan.shape and plan.shape[2] < plan.request.k
-            for buffer in dict.fromkeys(buffers) if plan else ():
-                yield Touch(node, phase, [buffer], depth + bool(steps_through_k))
-            if not plan:
-                yield Touch(node, phase, buffers, depth)
+        if type(statement) is Loop:
+            has_barriers = statement in self.state.loops and self.state.loops[statement].schedule == "warp-specialized"
+            return statement.extent != 1 and (has_barriers or self._is_sequence(node.body))
+        if type(statement) is Parallel:
+            iterations, threads = product(statement.extents), len(self.state.threads[statement])
+            return self._is_sequence(node.body) and (
+                not isinstance(iterations, int) or iterations > threads * loop_width(statement, self.state)
+            )
+        if type(statement) is Gemm and (plan := self.state.plans.get(statement)):
+            steps_through_k = plan.selected == "mma" and plan.shape is not None and plan.shape[2] < plan.request.k
+            return steps_through_k or plan.selected == "fma"
+        if type(statement) is Reduce and (owners := self.fragments.layouts.get(statement.destination.buffer.storage)):
+            elements = product(statement.destination.extents)
+            return isinstance(elements, int) and owners.slots(elements) > 1
+        return False
 
-
-def _spans(touches: Sequence[Touch]) -> dict[Buffer, tuple[int, int]]:
-    spans: dict[Buffer, tuple[int, int]] = {}
-    for step, touch in enumerate(touches):
-        for buffer in touch.buffers:
-            spans[buffer] = spans.get(buffer, (step,))[0], step
-        if type(touch.node.statement) is Let and not touch.depth:  # it belongs to the launch itself, not to a step
-            spans.update(dict.fromkeys(touch.buffers, (0, len(touches) - 1)))
-    return spans
-
-
-def _outlast_loops(touches: Sequence[Touch], spans: dict[Buffer, tuple[int, int]]) -> None:
-    """A buffer last used deeper than it was first is kept until just before the next birth or death at that depth."""
-    events = sorted({step for span in spans.values() for step in span})
-    for buffer, (first, last) in spans.items():
-        depth = touches[first].depth
-        if touches[last].depth > depth:
-            later = (step for step in events if step > last and touches[step].depth == depth)
-            end = next(later, len(touches))
-            spans[buffer] = first, max(step for step in events if step < end)
-
-
-def find_lifetimes(
-    nodes: Sequence[Node], scratch: Scratch, plans: Mapping[Gemm, GemmPlan], *, is_aggressive: bool
-) -> Timeline:
-    touches = list(_innermost(nodes, "", 0, scratch, plans) if is_aggressive else _outermost(nodes, "", scratch))
-    spans = _spans(touches)
-    if is_aggressive:
-        _outlast_loops(touches, spans)
-    return Timeline(touches, spans)
+    def _is_sequence(self, nodes: Sequence[Node]) -> bool:
+        if len(nodes) != 1:
+            return bool(nodes)
+        (node,) = nodes
+        if type(node.statement) in (Phase, Guard, If):
+            return self._is_sequence(node.body) or self._is_sequence(node.orelse)
+        return self.state.instructions.get(node.statement, "").startswith("Bulk")  # with its barrier or its wait

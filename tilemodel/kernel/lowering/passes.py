@@ -1,15 +1,13 @@
-"""`lower_kernel`: the compiler's passes in their order (tilelang/cuda/pipeline.py), and the report that they lead to."""
+"""`lower_kernel`: the compiler's passes in their order (tilelang/cuda/pipeline.py), and the report on them."""
 
 from __future__ import annotations
-
-from collections.abc import Mapping
 
 from tilemodel.core.errors import InputError, quoted
 from tilemodel.core.reasons import Finding
 from tilemodel.core.sizes import parse_size
 from tilemodel.hardware import Device, Target, get_device, get_target
 from tilemodel.kernel.fragments import Fragments, infer_fragments
-from tilemodel.kernel.ir import Gemm, Kernel, Unresolved
+from tilemodel.kernel.ir import Kernel, Unresolved
 from tilemodel.kernel.lowering import limits, tree
 from tilemodel.kernel.lowering.copies import DESCRIPTOR_ALIGNMENT_BYTES
 from tilemodel.kernel.lowering.gemms import describe_gemm, plan_gemms
@@ -22,7 +20,6 @@ from tilemodel.kernel.lowering.state import Lowering
 from tilemodel.kernel.lowering.tiles import annotated_tiles, arrange_operands
 from tilemodel.kernel.lowering.transfers import describe_transfers
 from tilemodel.kernel.threads import walk_threads
-from tilemodel.models.gemm.plan import GemmPlan
 from tilemodel.models.occupancy import estimate_occupancy
 from tilemodel.models.versions import DEFAULT_VERSION, Version, get_version
 
@@ -59,7 +56,8 @@ def lower_kernel(
     return _run(state, card, None if registers is None else parse_size(registers, "registers"))
 
 
-def _infer_layouts(state: Lowering, plans: Mapping[Gemm, GemmPlan]) -> Fragments:
+def _infer_layouts(state: Lowering) -> Fragments:
+    plans = state.plans
     arrange_operands(state.tiles, plans)
     for gemm, plan in plans.items():
         if plan.selected in ("wgmma", "tcgen05"):
@@ -85,12 +83,11 @@ def _run(state: Lowering, device: Device | None, registers: int | None) -> Kerne
             state.is_unknown = True
             state.findings.append(Finding("warning", "unresolved", statement.cause, line=statement.line))
     nodes = pipeline_loops(tree.normalize(specialize(tree.build(kernel.body), state)), state)
-    plans = plan_gemms(state)
-    gemms = tuple(describe_gemm(gemm, plan, state) for gemm, plan in plans.items())
-    fragments = _infer_layouts(state, plans)
+    state.plans = plan_gemms(state)
+    gemms = tuple(describe_gemm(gemm, plan, state) for gemm, plan in state.plans.items())
+    fragments = _infer_layouts(state)
     copies = tuple(describe_transfers(state))
-    is_aggressive = state.config("tl.enable_aggressive_shared_memory_merge")
-    timeline = find_lifetimes(nodes, fragments.scratch, plans, is_aggressive=is_aggressive)
+    timeline = find_lifetimes(nodes, fragments, state)
     placement = place_buffers(timeline, state)
 
     register_limit = limits.register_limit(state)

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from tilemodel.core.reasons import Finding
 from tilemodel.hardware import Target
 from tilemodel.kernel.buffers import Buffer, Region
-from tilemodel.kernel.ir import Copy, Kernel, Loop, Statement
+from tilemodel.kernel.ir import Copy, Gemm, Kernel, Loop, Statement
 from tilemodel.kernel.lowering.report import LoopDecision, Status
 from tilemodel.kernel.lowering.tiles import Arrangement
 from tilemodel.models.copy import facts
 from tilemodel.models.copy.facts import Pipeline
+from tilemodel.models.gemm.plan import GemmPlan
 from tilemodel.models.versions import Version
 
 
@@ -31,6 +32,8 @@ class Lowering:
     versions: dict[Buffer, int] = field(default_factory=dict)
     pipelines: dict[Statement, Pipeline] = field(default_factory=dict)  # of the loads that run ahead
     loops: dict[Loop, LoopDecision] = field(default_factory=dict)
+    plans: dict[Gemm, GemmPlan] = field(default_factory=dict)
+    instructions: dict[Statement, str] = field(default_factory=dict)  # of the plain copies
     sides: dict[Region, facts.Region] = field(default_factory=dict)  # each side of a copy, as the copy model sees it
     matrix_fragments: dict[Buffer, tuple[int, int] | None] = field(default_factory=dict)  # with their warp partition
     alignments: dict[Buffer, int] = field(default_factory=dict)  # in bytes

@@ -65,7 +65,8 @@ def _loaded(value: object) -> Load | None:
     return value if type(value) is Load and value.buffer.scope == GLOBAL else None
 
 
-def _width(loop: Parallel, state: Lowering) -> int:
+def loop_width(loop: Parallel, state: Lowering) -> int:
+    """The iterations that a thread does at once."""
     widest = vector_width(loop, state.target)
     if asked := loop.options.get("coalesced_width"):
         return int(min(widest, asked))
@@ -79,7 +80,7 @@ def _width(loop: Parallel, state: Lowering) -> int:
 
 def _element_loads(loop: Parallel, state: Lowering) -> Iterator[CopyDecision]:
     """What becomes of each store to shared memory (src/cuda/transform/ptx_async_copy_injector.cc)."""
-    width = _width(loop, state)
+    width = loop_width(loop, state)
     for store in walk(loop.body):
         if type(store) is not Store or not store.buffer.is_shared:
             continue
