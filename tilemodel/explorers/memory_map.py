@@ -1,0 +1,150 @@
+"""A picture of shared memory over time and address, and a whole kernel's report as HTML."""
+
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, count, groupby
+
+from tilemodel.core.markup import Markup, join, tag
+from tilemodel.core.sizes import KIB, format_bytes
+from tilemodel.explorers import kit
+from tilemodel.explorers.kit import palette, svg
+from tilemodel.kernel.lowering.report import KernelReport, PlacedBuffer, Step
+
+_LEFT, _RIGHT, _TOP, _HEIGHT = 46, svg.WIDTH - 2, 40, 200
+_BOTTOM = _TOP + _HEIGHT
+_SMALL_FONT = 10
+_LABEL_CHARACTERS = 20
+_LOOP_COLUMNS = 3  # a loop is one step to the compiler, but most of the time to the reader
+_TONES: dict[str, kit.Tone] = {"works": "good", "unknown": "unknown"}
+
+
+class _Frame:
+    """Where a step and an address fall in the picture."""
+
+    def __init__(self, report: KernelReport) -> None:
+        edges = [0, *accumulate(_LOOP_COLUMNS if step.label == "loop" else 1 for step in report.steps)]
+        self.edges = [_LEFT + (_RIGHT - _LEFT) * edge / edges[-1] for edge in edges]
+        used_bytes, limit_bytes = report.shared_bytes or 1, report.shared_limit_bytes or 0
+        self.limit_bytes = limit_bytes if limit_bytes <= 4 * used_bytes else 0  # or it would dwarf the buffers
+        self.top_bytes = max(used_bytes, self.limit_bytes)
+
+    def y(self, address: float) -> float:
+        return _BOTTOM - _HEIGHT * address / self.top_bytes
+
+
+def _colours(buffers: Sequence[PlacedBuffer]) -> dict[str, str]:
+    """By order of declaration, so that a buffer keeps its colour when the map changes."""
+    named = sorted((buffer for buffer in buffers if buffer.kind == "dynamic"), key=lambda b: (b.line, b.name))
+    return {buffer.name: palette.series_colour(index) for index, buffer in enumerate(named)}
+
+
+def _buffer(buffer: PlacedBuffer, offset: int, colour: str, frame: _Frame) -> Iterator[Markup]:
+    left, right = frame.edges[buffer.first_step], frame.edges[buffer.last_step + 1]
+    height = max(frame.y(0) - frame.y(buffer.total_bytes) - 1, 1.5)
+    top = frame.y(offset) - height
+    times = f" × {buffer.versions}" * (buffer.versions > 1)
+    tip = f"{buffer.name}: {format_bytes(buffer.bytes)}{times} at offset {offset:,}"
+    texts = (f"{buffer.name}, {format_bytes(buffer.bytes)}{times}", buffer.name)
+    text = next((text for text in texts if svg.text_width(text) < right - left - 4), "")
+    yield svg.box(left + 0.5, top, right - left - 1, height, colour, text, tip=tip)
+    if height > 4 * buffer.versions:
+        for version in range(1, buffer.versions):
+            y = top + height * version / buffer.versions
+            yield svg.line(left, y, left + 9, y, colour=palette.text_colour_on(colour))
+            yield svg.line(right - 9, y, right, y, colour=palette.text_colour_on(colour))
+
+
+def _address_axis(frame: _Frame) -> Iterator[Markup]:
+    unit_bytes, unit = (KIB, "KiB") if frame.top_bytes >= 4 * KIB else (1, "bytes")
+    tick_bytes = next(unit_bytes << power for power in count() if frame.top_bytes < 7 * (unit_bytes << power))
+    yield svg.label(0, 8, f"address ({unit})")
+    yield svg.line(_LEFT, _TOP, _LEFT, _BOTTOM)
+    for address in range(0, frame.top_bytes + 1, tick_bytes):
+        y = frame.y(address)
+        yield svg.line(_LEFT - 4, y, _LEFT, y)
+        yield svg.label(_LEFT - 7, y, f"{address // unit_bytes:,}", anchor="end")
+
+
+def _step_text(step: Step) -> str:
+    text = f"{step.line}: {step.label}".replace("->", "→")
+    return text if len(text) <= _LABEL_CHARACTERS else text[: _LABEL_CHARACTERS - 1] + "…"
+
+
+def _time_axis(steps: Sequence[Step], frame: _Frame) -> Iterator[Markup]:
+    yield svg.line(_LEFT, _BOTTOM, _RIGHT, _BOTTOM)
+    free_from = 0.0
+    for step, left, right in zip(steps, frame.edges, frame.edges[1:], strict=False):
+        yield svg.line(right, _BOTTOM, right, _BOTTOM + 4)
+        if (x := (left + right) / 2) >= free_from:
+            y, free_from = _BOTTOM + 8, x + _SMALL_FONT + 3
+            turn = f"rotate(-62 {x:.0f} {y})"
+            yield svg.label(x, y, _step_text(step), anchor="end", font_size=_SMALL_FONT, transform=turn)
+    first = 0
+    for phase, members in groupby(step.phase for step in steps):
+        last = first + len(list(members))
+        left, right, first = frame.edges[first], frame.edges[last], last
+        if phase:
+            yield svg.line(left + 2, _TOP - 10, right - 2, _TOP - 10)
+        if phase and svg.text_width(phase, _SMALL_FONT) < right - left + 8:
+            yield svg.label((left + right) / 2, _TOP - 18, phase, anchor="middle", font_size=_SMALL_FONT)
+
+
+def _limit(report: KernelReport, frame: _Frame) -> Iterator[Markup]:
+    if static_bytes := report.static_shared_bytes:
+        top = frame.y(report.shared_bytes or 0)
+        height = max(frame.y(0) - frame.y(static_bytes), 1.5)
+        yield svg.box(_LEFT, top, _RIGHT - _LEFT, height, palette.GREY, tip=f"static: {static_bytes:,} B")
+    if frame.limit_bytes:
+        y = frame.y(frame.limit_bytes)
+        yield tag("line", x1=_LEFT, y1=y, x2=_RIGHT, y2=y, stroke=palette.RED, stroke_width=2, stroke_dasharray="6 3")
+
+
+def memory_map(report: KernelReport) -> Markup:
+    """Each buffer as a box: as wide as it lives, as high as it is large. Nothing, if the kernel has no arena."""
+    if not report.steps:
+        return join()
+    frame, colours = _Frame(report), _colours(report.buffers)
+    boxes = [
+        _buffer(buffer, buffer.offset, colours.get(buffer.name, palette.GREY), frame)
+        for buffer in report.buffers
+        if buffer.offset is not None
+    ]
+    bottom = _BOTTOM + 18 + 0.82 * max(svg.text_width(_step_text(step), _SMALL_FONT) for step in report.steps)
+    places = "; ".join(f"{b.name} at {b.offset:,}" for b in report.buffers if b.kind == "dynamic")
+    picture = svg.picture(
+        bottom + 10,
+        boxes,
+        _limit(report, frame),
+        tag("g", _address_axis(frame), _time_axis(report.steps, frame), opacity=0.85),
+        svg.label((_LEFT + _RIGHT) / 2, bottom, "steps, in program order (line: statement)", anchor="middle"),
+        alt=f"Shared memory of {report.name} over time, {format_bytes(report.shared_bytes or 0)} in all: {places}.",
+    )
+    if report.static_shared_bytes or any(buffer.kind == "scratch" for buffer in report.buffers):
+        colours["static, or the compiler's scratch"] = palette.GREY
+    if frame.limit_bytes:
+        colours[f"limit: {format_bytes(frame.limit_bytes)}"] = palette.RED
+    return join(picture, kit.legend(colours))
+
+
+def verdict_html(report: KernelReport) -> Markup:
+    """The headline, the main figures, and every finding with its fix."""
+    return join(
+        kit.verdict(_TONES.get(report.verdict, "bad"), report.headline),
+        kit.facts(dict(report.summary())),
+        kit.finding_list(report.findings),
+    )
+
+
+def kernel_html(report: KernelReport) -> Markup:
+    """All of a report. A refused kernel has no map, since the compiler never gets as far as making one."""
+    return join(
+        verdict_html(report),
+        report.status != "refused" and memory_map(report),
+        (kit.table_html(table) for table in report.tables() if table.rows),
+        report.schedule and kit.report_html(report.schedule.report()),
+    )
+
+
+def report_page(reports: Sequence[KernelReport]) -> str:
+    """A whole HTML document, which loads nothing."""
+    title = ", ".join(dict.fromkeys(report.name for report in reports))
+    return kit.standalone_page(title, tag("h1", title), (tag("section", kernel_html(report)) for report in reports))
