@@ -4,6 +4,7 @@ A case names a `kernel` (gemm_l1, gemm_l0 or vector_add), its `tile`, `dtype` an
 (gm, ub or relu) and may be `persistent`; a vector add says whether its tiles are `strided`, and may name another `op`.
 """
 
+import logging
 import math
 import operator
 import re
@@ -13,6 +14,8 @@ import tilelang
 import tilelang.ascend.language as T
 from tilelang import tvm
 from tilelang.ascend.transform import z3_scheduler
+
+logging.disable(logging.CRITICAL)  # a refusal would log the kernel's whole source
 
 TRIPS = 16  # iterations of the pipelined loop
 BLOCKS = 4

@@ -79,11 +79,11 @@ DUAL_PATH = Path("FixPipe", 55, 256, issue_cycles=2)  # L0C to the UBs of both v
 
 
 def _strided_path(route: tuple[str, str], row_bytes: int) -> Path:
-    """Separate rows travel in whole transactions, so a short row wastes part of one."""
+    """Separate rows travel in whole transactions, so a short row wastes part of one. A length of 0 is unknown."""
     path, occupied = PATHS[route], round_up(row_bytes, TRANSACTION_BYTES)
     if route == ("GM", "UB"):
         rate = 50 if row_bytes < 128 else 100 if row_bytes >= 256 else min(100, 102 * row_bytes // occupied)
-        return path._replace(overhead_cycles=75, bytes_per_cycle=rate)
+        return path._replace(overhead_cycles=75, bytes_per_cycle=rate if row_bytes else 48)
     if row_bytes < 128:
         return path._replace(overhead_cycles=440, bytes_per_cycle=40)
     rate = 115 if row_bytes >= 512 else 110 if row_bytes >= 256 else 86 * row_bytes // occupied

@@ -23,7 +23,7 @@ _WHAT_SHRINKS = {
 }
 
 
-def _verdict(check: Check, code: str, message: str, fix: str, line: int | None) -> Verdict:
+def verdict(check: Check, code: str, message: str, fix: str, line: int | None) -> Verdict:
     return check, None if check.holds else Finding("error", code, message, fix, line)
 
 
@@ -32,14 +32,14 @@ def halving_verdict(rows: int, line: int | None = None) -> Verdict:
     check = Check("T.dual_copy can halve the tile", rows % 2 == 0, "ascend/language/copy_op.py:132")
     message = f"T.dual_copy cannot share {rows:,} rows equally between two vector cores."
     fix = f"Make block_M even, such as {rows + 1}, or copy the accumulator straight to global memory."
-    return _verdict(check, "ascend-dual-copy", message, fix, line)
+    return verdict(check, "ascend-dual-copy", message, fix, line)
 
 
 def intrinsic_verdict(name: str, dtype: DType, line: int | None = None) -> Verdict:
     """Code generation has mathematical functions for IEEE floats only."""
     check = Check(f"T.{name} exists for {dtype}", dtype.name in _INTRINSIC_DTYPES, "intrin_rule_ascend.cc:23")
     message = f"Code generation has no T.{name} for {dtype}, and stops at an unresolved call."
-    return _verdict(check, "ascend-intrinsic", message, "Cast the argument to float32.", line)
+    return verdict(check, "ascend-intrinsic", message, "Cast the argument to float32.", line)
 
 
 def capacities_for(program: Program, npu: Npu) -> dict[str, int]:
@@ -119,7 +119,7 @@ def _slicing_verdicts(product: Product) -> Iterator[Verdict]:
             "Use float8_e4m3fn, or copy the operands to L0A and L0B yourself.",
         ),
     )
-    return (_verdict(*rule, line) for rule in rules)
+    return (verdict(*rule, line) for rule in rules)
 
 
 def judge(program: Program, capacities_bytes: Mapping[str, int]) -> tuple[tuple[Check, ...], Finding | None]:

@@ -21,6 +21,7 @@ class Task(NamedTuple):
     reads: tuple[str, ...] = ()
     writes: tuple[str, ...] = ()
     line: int | None = None
+    pads: bool = False  # it writes only what the copy before it leaves out, so neither waits for the other
 
 
 class Allocation(NamedTuple):

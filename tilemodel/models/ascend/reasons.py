@@ -13,6 +13,12 @@ _CAVEATS: dict[str, tuple[Severity, str, str]] = {
         "FixPipe needs the rows in the UB to be a multiple of 32 bytes. The compiler logs a warning and goes on.",
         "Make block_N a multiple of 8.",
     ),
+    "edge-padding": (
+        "note",
+        "The compiler cannot prove that this copy stays inside its tensor, so it adds a task that fills the rest of "
+        "the tile, and charges it to MTE2 at its largest.",
+        "Use constant sizes that the tile divides, and compute the tile's position without T.alloc_var.",
+    ),
     "index-arithmetic": (
         "note",
         "Every side of this T.Parallel is a power of two, so the compiler fuses its axes, and then charges the "

@@ -100,7 +100,7 @@ class LoopProblem:
         name = self.buffers[index].name
         users = [(i, task) for i, task in enumerate(self.tasks) if name in task.reads or name in task.writes]
         for (i, first), (j, second) in combinations(users, 2):
-            if name in first.writes or name in second.writes:
+            if (name in first.writes or name in second.writes) and not second.pads:
                 yield Wait(i, j, first.cost.latency_cycles)
                 yield Wait(j, i, second.cost.latency_cycles, buffer=index)
 
