@@ -7,6 +7,7 @@ tl.enable_aggressive_shared_memory_merge it ticks for each innermost statement i
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from tilemodel.kernel.buffers import SHARED, Buffer, product
@@ -16,6 +17,7 @@ from tilemodel.kernel.lowering.report import Step
 from tilemodel.kernel.lowering.state import Lowering
 from tilemodel.kernel.lowering.transfers import loop_width
 from tilemodel.kernel.lowering.tree import Guard, Node, Phase, descend
+from tilemodel.models.copy.facts import Pipeline
 
 
 class Touch(NamedTuple):
@@ -78,9 +80,10 @@ class _Clock:
     def __init__(self, fragments: Fragments, state: Lowering) -> None:
         self.fragments, self.state = fragments, state
         self.is_aggressive = state.config("tl.enable_aggressive_shared_memory_merge")
+        self.has_tma = any(instruction.startswith("Bulk") for instruction in state.instructions.values())
 
     def touches(self, nodes: Sequence[Node], phase: str, depth: int) -> Iterator[Touch]:
-        for node in nodes:
+        for node in self._merged(nodes) if self.has_tma and not self.is_aggressive else nodes:
             statement = node.statement
             if type(statement) is Phase:
                 yield from self.touches(node.body, statement.name or phase, depth)
@@ -93,6 +96,21 @@ class _Clock:
                 regions = (*node.reads, *node.writes)
                 if buffers := [region.buffer.storage for region in regions if region.buffer.scope == SHARED] + scratch:
                     yield Touch(node, phase, buffers, depth + self._is_deep(node))
+
+    def _merged(self, nodes: Sequence[Node]) -> Iterator[Node]:
+        """In a kernel with TMA, neighbours under one condition become one statement (merge_if_stmt.cc)."""
+        for _, group in groupby(nodes, self._condition):
+            first, *others = group
+            yield Node(Guard(first.line), [first, *others]) if others else first
+
+    def _condition(self, node: Node) -> object:
+        statement = node.statement
+        if type(statement) is If and not node.orelse:
+            return statement.condition
+        is_issued = self.state.pipelines.get(statement) is Pipeline.SPECIALIZED or (
+            type(statement) is Copy and statement.kind == "tma_copy"
+        )
+        return "one thread" if is_issued and self.state.instructions.get(statement, "").startswith("Bulk") else node
 
     def _scratch(self, node: Node) -> list[Buffer]:
         if not (scratch := self.fragments.scratch):

@@ -15,7 +15,7 @@ from tilemodel.kernel.lowering.copies import earns_producer, is_asynchronous
 from tilemodel.kernel.lowering.planning import is_load
 from tilemodel.kernel.lowering.prelude import Split
 from tilemodel.kernel.lowering.state import Lowering
-from tilemodel.kernel.lowering.tree import BARRIERS, TILE_OPERATIONS, Node, buffers_of, descend, lets_used
+from tilemodel.kernel.lowering.tree import BARRIERS, TILE_OPERATIONS, Guard, Node, buffers_of, descend, lets_used
 from tilemodel.kernel.lowering.versioning import version_buffers
 from tilemodel.models.copy.facts import Pipeline
 
@@ -214,7 +214,8 @@ def _divide(
     why_many = f": as many as compute, since line {by_threads[0].line} loads without TMA" if by_threads else ""
     state.decide_loop(loop, "warp-specialized", f"{reason}{why_many}.")
     _check_registers_stay_private(helpers + moved, [node for node in consumers if node not in moved], state)
-    producer = helpers + [node for prefix, load in zip(prefixes, loads, strict=True) for node in (*prefix, load)]
+    wait = [Node(Guard(loop.line))] * (pairs > 1)
+    producer = helpers + [node for early, load in zip(prefixes, loads, strict=True) for node in (*wait, *early, load)]
     return producer, [node for node in consumers if node not in moved]
 
 
@@ -242,6 +243,6 @@ def _share_threads(split: Split, state: Lowering) -> None:
     consumers = {node.statement for node in descend(split.consumer)}
     for nodes, everyone in ((split.shared, range(added + asked)), (split.producer, range(added))):
         for statement in (node.statement for node in descend(nodes) if node.statement not in consumers):
-            span = state.threads[statement]
-            threads[statement] = everyone if len(span) == asked else span
+            if span := state.threads.get(statement):
+                threads[statement] = everyone if len(span) == asked else span
     state.threads = threads
