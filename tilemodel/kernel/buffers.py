@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import accumulate
+from operator import mul
 from typing import Any
 
 from tilemodel.kernel.expressions import Index, Load, Var
@@ -65,7 +67,7 @@ class Buffer:
     @property
     def element_strides(self) -> tuple[Index, ...]:
         """The elements between neighbours along each axis."""
-        return self.strides or tuple(product(self.shape[axis + 1 :]) for axis in range(len(self.shape)))
+        return self.strides or (*accumulate(self.shape[:0:-1], mul, initial=1),)[::-1][: len(self.shape)]
 
     def whole(self) -> Region:
         return Region(self, (0,) * len(self.shape), self.shape)

@@ -7,15 +7,15 @@ from functools import partial
 from tilemodel.hardware.dtypes import get_dtype
 from tilemodel.kernel import buffers
 from tilemodel.kernel.analysis import bounds, known_divisor, variables
-from tilemodel.kernel.buffers import Region
-from tilemodel.kernel.expressions import Index
+from tilemodel.kernel.buffers import Buffer, Region
+from tilemodel.kernel.expressions import Index, Pointer
 from tilemodel.kernel.ir import Copy, Statement
 from tilemodel.kernel.lowering.report import CopyDecision
 from tilemodel.kernel.lowering.state import Lowering
 from tilemodel.kernel.lowering.tiles import FREE, Arrangement
 from tilemodel.models.copy import facts, tma
 from tilemodel.models.copy.advice import findings_for, reason_for
-from tilemodel.models.copy.decide import REFUSED, decide_copy, specializes_loop
+from tilemodel.models.copy.decide import REFUSED, Decision, decide_copy, specializes_loop
 from tilemodel.models.copy.facts import Axis, CopyFacts, Hints, Layout, Pipeline, RunTime, Scope, Size
 
 PLAIN_KINDS = ("copy", "tma_copy", "async_copy")
@@ -97,28 +97,40 @@ def is_asynchronous(copy: Statement) -> bool:
     return copy.kind == "async_copy" or "force_cp_async" in options or options.get("prefer_instruction") == "cp_async"
 
 
-def describe_copy(copy: Copy, state: Lowering) -> CopyDecision:
+def decide(copy: Copy, threads: int, pipeline: Pipeline, state: Lowering) -> Decision:
     """Also notes what a TMA copy asks of its tile: an alignment, and a layout if it has none yet."""
-    known = CopyFacts(
-        _laid_out(copy.source, state),
-        _laid_out(copy.destination, state),
-        state.target,
-        len(state.threads[copy]),
-        _hints(copy, state),
-        state.pipelines.get(copy, Pipeline.NONE),
-        state.version,
-    )
+    sides = _laid_out(copy.source, state), _laid_out(copy.destination, state)
+    known = CopyFacts(*sides, state.target, threads, _hints(copy, state), pipeline, state.version)
     decision = decide_copy(known)
-    state.instructions[copy] = decision.instruction
     state.is_refused |= decision.instruction == REFUSED
     state.findings += findings_for(decision, copy.line)
-    tile = (copy.destination if known.is_load else copy.source).buffer.storage
-    if decision.instruction in ("BulkLoad", "BulkStore"):
+    if decision.instruction.startswith("Bulk"):
+        tile = (copy.destination if known.is_load else copy.source).buffer.storage
+        if decision.instruction.endswith("1D"):
+            state.alignments.setdefault(tile, DESCRIPTOR_ALIGNMENT_BYTES)
+            return decision
         if tile not in state.tiles and (span := tma.tile_swizzle_bytes(known)):
             state.tiles[tile] = Arrangement(Layout.SWIZZLED, span)
-        swizzle_bytes = state.tiles.get(tile, FREE).swizzle_bytes
-        state.alignments[tile] = max(tma.SWIZZLE_ROWS * swizzle_bytes, tma.BOX_ALIGNMENT_BYTES)
-    elif decision.instruction.endswith("1D"):
-        state.alignments.setdefault(tile, DESCRIPTOR_ALIGNMENT_BYTES)
+        align_for_tma(tile, state)
+    return decision
+
+
+def align_for_tma(tile: Buffer, state: Lowering) -> None:
+    """A swizzle repeats every eight rows, and the tile must start where it does."""
+    swizzle_bytes = state.tiles.get(tile, FREE).swizzle_bytes
+    state.alignments[tile] = max(tma.SWIZZLE_ROWS * swizzle_bytes, tma.BOX_ALIGNMENT_BYTES)
+
+
+def describe_copy(copy: Copy, state: Lowering) -> CopyDecision:
+    decision = decide(copy, len(state.threads[copy]), state.pipelines.get(copy, Pipeline.NONE), state)
+    instruction = decision.instruction
+    if instruction == "BulkLoad" and 100 <= state.target.sm <= 110 and _signals_pair(copy):
+        instruction = "BulkLoad2SM"
+    state.instructions[copy] = instruction
     names = copy.source.buffer.name, copy.destination.buffer.name
-    return CopyDecision(copy.line, partial(reason_for, decision), decision.instruction, *names)
+    return CopyDecision(copy.line, partial(reason_for, decision), instruction, *names)
+
+
+def _signals_pair(copy: Copy) -> bool:
+    barrier = copy.options.get("barrier")
+    return "use_2cta" in copy.options or (type(barrier) is Pointer and barrier.buffer.scope == buffers.CLUSTER_BARRIER)

@@ -23,14 +23,15 @@ def plan_gemms(state: Lowering) -> dict[Gemm, GemmPlan]:
     for gemm, threads in state.threads.items():
         if type(gemm) is not Gemm:
             continue
-        operands = gemm.a.buffer, gemm.b.buffer, gemm.c.buffer
-        a_scope, b_scope, c_scope = map(_scope, operands)
+        a_scope, b_scope, c_scope = map(_scope, (gemm.a.buffer, gemm.b.buffer, gemm.c.buffer))
         if "E" in gemm.options or not (a_scope and b_scope and c_scope):
             state.give_up(f"T.{gemm.kind} on these operands", gemm.line)
             continue
         request = GemmRequest(
             *gemm.shape,
-            *(get_dtype(operand.dtype) for operand in operands),  # type: ignore[arg-type]
+            a_dtype=get_dtype(gemm.a.buffer.dtype),
+            b_dtype=get_dtype(gemm.b.buffer.dtype),
+            accum_dtype=get_dtype(gemm.c.buffer.dtype),
             target=state.target,
             threads=len(threads),
             a_scope=a_scope,

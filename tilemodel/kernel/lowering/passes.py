@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from tilemodel.core.errors import InputError, quoted
-from tilemodel.core.reasons import Finding
 from tilemodel.core.sizes import parse_size
 from tilemodel.hardware import Device, Target, get_device, get_target
 from tilemodel.kernel.fragments import Fragments, infer_fragments
-from tilemodel.kernel.ir import Kernel, Unresolved
+from tilemodel.kernel.ir import Kernel
 from tilemodel.kernel.lowering import limits, tree
+from tilemodel.kernel.lowering.checks import check_kernel
 from tilemodel.kernel.lowering.copies import DESCRIPTOR_ALIGNMENT_BYTES
 from tilemodel.kernel.lowering.gemms import describe_gemm, plan_gemms
 from tilemodel.kernel.lowering.injection import pipeline_loops
@@ -78,10 +78,7 @@ def _infer_layouts(state: Lowering) -> Fragments:
 
 def _run(state: Lowering, device: Device | None, registers: int | None) -> KernelReport:
     kernel = state.kernel
-    for statement in state.threads:
-        if type(statement) is Unresolved:
-            state.is_unknown = True
-            state.findings.append(Finding("warning", "unresolved", statement.cause, line=statement.line))
+    check_kernel(state)
     nodes = pipeline_loops(tree.normalize(specialize(tree.build(kernel.body), state)), state)
     state.plans = plan_gemms(state)
     gemms = tuple(describe_gemm(gemm, plan, state) for gemm, plan in state.plans.items())

@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tilemodel.core.reasons import Finding
-from tilemodel.kernel.buffers import FRAGMENT, GLOBAL
+from tilemodel.kernel.analysis import known_divisor
+from tilemodel.kernel.buffers import FRAGMENT, GLOBAL, Region
 from tilemodel.kernel.buffers import product as count_elements
 from tilemodel.kernel.expressions import Load, Op, Pointer
 from tilemodel.kernel.ir import Atomic, Call, Copy, Parallel, Statement, Store, walk
-from tilemodel.kernel.lowering.copies import PLAIN_KINDS, describe_copy
+from tilemodel.kernel.lowering.copies import PLAIN_KINDS, align_for_tma, decide, describe_copy
 from tilemodel.kernel.lowering.report import CopyDecision
 from tilemodel.kernel.lowering.state import Lowering
 from tilemodel.kernel.vectors import least_padded_width, vector_width
 from tilemodel.models.copy.conditions import MIN_CP_ASYNC_BITS
+from tilemodel.models.copy.decide import REFUSED
 from tilemodel.models.copy.facts import Pipeline
 
 _INTRINSICS = {"ptx_cp_async": "CPAsync", "tma_load": "BulkLoad", "tma_store": "BulkStore"}
@@ -31,7 +33,7 @@ def describe_transfers(state: Lowering) -> Iterator[CopyDecision]:
         elif type(statement) is Call and statement.name in _INTRINSICS:
             yield _intrinsic(statement)
         elif type(statement) is Atomic and statement.options.get("use_tma"):
-            state.give_up("An atomic add by TMA", statement.line)
+            yield from _atomic_by_tma(statement, state)
 
 
 def _decision(statement: Statement, instruction: str, source: str, destination: str, reason: str) -> CopyDecision:
@@ -43,9 +45,26 @@ def _intrinsic(call: Call) -> CopyDecision:
     return _decision(call, _INTRINSICS[call.name], names[-1], names[0], f"T.{call.name} names the instruction itself.")
 
 
+def _atomic_by_tma(atomic: Atomic, state: Lowering) -> Iterator[CopyDecision]:
+    """It needs all that a TMA store needs (src/cuda/op/atomic_add.cc:373)."""
+    if isinstance(source := atomic.source, Region):
+        store = Copy(source, atomic.destination, "tma_copy", line=atomic.line)
+        is_refused = decide(store, len(state.threads[atomic]), Pipeline.NONE, state).instruction == REFUSED
+        state.instructions[atomic] = instruction = REFUSED if is_refused else "BulkReduce"
+        align_for_tma(source.buffer.storage, state)
+        names = source.buffer.name, atomic.destination.buffer.name
+        yield _decision(atomic, instruction, *names, "use_tma=True asks TMA to add the tile to the tensor.")
+
+
 def _special(copy: Copy, state: Lowering) -> CopyDecision:
     names = copy.source.buffer.name, copy.destination.buffer.name
     if state.is_tma_im2col(copy):
+        state.instructions[copy] = "BulkLoadIm2Col"
+        align_for_tma(copy.destination.buffer.storage, state)
+        channels, width = copy.source.buffer.shape[-1], copy.destination.extents[-1]
+        if isinstance(width, int) and known_divisor(channels) % width:
+            message = f"TMA gathers whole groups of channels, and {width} does not divide {channels}."
+            state.refuse("copy-refused", message, "Make the tile's width divide the number of channels.", copy.line)
         return _decision(copy, "BulkLoadIm2Col", *names, "On sm_90, TMA gathers the patches of an image itself.")
     if copy.kind not in ("im2col", "transpose"):
         state.give_up(f"T.{copy.kind}", copy.line)

@@ -1,0 +1,35 @@
+"""What the compiler refuses, and what this model cannot follow, in a single statement or allocation."""
+
+from __future__ import annotations
+
+from tilemodel.core.reasons import Finding
+from tilemodel.kernel.ir import Call, Gemm, Unresolved
+from tilemodel.kernel.lowering.state import Lowering
+from tilemodel.kernel.lowering.tree import BARRIERS
+
+_RAW_MATRIX_CALLS = ("ptx_mma", "ptx_wgmma", "ptx_tcgen05_mma")
+_PAIRS = ((2, 1, 1), (1, 2, 1))
+
+
+def check_kernel(state: Lowering) -> None:
+    kernel = state.kernel
+    if state.target.sm < 90 and (barrier := next((b for b in kernel.buffers if b.scope in BARRIERS), None)):
+        message = f"{barrier.name} is a hardware barrier, and {state.target} has none."
+        state.refuse("barrier-unavailable", message, "Use T.sync_threads(), or compile for sm_90a.", barrier.line)
+    has_schedule = state.config("tl.enable_auto_warp_specialization") or "annotate_ws_schedule" in kernel.annotations
+    if has_schedule and state.target.sm >= 90 and not state.config("tl.disable_warp_specialized"):
+        state.give_up("Warp specialisation by a schedule", kernel.line)
+    for statement in state.threads:
+        if type(statement) is Unresolved:
+            state.is_unknown = True
+            state.findings.append(Finding("warning", "unresolved", statement.cause, line=statement.line))
+        elif type(statement) is Call and statement.name.startswith(_RAW_MATRIX_CALLS):
+            state.give_up(f"T.{statement.name}", statement.line)
+        elif type(statement) is Gemm and statement.options.get("use_2cta") and _cluster(state) not in _PAIRS:
+            message = "use_2cta needs blocks that are launched in pairs."
+            state.refuse("2cta-unpaired", message, "Pass cluster_dims=2 to T.Kernel.", statement.line)
+
+
+def _cluster(state: Lowering) -> tuple[int, ...]:
+    sides = state.kernel.annotations.get("cluster_dims") or 1
+    return (*((sides,) if isinstance(sides, int) else sides), 1, 1)[:3]
