@@ -49,20 +49,25 @@ def estimate_occupancy(
     *, target: str | Target | Device, threads: int, shared_bytes: int | str = 0, registers: int | None = None
 ) -> Occupancy:
     """Blocks per SM for a block of `threads`, its static and dynamic `shared_bytes`, and `registers` a thread."""
-    limits = get_cuda_target(target)
-    threads = parse_size(threads, "threads")
-    shared_bytes = parse_bytes(shared_bytes, "shared_bytes", minimum=0)
-    warps = ceil_div(threads, WARP_THREADS)
-
-    blocks = {}
-    if allocated_bytes := _allocated_shared_bytes(limits, shared_bytes):
-        fits = shared_bytes <= limits.smem_per_block_bytes
-        blocks["shared memory"] = limits.smem_per_sm_bytes // allocated_bytes if fits else 0
-    if registers is not None:
-        blocks["registers"] = _resident_warps(limits, parse_size(registers, "registers")) // warps
-    blocks["threads"] = limits.max_threads_per_sm // WARP_THREADS // warps if threads <= MAX_THREADS_PER_BLOCK else 0
-    blocks["blocks"] = limits.max_blocks_per_sm
+    blocks = blocks_by_limit(
+        get_cuda_target(target),
+        parse_size(threads, "threads"),
+        parse_bytes(shared_bytes, "shared_bytes", minimum=0),
+        None if registers is None else parse_size(registers, "registers"),
+    )
     return Occupancy(blocks, is_upper_bound=registers is None)
+
+
+def blocks_by_limit(target: Target, threads: int, shared_bytes: int, registers: int | None) -> dict[str, int]:
+    blocks, warps = {}, ceil_div(threads, WARP_THREADS)
+    if allocated_bytes := _allocated_shared_bytes(target, shared_bytes):
+        fits = shared_bytes <= target.smem_per_block_bytes
+        blocks["shared memory"] = target.smem_per_sm_bytes // allocated_bytes if fits else 0
+    if registers is not None:
+        blocks["registers"] = _resident_warps(target, registers) // warps
+    blocks["threads"] = target.max_threads_per_sm // WARP_THREADS // warps if threads <= MAX_THREADS_PER_BLOCK else 0
+    blocks["blocks"] = target.max_blocks_per_sm
+    return blocks
 
 
 def _allocated_shared_bytes(target: Target, shared_bytes: int) -> int:

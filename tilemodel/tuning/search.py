@@ -1,0 +1,88 @@
+"""The adviser's search: list the tiles, bound each from below, and work out only those that could still win."""
+
+from bisect import insort
+from collections.abc import Iterator
+from itertools import product
+
+from tilemodel.core.sizes import KIB, ceil_div
+from tilemodel.hardware import Target
+from tilemodel.models.gemm import faults
+from tilemodel.models.gemm.plan import plan_gemm
+from tilemodel.models.gemm.request import GemmRequest, usual_accumulator
+from tilemodel.models.versions import Version
+from tilemodel.tuning.calibration import Machine
+from tilemodel.tuning.speed import time_us
+from tilemodel.tuning.work import VECTOR_BYTES, Config, Problem, count_work, least_work
+
+SIDES = (16, 32, 64, 128, 256)
+# The elements of C that a block of so many threads may hold. From 256 accumulators a thread, they spill.
+AREAS_BY_THREADS = {64: (256, 1024), 128: (1024, 128 * 128), 256: (4096, 256 * 128)}
+# The stages to try for each depth of a tile, in bytes: block_K is 16 to 128 for 16-bit elements.
+STAGES_BY_DEPTH_BYTES = {32: (2,), 64: (2, 3, 4), 128: (2, 3, 4), 256: (2, 3, 4)}
+_BARRIER_BYTES = KIB  # from Hopper on, a pipeline's barriers push its tiles this far into shared memory
+
+
+def _sides(size: int) -> list[int]:
+    """A side is of no use once half of it would cover the matrix."""
+    return [side for side in SIDES if side == SIDES[0] or side < 2 * size]
+
+
+def tiles(problem: Problem, target: Target) -> Iterator[tuple[int, int, int]]:
+    """Each block_M, block_N and threads whose accumulators stay in registers."""
+    # Where TMA cannot load an operand, as many producer threads again may share the registers.
+    has_busy_producers = target.sm >= 90 and min(problem.load_bytes) < VECTOR_BYTES
+    words = usual_accumulator(problem.dtype).bits // 32
+    most_words = 128 * 128 if has_busy_producers else 256 * 128
+    for block_m, block_n in product(_sides(problem.m), _sides(problem.n)):
+        for threads, (least, most) in AREAS_BY_THREADS.items():
+            if least <= block_m * block_n * words <= min(most, most_words):
+                yield block_m, block_n, threads
+
+
+def pipelines(problem: Problem, block_m: int, block_n: int, target: Target) -> Iterator[tuple[int, int]]:
+    """Each block_K and num_stages that fits, and that K is long enough to use."""
+    room_bytes = target.smem_per_block_bytes - _BARRIER_BYTES * (target.sm >= 90)
+    for index, (depth_bytes, stage_counts) in enumerate(STAGES_BY_DEPTH_BYTES.items()):
+        block_k = depth_bytes * 8 // problem.dtype.bits
+        if index == 0 or block_k < 2 * problem.k:
+            most = min(max(ceil_div(problem.k, block_k), 2), room_bytes // ((block_m + block_n) * depth_bytes))
+            yield from ((block_k, stages) for stages in stage_counts if stages <= most)
+
+
+def tensor_core_instruction(problem: Problem, config: Config, target: Target, version: Version) -> str | None:
+    """The instruction that the tile's T.gemm gets, if it is a tensor core's, and one that compiles and runs."""
+    dtype = problem.dtype
+    request = GemmRequest(
+        *config[:3],
+        dtype,
+        dtype,
+        usual_accumulator(dtype),
+        target,
+        config.threads,
+        trans_a=problem.trans_a,
+        trans_b=problem.trans_b,
+        version=version,
+    )
+    plan = plan_gemm(request)
+    is_faulty = faults.shortens_mma(plan) or faults.lacks_template(plan) or faults.lacks_hardware(plan)
+    return plan.instruction if plan.works and plan.instruction != "fma" and not is_faulty else None
+
+
+def fastest(problem: Problem, machine: Machine, version: Version, count: int) -> list[tuple[float, Config, str]]:
+    """The time, configuration and instruction of the best `count` tiles, each with the pipeline that suits it best."""
+    peaks, constants, target = machine.peaks, machine.constants, machine.gpu.target
+    bounded = sorted((time_us(least_work(problem, *tile, peaks), constants), tile) for tile in tiles(problem, target))
+    best: list[tuple[float, Config, str]] = []
+    for least_us, (block_m, block_n, threads) in bounded:
+        if len(best) >= count and least_us >= best[count - 1][0]:
+            break
+        configs = [Config(block_m, block_n, *each, threads) for each in pipelines(problem, block_m, block_n, target)]
+        for each_us, config in sorted(
+            [(time_us(count_work(problem, each, peaks), constants), each) for each in configs]
+        ):
+            if len(best) >= count and each_us >= best[count - 1][0]:
+                break
+            if instruction := tensor_core_instruction(problem, config, target, version):
+                insort(best, (each_us, config, instruction))
+                break
+    return best[:count]

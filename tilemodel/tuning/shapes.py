@@ -1,0 +1,103 @@
+"""Files that list GEMMs, and advice for each."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from tilemodel.core.errors import InputError, fold, quoted
+from tilemodel.core.files import PathLike, read_text
+from tilemodel.core.report import Record, Report
+from tilemodel.core.sizes import MIB, parse_size
+from tilemodel.hardware import DType, Gpu
+from tilemodel.models.versions import DEFAULT_VERSION, get_version
+from tilemodel.tuning.advice import Advice, advise_on
+from tilemodel.tuning.calibration import machine_for
+from tilemodel.tuning.tables import Row, Sheet, read_sheet
+from tilemodel.tuning.work import Problem, read_problem
+
+MAX_SHAPES = 10_000
+_MAX_JSON_BYTES = 16 * MIB
+_FIELDS = {fold(name): name for name in Problem._fields} | {"transposea": "trans_a", "transposeb": "trans_b"}
+_TRUTHS = {"1": True, "1.0": True, "true": True, "yes": True, "0": False, "0.0": False, "false": False, "no": False}
+
+
+@dataclass(frozen=True)
+class ShapesAdvice(Record):
+    """Advice for each GEMM of a file, in its order."""
+
+    shapes: tuple[Advice, ...]
+
+    @property
+    def exit_status(self) -> int:
+        return max(each.exit_status for each in self.shapes)
+
+    def report(self) -> Report:
+        notes = dict.fromkeys(note for each in self.shapes for note in each.notes)
+        reports = [each.report(with_notes=False) for each in self.shapes]
+        return Report(f"Advice for {len(reports):,} shape{'s' * (len(reports) > 1)}", [*reports, " ".join(notes)])
+
+
+def is_problem_column(name: str) -> bool:
+    return fold(name) in _FIELDS
+
+
+def problem_in(sheet: Sheet, row: Row, defaults: Mapping[str, object]) -> Problem:
+    """The GEMM of one row. Columns of other names are passed over, and an empty cell takes its default."""
+    given: dict[str, object] = {}
+    try:
+        for column, cell in zip(sheet.columns, row.cells, strict=True):
+            if (name := _FIELDS.get(fold(column))) and cell not in ("", None):
+                value = _TRUTHS.get(str(cell).casefold(), cell) if name.startswith("trans") else cell
+                if given.setdefault(name, value) != value:
+                    raise InputError(f"{name} is given twice, as {quoted(given[name])} and {quoted(value)}")
+        if missing := [side for side in "mnk" if side not in given]:
+            raise InputError(f"{' and '.join(missing)} must be given")
+        return read_problem(**{**defaults, **given})  # type: ignore[arg-type]
+    except InputError as error:
+        raise sheet.error(row, error) from None
+
+
+def _json_rows(path: PathLike) -> Iterator[tuple[Sheet, Row]]:
+    """A list of objects or of [m, n, k], or one of those on each line."""
+    text = read_text(path, _MAX_JSON_BYTES)
+    try:
+        if str(path).casefold().endswith(".jsonl"):
+            entries = [json.loads(line) for line in text.split("\n") if line.strip()]
+        else:
+            entries = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON: {error}") from None
+    for number, entry in enumerate(entries if isinstance(entries, list) else [entries], start=1):
+        if isinstance(entry, list) and len(entry) == 3:
+            entry = dict(zip("mnk", entry, strict=True))
+        if not isinstance(entry, dict):
+            raise InputError(f'{path}, row {number}: a shape is {{"m": 1, "n": 2, "k": 3}}, not {quoted(entry)}')
+        yield Sheet(str(path), tuple(entry), (), lambda _: b""), Row(number, tuple(entry.values()))
+
+
+def read_shapes(path: PathLike, defaults: Mapping[str, object]) -> list[Problem]:
+    if str(path).casefold().endswith((".json", ".jsonl")):
+        rows = list(_json_rows(path))
+    else:
+        sheet = read_sheet(path, is_problem_column, "m, n and k")
+        rows = [(sheet, row) for row in sheet.rows]
+    if not 1 <= len(rows) <= MAX_SHAPES:
+        raise InputError(f"{path} lists {len(rows):,} shapes; give from 1 to {MAX_SHAPES:,} at once")
+    return [problem_in(sheet, row, defaults) for sheet, row in rows]
+
+
+def advise_shapes(
+    path: PathLike,
+    *,
+    dtype: str | DType = "float16",
+    trans_a: bool = False,
+    trans_b: bool = False,
+    device: str | Gpu = "H100",
+    top: int | str = 5,
+    calibration: PathLike | None = None,
+    tilelang_version: str = DEFAULT_VERSION.name,
+) -> ShapesAdvice:
+    """`advise` for each row of a file with columns m, n and k. Its dtype, trans_a and trans_b override these."""
+    machine, version, count = machine_for(device, calibration), get_version(tilelang_version), parse_size(top, "top")
+    problems = read_shapes(path, {"dtype": dtype, "trans_a": trans_a, "trans_b": trans_b})
+    return ShapesAdvice(tuple(advise_on(problem, machine, version, count) for problem in problems))
