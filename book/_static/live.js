@@ -101,12 +101,11 @@
         showCaption(target);
         this.redraw({ remember: true });
       });
-      for (const button of this.root.querySelectorAll("button[data-preset]")) {
-        button.addEventListener("click", () => {
-          this.setKnobs(JSON.parse(button.dataset.preset));
-          this.redraw({ remember: true });
-        });
-      }
+      this.root.addEventListener("click", ({ target }) => {
+        if (!target.dataset.preset) return;
+        this.setKnobs(JSON.parse(target.dataset.preset));
+        this.redraw({ remember: true });
+      });
       window.addEventListener("hashchange", () => this.followLink());
       this.root.querySelector("fieldset").disabled = false;
     }

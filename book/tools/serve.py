@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import errno
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -34,6 +33,14 @@ def make_server(folder: Path, port: int = 0) -> ThreadingHTTPServer:
     return ThreadingHTTPServer((LOOPBACK, port), partial(_Handler, directory=str(folder)))
 
 
+def open_server(port: int | None) -> ThreadingHTTPServer:
+    """A server for the built book. With no port it takes the default, or a free one if that is busy."""
+    if port is None:
+        with contextlib.suppress(OSError):
+            return make_server(SITE, DEFAULT_PORT)
+    return make_server(SITE, port or 0)
+
+
 def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m book.tools.serve", description=__doc__)
     parser.add_argument("--port", type=int, help=f"default: {DEFAULT_PORT}, or a free one if that is taken")
@@ -41,11 +48,9 @@ def main(argv: list[str] | None = None) -> None:
     if not (SITE / "index.html").is_file():
         parser.error("the book is not built; run `make book` first")
     try:
-        server = make_server(SITE, DEFAULT_PORT if port is None else port)
+        server = open_server(port)
     except (OSError, OverflowError) as error:
-        if port is not None or getattr(error, "errno", None) != errno.EADDRINUSE:
-            parser.error(f"cannot listen on port {DEFAULT_PORT if port is None else port}: {error}")
-        server = make_server(SITE)
+        parser.error(f"cannot listen on port {port or DEFAULT_PORT}: {error}")
     print(f"The book is at http://{LOOPBACK}:{server.server_port}/ (Ctrl-C stops it)", flush=True)
     with server, contextlib.suppress(KeyboardInterrupt):
         server.serve_forever()

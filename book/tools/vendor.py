@@ -1,4 +1,4 @@
-"""Fetch what the browser needs from npm, at the versions in package-lock.json: `python -m book.tools.vendor`."""
+"""What the browser needs: Pyodide and MathJax from npm, at the versions in package-lock.json, and our own package."""
 
 import io
 import json
@@ -16,7 +16,7 @@ FILES = {
     "mathjax": ("es5/tex-svg-full.js", "LICENSE"),
 }
 WITHOUT = {"pyodide": "the knobs are off", "mathjax": "formulas show as TeX"}
-NOT_FOR_THE_BROWSER = {"cli", "notebook", "__pycache__"}
+NOT_FOR_THE_BROWSER = {"cli", "fit", "notebook", "__pycache__"}
 
 
 def is_installed(package: str) -> bool:
@@ -47,16 +47,15 @@ def package_archive() -> bytes:
     return buffer.getvalue()
 
 
-def main() -> None:
+def install() -> None:
     """Install what is missing. Failing to is not an error, because the book is readable without it."""
     npm = shutil.which("npm")
     if npm and not all(map(is_installed, FILES)):
         subprocess.run([npm, "ci", "--ignore-scripts", "--no-audit", "--no-fund"], cwd=ROOT, check=False)
-    cause = "`npm ci` failed" if npm else "npm is not installed"
+
+
+def report_missing() -> None:
+    cause = "`npm ci` failed" if shutil.which("npm") else "npm is not installed"
     for package, loss in WITHOUT.items():
         if not is_installed(package):
-            print(f"{package} is missing, because {cause}. The book will be readable, but {loss}.", file=sys.stderr)
-
-
-if __name__ == "__main__":
-    main()
+            print(f"{package} is missing, because {cause}. The book is readable, but {loss}.", file=sys.stderr)

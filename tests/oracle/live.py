@@ -13,6 +13,18 @@ from importlib.metadata import version
 
 from tests.oracle import corpus
 
+# Each kind's share of the draws: about the same time for each, and more for the larger models.
+SHARES = {
+    "gemm": 0.15,
+    "copy": 0.15,
+    "carver": 0.05,
+    "carver_tiles": 0.3,
+    "ascend": 0.07,
+    "smem": 0.04,
+    "varied_kernels": 0.09,
+    "occupancy": 0.15,
+}
+
 
 def fresh_cases(kind, recorder, seed, count, with_fixed):
     """Inputs that no corpus holds. Draw i of a seed has its own generator, so a larger count only adds inputs."""
@@ -27,10 +39,13 @@ def fresh_cases(kind, recorder, seed, count, with_fixed):
             yield json.loads(json.dumps(drawn | marker))
 
 
-def compare(kind, options):
+def compare(kind, count, options):
     recorder = import_module(f"tests.oracle.recorders.{kind}")
+    if missing := getattr(recorder, "MISSING", None):
+        print(f"{kind} is skipped: {missing}", flush=True)
+        return corpus.tally([])
     verdicts, started = [], time.monotonic()
-    for case in fresh_cases(kind, recorder, options.seed, options.count, with_fixed=options.add):
+    for case in fresh_cases(kind, recorder, options.seed, count, with_fixed=options.add):
         row = {"input": case, "observed": json.loads(json.dumps(recorder.observe(case)))}
         if options.add:
             corpus.append(kind, row)
@@ -47,13 +62,16 @@ def compare(kind, options):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kinds", nargs="+", metavar="KIND")
+    parser.add_argument("kinds", nargs="*", metavar="KIND", help=f"any of {', '.join(SHARES)} (default: all)")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--count", type=int, default=20, help="draws for each kind")
+    parser.add_argument("--count", type=int, default=20, help="draws in all, shared among the kinds")
     parser.add_argument("--add", action="store_true", help="append the new rows to the corpora")
     parser.add_argument("--record-only", action="store_true", help="with --add: do not ask the models")
     options = parser.parse_args()
-    return 1 if sum(compare(kind, options)["wrong"] for kind in options.kinds) else 0
+    shares = {kind: SHARES.get(kind, 0.1) for kind in options.kinds or SHARES}
+    print(f"seed {options.seed}", flush=True)
+    counts = {kind: round(options.count * share / sum(shares.values())) for kind, share in shares.items()}
+    return 1 if sum(compare(kind, count, options)["wrong"] for kind, count in counts.items()) else 0
 
 
 if __name__ == "__main__":

@@ -1,0 +1,70 @@
+# `make` lists the targets. Each installs what it needs into .venv, or for the real compiler into .oracle.
+PYTHON ?= python3
+PORT ?=
+VERSION ?= 0.1.15
+SEED ?= $(shell date +%s)
+COUNT ?= 1000
+KINDS ?=
+ADD ?=
+
+BIN := $(CURDIR)/.venv/bin
+ORACLE := .oracle/$(VERSION)
+# Notebooks start their kernel as plain `python`.
+export PATH := $(BIN):$(PATH)
+export PIP_DISABLE_PIP_VERSION_CHECK := 1
+
+.PHONY: help serve book lab test refresh oracle bench installed pins
+
+help:
+	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 12
+
+serve: book ## build the book and serve it on loopback (PORT=8000)
+	"$(BIN)/python" -m book.tools.serve $(if $(PORT),--port $(PORT))
+
+book: .venv/ready ## build the book into _build/html, with warnings as errors
+	"$(BIN)/python" -m book.tools.build
+
+lab: .venv/ready ## open the notebooks in JupyterLab
+	"$(BIN)/jupyter" trust book/*.ipynb
+	"$(BIN)/jupyter" lab --ip=127.0.0.1 $(if $(PORT),--port $(PORT)) $(if $(filter 0,$(shell id -u)),--allow-root) book
+
+test: .venv/ready ## lint, types, layers, the book's build, pytest, and strict nbval on every notebook
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check --quiet .
+	"$(BIN)/mypy" --strict
+	"$(BIN)/lint-imports"
+	"$(BIN)/python" -m book.tools.build
+	"$(BIN)/pytest" --quiet
+	"$(BIN)/pytest" --quiet --nbval --nbval-current-env book/*.ipynb
+
+refresh: .venv/ready ## recount the agreement with the corpora, and run every notebook again
+	"$(BIN)/python" -m tests.oracle.agreement
+	"$(BIN)/python" -m book.tools.refresh
+
+oracle: $(ORACLE)/ready ## compare with the real compiler on fresh inputs (VERSION, SEED, COUNT, KINDS, ADD=1)
+	$(ORACLE)/bin/python -m tests.oracle.live $(KINDS) --seed $(SEED) --count $(COUNT) $(if $(ADD),--add)
+
+bench: .venv/ready $(ORACLE)/ready ## measure speed beside the real thing (SAVE=1 writes book/speed.json)
+	$(ORACLE)/bin/pip install --quiet nvidia-matmul-heuristics==0.1.0.27
+	$(ORACLE)/bin/python -m tests.benchmarks.ratios $(if $(SAVE),--save)
+
+installed: .venv/ready ## install from a wheel and from git, outside the checkout, and run every command (PYTHONS)
+	"$(BIN)/python" -m tests.installed $(PYTHONS)
+
+pins: .venv/ready ## compile requirements.txt again from pyproject.toml
+	"$(BIN)/pip" install --quiet uv
+	"$(BIN)/uv" pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \
+		--output-file requirements.txt pyproject.toml
+
+.venv/ready: requirements.txt pyproject.toml
+	test -x .venv/bin/python || $(PYTHON) -m venv .venv
+	"$(BIN)/pip" install --quiet --requirement requirements.txt
+	"$(BIN)/pip" install --quiet --no-deps --editable .
+	touch $@
+
+# torch goes first and pinned, so that tilelang does not pull in a newer one of several gigabytes.
+.oracle/%/ready:
+	$(PYTHON) -m venv .oracle/$*
+	.oracle/$*/bin/pip install --quiet torch==2.13.0
+	.oracle/$*/bin/pip install --quiet tilelang==$*
+	touch $@

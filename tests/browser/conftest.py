@@ -1,0 +1,64 @@
+import os
+
+import pytest
+
+from book.tools import SITE, build, chromium, vendor
+from tests.browser.reading import Visit
+
+SUB_PATH = "some/project"
+DESKTOP = {"width": 1280, "height": 900}
+
+
+def require(present, what):
+    if not present:
+        if os.environ.get("TILEMODEL_REQUIRE_BROWSER") == "1":
+            pytest.fail(f"{what} is missing, and TILEMODEL_REQUIRE_BROWSER=1 requires the browser tests")
+        pytest.skip(f"the browser tests need {what}")
+
+
+@pytest.fixture(scope="package")
+def browser():
+    require(chromium.find_chromium(), "Chromium on PATH")
+    with chromium.launched() as launched:
+        yield launched
+
+
+@pytest.fixture(scope="package")
+def site():
+    if not build.is_current():
+        assert build.main() == 0, "the book does not build"
+    return SITE
+
+
+@pytest.fixture(scope="package")
+def address(browser, site, tmp_path_factory):
+    """Where the book is served. It is under a sub-path, as on GitHub Pages."""
+    require(all(map(vendor.is_installed, vendor.FILES)), "npm, for Pyodide and MathJax")
+    root = tmp_path_factory.mktemp("host")
+    (root / SUB_PATH).parent.mkdir()
+    (root / SUB_PATH).symlink_to(site)
+    with chromium.served(root) as host:
+        yield f"{host}{SUB_PATH}/"
+
+
+@pytest.fixture
+def new_tab(browser):
+    """Opens tabs that share nothing, and closes them after the test."""
+    contexts = []
+
+    def opened(**options):
+        contexts.append(browser.new_context(**{"viewport": DESKTOP, **options}))
+        contexts[-1].set_default_timeout(chromium.PATIENCE_MS)
+        return contexts[-1].new_page()
+
+    yield opened
+    for context in contexts:
+        context.close()
+
+
+@pytest.fixture
+def visit(new_tab, address):
+    """A visit to the book that fails the test if anything goes wrong in it."""
+    watched = Visit(new_tab(), address)
+    yield watched
+    assert watched.faults == []

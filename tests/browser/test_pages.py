@@ -1,0 +1,88 @@
+"""Every page of the built site: its links, what it loads, and how it fits a phone."""
+
+from functools import cache
+from html.parser import HTMLParser
+from urllib.parse import unquote, urlsplit
+
+import pytest
+
+from book.tools import BOOK
+from tests.book.chapters import NOTEBOOKS
+from tests.browser.reading import PHONE
+
+PAGES = [*NOTEBOOKS, *(path.relative_to(BOOK).with_suffix("").as_posix() for path in sorted(BOOK.rglob("*.md")))]
+
+# The labels of pictures that the picture's edge cuts off.
+CUT_LABELS = """() => [...document.querySelectorAll("svg.tm-picture text")].filter((text) => {
+  const inner = text.getBoundingClientRect(), outer = text.closest("svg").getBoundingClientRect();
+  return inner.width && (inner.left < outer.left - 8 || inner.right > outer.right + 8);
+}).map((text) => text.textContent)"""
+
+
+class Document(HTMLParser):
+    """The ids that a page defines and the addresses that it names."""
+
+    def __init__(self, path):
+        super().__init__()
+        self.ids, self.references = {""}, []
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attrs):
+        attributes = dict(attrs)
+        self.ids.add(attributes.get("id"))
+        self.references += [(tag, attributes[name]) for name in ("href", "src", "action") if attributes.get(name)]
+
+
+document = cache(Document)
+
+
+def leads_somewhere(page, tag, reference):
+    url = urlsplit(reference)
+    if url.scheme or url.netloc:
+        return tag == "a"  # a reader may follow a link to another host, but the page may load nothing from one
+    target = (page.parent / unquote(url.path)).resolve() if url.path else page
+    if url.path.startswith("/") or not target.is_file():
+        return False
+    return target.suffix != ".html" or unquote(url.fragment) in document(target).ids
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_no_link_is_broken(site, name):
+    page = site / "book" / f"{name}.html"
+    assert [link for tag, link in document(page).references if not leads_somewhere(page, tag, link)] == []
+
+
+def test_broken_links_are_noticed(site):
+    page = site / "book" / "index.html"
+    links = ["nowhere.html", "index.html#nowhere", "/book/index.html", "//host.invalid/script.js"]
+    assert not any(leads_somewhere(page, "script", link) for link in links)
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_a_page_loads_cleanly_and_fits_a_phone_in_the_dark(visit, name):
+    visit.page.set_viewport_size(PHONE)
+    visit.page.emulate_media(color_scheme="dark")
+    visit.page.route("**/live.js*", lambda route: route.fulfill(body=""))  # test_explorers.py starts Python
+    page = visit.open(name)
+    page.evaluate("document.querySelectorAll('details').forEach((answer) => { answer.open = true })")
+    page.evaluate("async () => { await window.MathJax?.startup?.promise }")
+    assert page.locator("html").get_attribute("data-theme") == "dark"
+    assert page.locator(".math:not(:has(svg)), [data-mjx-error]").all_inner_texts() == []
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    assert page.evaluate(CUT_LABELS) == []
+
+
+def test_the_front_page_leads_to_the_book_and_its_search_works(visit):
+    visit.page.goto(visit.address)
+    visit.page.wait_for_url("**/book/index.html")
+    visit.page.goto(f"{visit.address}search.html?q=wgmma")
+    visit.page.locator('#search-results a[href^="book/gemm.html"]').first.wait_for()
+
+
+def test_errors_and_requests_outside_the_sub_path_are_noticed(visit):
+    page = visit.open("index")
+    page.evaluate("async () => { console.error('ours'); await fetch('/elsewhere').catch(() => {}) }")
+    assert "ours" in visit.faults
+    assert any(fault.startswith("outside request") and fault.endswith("/elsewhere") for fault in visit.faults)
+    page.close()
+    visit.faults.clear()
