@@ -15,7 +15,7 @@ from tilemodel.kernel.lowering.state import Lowering
 from tilemodel.kernel.lowering.tiles import FREE, Arrangement
 from tilemodel.models.copy import facts, tma
 from tilemodel.models.copy.advice import findings_for, reason_for
-from tilemodel.models.copy.decide import REFUSED, Decision, decide_copy, specializes_loop
+from tilemodel.models.copy.decide import NORMAL, REFUSED, Decision, decide_copy, specializes_loop
 from tilemodel.models.copy.facts import Axis, CopyFacts, Hints, Layout, Pipeline, RunTime, Scope, Size
 
 PLAIN_KINDS = ("copy", "tma_copy", "async_copy")
@@ -27,6 +27,7 @@ _SCOPES: dict[str, Scope] = {
     buffers.FRAGMENT: "fragment",
     buffers.TMEM: "tmem",
 }
+_NO_CHOICE = frozenset((buffers.GLOBAL, buffers.FRAGMENT, buffers.LOCAL))  # between these, only Normal exists
 
 
 def _size(value: Index) -> Size:
@@ -97,10 +98,14 @@ def is_asynchronous(copy: Statement) -> bool:
     return copy.kind == "async_copy" or "force_cp_async" in options or options.get("prefer_instruction") == "cp_async"
 
 
+def _facts(copy: Copy, threads: int, pipeline: Pipeline, state: Lowering) -> CopyFacts:
+    sides = _laid_out(copy.source, state), _laid_out(copy.destination, state)
+    return CopyFacts(*sides, state.target, threads, _hints(copy, state), pipeline, state.version)
+
+
 def decide(copy: Copy, threads: int, pipeline: Pipeline, state: Lowering) -> Decision:
     """Also notes what a TMA copy asks of its tile: an alignment, and a layout if it has none yet."""
-    sides = _laid_out(copy.source, state), _laid_out(copy.destination, state)
-    known = CopyFacts(*sides, state.target, threads, _hints(copy, state), pipeline, state.version)
+    known = _facts(copy, threads, pipeline, state)
     decision = decide_copy(known)
     state.is_refused |= decision.instruction == REFUSED
     state.findings += findings_for(decision, copy.line)
@@ -122,12 +127,21 @@ def align_for_tma(tile: Buffer, state: Lowering) -> None:
 
 
 def describe_copy(copy: Copy, state: Lowering) -> CopyDecision:
-    decision = decide(copy, len(state.threads[copy]), state.pipelines.get(copy, Pipeline.NONE), state)
+    source, destination, threads = copy.source.buffer, copy.destination.buffer, len(state.threads[copy])
+    names = source.name, destination.name
+    if (
+        copy.kind == "copy"
+        and not any(copy.options.values())
+        and _NO_CHOICE.issuperset((source.scope, destination.scope))
+    ):
+        return CopyDecision(
+            copy.line, lambda: reason_for(decide_copy(_facts(copy, threads, Pipeline.NONE, state))), NORMAL, *names
+        )
+    decision = decide(copy, threads, state.pipelines.get(copy, Pipeline.NONE), state)
     instruction = decision.instruction
     if instruction == "BulkLoad" and 100 <= state.target.sm <= 110 and _signals_pair(copy):
         instruction = "BulkLoad2SM"
     state.instructions[copy] = instruction
-    names = copy.source.buffer.name, copy.destination.buffer.name
     return CopyDecision(copy.line, partial(reason_for, decision), instruction, *names)
 
 
