@@ -5,9 +5,13 @@ from typing import Any
 
 # Each public name and its module, which is imported only when the name is asked for.
 _HOMES = {
+    "Explanation": "explanation",
     "Kernel": "ir",
     "KernelBuilder": "builder",
+    "KernelFile": "explanation",
     "KernelReport": "lowering",
+    "Suggestion": "suggestions",
+    "explain": "explanation",
     "lower_kernel": "lowering",
 }
 __all__ = list(_HOMES)

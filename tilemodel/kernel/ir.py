@@ -30,6 +30,11 @@ class Statement:
         """Return the tiles read, the tiles written, and the scalar values that are evaluated."""
         return (), (), ()
 
+    def values(self) -> list[object]:
+        """Return every scalar that is evaluated, the starts and extents of tiles included."""
+        read, written, values = self._operands()
+        return [*values, *(value for region in read + written for value in (*region.starts, *region.extents))]
+
     def accesses(self) -> tuple[list[Region], list[Region]]:
         """Return the regions read and the regions written, with every element that an index or a value loads."""
         read, written, values = self._operands()

@@ -1,0 +1,34 @@
+"""The options that `explain` and `prune` share."""
+
+import argparse
+from typing import Any
+
+from tilemodel.core.errors import InputError, quoted
+from tilemodel.kernel.reader.settings import parse_value
+from tilemodel.models.versions import DEFAULT_VERSION
+
+
+def add_kernel_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", help="a TileLang source file; it is read, never run")
+    parser.add_argument("--function", metavar="NAME", help="the kernel, or outer.inner (default: the only one)")
+    parser.add_argument(
+        "--set",
+        metavar="KEY=VALUE",
+        action="append",
+        default=[],
+        help="an argument or a T.const size; the value is a Python literal, or else text",
+    )
+    parser.add_argument("--target", help="such as sm_89, instead of --device (default: sm_90a)")
+    parser.add_argument("--tilelang-version", default=DEFAULT_VERSION.name, help="0.1.15 (the default) or 0.1.16")
+
+
+def split_assignment(text: str, flag: str, example: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (equals and name.strip()):
+        raise InputError(f"{flag} takes KEY=VALUE, as in {flag} {example}, not {quoted(text)}")
+    return name.strip(), value
+
+
+def read_settings(args: argparse.Namespace) -> dict[str, Any]:
+    pairs = (split_assignment(text, "--set", "block_M=128") for text in args.set)
+    return {name: parse_value(value) for name, value in pairs}

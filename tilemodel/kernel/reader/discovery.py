@@ -1,0 +1,61 @@
+"""Which functions of a file make kernels, told from its syntax alone."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+_LAUNCHES = ("Kernel", "ClusterKernel", "MixedKernel")
+_BLOCK_FIELDS = ("body", "orelse", "finalbody", "handlers", "cases")
+_Definition = ast.FunctionDef | ast.ClassDef
+
+
+def last_name(node: ast.AST) -> str:
+    """Return "jit" for each of `jit`, `tilelang.jit`, `tilelang.jit(...)` and `tilelang.jit[...]`."""
+    while isinstance(node, ast.Call | ast.Subscript):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "")
+
+
+def statements(node: ast.AST) -> Iterator[ast.AST]:
+    """Yield the statements in `node`, in order, but not those inside the functions and classes that it defines."""
+    pending = [node]
+    while pending:
+        inner = pending.pop()
+        if inner is not node:
+            yield inner
+        if inner is node or not isinstance(inner, _Definition):
+            for field in reversed(_BLOCK_FIELDS):
+                block = getattr(inner, field, None)
+                pending += reversed(block) if isinstance(block, list) else ()
+
+
+def _decorated(node: _Definition, *names: str) -> bool:
+    return any(last_name(decorator) in names for decorator in node.decorator_list)
+
+
+def launches(node: ast.AST) -> bool:
+    """Tell whether the function itself has a `with T.Kernel(...)`."""
+    contexts = (item.context_expr for line in statements(node) if isinstance(line, ast.With) for item in line.items)
+    return any(last_name(context) in _LAUNCHES for context in contexts)
+
+
+def declared_parameters(node: ast.FunctionDef) -> set[str]:
+    """Return the names that the body declares, as in `A: T.Tensor(...)`."""
+    declarations = (line for line in node.body if isinstance(line, ast.AnnAssign) and line.value is None)
+    return {line.target.id for line in declarations if isinstance(line.target, ast.Name)}
+
+
+def kernel_names(node: ast.AST) -> list[str]:
+    """Return what `--function` can name in a module, function or class: `name`, or `outer.inner`."""
+    names = []
+    for inner in statements(node):
+        if not isinstance(inner, _Definition) or _decorated(inner, "macro", "inline"):
+            continue
+        if _decorated(inner, "prim_func"):
+            names += [inner.name] if isinstance(node, ast.Module) else [""]
+        elif _decorated(inner, "jit", "lazy_jit") or launches(inner):
+            names.append(inner.name)
+        else:
+            names += [f"{inner.name}.{name}" if name else inner.name for name in kernel_names(inner)]
+    return list(dict.fromkeys(names))

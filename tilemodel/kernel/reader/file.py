@@ -1,0 +1,133 @@
+"""A parsed file, from which any of its kernels can be read with any settings."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from tilemodel.core.errors import InputError, quoted, unknown_name
+from tilemodel.core.files import PathLike
+from tilemodel.core.reasons import Finding
+from tilemodel.kernel.ir import Kernel
+from tilemodel.kernel.operations import Rejected
+from tilemodel.kernel.reader.discovery import kernel_names
+from tilemodel.kernel.reader.entry import Entry
+from tilemodel.kernel.reader.failures import FAILURES, Raised, describe, is_certain, is_limit
+from tilemodel.kernel.reader.libraries.frameworks import Machine
+from tilemodel.kernel.reader.modules import Importer, Module
+from tilemodel.kernel.reader.python.values import MISSING
+from tilemodel.kernel.reader.run import MAX_STEPS, RUN, Run
+from tilemodel.kernel.reader.settings import Settings, as_setting
+from tilemodel.kernel.reader.source import parse
+
+_LISTED_KERNELS = 20
+
+
+class LimitReached(InputError):
+    """The file needs more work or memory than the reader allows."""
+
+
+@dataclass(slots=True)
+class Reading:
+    """The kernels that one call launches, or else the `failure` that stopped it short of any."""
+
+    name: str
+    kernels: list[Kernel] = field(default_factory=list)
+    failure: Finding | None = None  # an error if the real program is sure to raise, else a warning
+    notes: list[Finding] = field(default_factory=list)
+    arguments: dict[str, Any] = field(default_factory=dict)  # every parameter, with the value that it got
+    constants: set[str] = field(default_factory=set)  # the names among those that are T.const sizes
+    unused: list[str] = field(default_factory=list)  # the settings that nothing took
+    spellings: dict[str, str] = field(default_factory=dict)  # the setting that each parameter took
+    is_eager: bool = False
+    steps: int = 0  # the work that it took
+
+    @property
+    def plain_arguments(self) -> dict[str, Any]:
+        """The arguments that can be written down, in the form that `--set` takes."""
+        plain = {name: as_setting(value) for name, value in self.arguments.items()}
+        return {name: value for name, value in plain.items() if value is not MISSING}
+
+    def with_changes(self, given: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+        """Return `given` with some parameters changed, however it spelled them."""
+        replaced = {self.spellings.get(name) for name in changes}
+        return {**{name: value for name, value in given.items() if name not in replaced}, **changes}
+
+
+class SourceFile:
+    def __init__(self, text: str, path: PathLike | None = None) -> None:
+        self.path = None if path is None else str(path)
+        self.name = self.path or "the source"
+        self._tree = parse(text, self.name)
+        self.kernel_names = kernel_names(self._tree)
+        self._modules: dict[tuple[object, ...], Module] = {}
+
+    def choose(self, function: str | None) -> str:
+        """Return the name of the kernel that `function` means; with None, of the only one."""
+        if function is not None:
+            inner = [name for name in self.kernel_names if name.endswith(f".{function}")]
+            return inner[0] if len(inner) == 1 and function not in self.kernel_names else function
+        if len(self.kernel_names) == 1:
+            return self.kernel_names[0]
+        if not self.kernel_names:
+            raise InputError(f"{self.name} has no kernel: no @tilelang.jit, @T.prim_func or `with T.Kernel(...)`")
+        listed = ", ".join(self.kernel_names[:_LISTED_KERNELS]) + ", ..." * (len(self.kernel_names) > _LISTED_KERNELS)
+        raise InputError(f"{self.name} has {len(self.kernel_names)} kernels; choose one with --function: {listed}")
+
+    def read(self, function: str | None, settings: Mapping[str, Any], machine: Machine) -> Reading:
+        name = self.choose(function)
+        entry, reading = Entry(name, Settings(settings)), Reading(name)
+        run = Run()
+        token, steps = RUN.set(run), MAX_STEPS
+        try:
+            module = self._module(machine)
+            steps = run.steps
+            if module.names.find(name.partition(".")[0]) is MISSING:
+                raise self._no_such_function(name)
+            reading.notes = [Finding("note", "statement-skipped", limit) for limit in module.importer.limits]
+            reading.kernels = entry.kernels(module.names)
+        except FAILURES as failure:
+            if is_limit(failure):
+                raise LimitReached(f"{self.name}, line {run.line}: {describe(failure)}") from None
+            if isinstance(failure, InputError) and not isinstance(failure, Rejected):
+                raise
+            reading.failure = _finding(failure, run.line)
+        else:
+            reading.unused = list(entry.settings.unused)
+        finally:
+            RUN.reset(token)
+        reading.arguments, reading.constants = entry.settings.parameters, entry.settings.constants
+        reading.spellings, reading.is_eager, reading.steps = entry.settings.spellings, entry.is_eager, steps - run.steps
+        if entry.from_autotuner:
+            taken = ", ".join(
+                f"{name}={value}" for name, value in reading.plain_arguments.items() if name in entry.from_autotuner
+            )
+            message = f"Taken from the autotuner's first configuration: {taken}."
+            reading.notes.append(Finding("note", "autotune-default", message, "Choose others with --set."))
+        return reading
+
+    def _module(self, machine: Machine) -> Module:
+        """The top level is evaluated once for each GPU, since a file may ask which one it runs on."""
+        key = (machine.target.name, machine.gpu and machine.gpu.sms)
+        if key not in self._modules:
+            module = Module(Importer(machine), self.path, is_main=True)
+            module.evaluate(self._tree)
+            self._modules[key] = module
+        return self._modules[key]
+
+    def _no_such_function(self, name: str) -> InputError:
+        if self.kernel_names and name not in self.kernel_names:
+            return unknown_name("function", name, self.kernel_names)
+        return InputError(f"{self.name} does not define {quoted(name)} when it is imported")
+
+
+def _finding(failure: Exception, line: int) -> Finding:
+    if not is_certain(failure):
+        fix = "Give the value with --set, or write this line with what the reader understands."
+        return Finding("warning", "unresolved", f"This could not be read: {describe(failure)}.", fix, line)
+    if isinstance(failure, Raised | ZeroDivisionError):
+        message = f"The file's own code raises {describe(failure)}"
+        return Finding("error", "kernel-raises", message.rstrip(".") + ".", "Choose arguments that it accepts.", line)
+    message = f"TileLang's front end raises: {describe(failure)}."
+    return Finding("error", "front-end-refusal", message, "Make the shapes and arguments on this line agree.", line)

@@ -1,0 +1,235 @@
+"""Statements in a kernel or macro, which TileLang rewrites so that they build a program instead of running."""
+
+from __future__ import annotations
+
+import ast
+from typing import Any
+
+from tilemodel.core.errors import InputError
+from tilemodel.kernel.arithmetic import negate, select
+from tilemodel.kernel.buffers import GLOBAL, Buffer
+from tilemodel.kernel.expressions import Expr, Load, Op, Var
+from tilemodel.kernel.ir import Call, If, Statement, Store, While
+from tilemodel.kernel.reader.failures import Unknown, describe, is_certain, is_limit
+from tilemodel.kernel.reader.language.frames import Frame, LoopFrame, serial
+from tilemodel.kernel.reader.python.attributes import get_item, set_item, subscript_buffer
+from tilemodel.kernel.reader.python.expressions import Assign
+from tilemodel.kernel.reader.python.functions import BREAK, CONTINUE, Evaluate, Execute
+from tilemodel.kernel.reader.python.operators import BINARY, scalar, symbolic
+from tilemodel.kernel.reader.python.statements import PlainCompiler, iterate
+from tilemodel.kernel.reader.python.values import Opaque, Scope, items, known
+from tilemodel.kernel.reader.run import checked
+from tilemodel.kernel.reader.tracer import Tracer, current
+
+_IN_KERNEL_LOOP = "<in a kernel loop>"
+
+
+def _condition(value: Any) -> Any:
+    """Return an expression, for a condition that is decided at run time, or else True or False."""
+    return scalar(value) if isinstance(value, Expr | Buffer) else bool(value)
+
+
+def _store(owner: Any, key: Any, value: Any) -> None:
+    if type(owner) is Load:
+        owner = owner.buffer
+    if type(owner) is not Buffer:
+        return set_item(known(owner), key, value)
+    element = subscript_buffer(owner, key)
+    if not isinstance(element, Load):
+        raise Unknown("assignment to a slice of a buffer is not modelled")
+    return current().emit(Store(owner, element.indices, scalar(value)))
+
+
+def _evaluate(tracer: Tracer, value: Any) -> None:
+    """An operation counts only when it stands as a statement; a plain helper that drops one emits nothing."""
+    if isinstance(value, Statement):
+        tracer.emit(value)
+    elif type(value) is Op:
+        tracer.emit(Call(value.name, value.args))
+    elif isinstance(value, Frame):
+        raise Unknown("a frame that is entered without `with` or `for` is not modelled")
+    else:
+        known(value)
+
+
+class TracedCompiler(PlainCompiler):
+    def recover(self, scope: Scope, node: ast.stmt, failure: Exception) -> Any:
+        tracer = current()
+        certain = is_certain(failure)
+        if is_limit(failure) or (not tracer.causes if certain else isinstance(failure, InputError)):
+            raise failure
+        self.forget(scope, node, failure)
+        if tracer.launch or not isinstance(node, ast.Assign | ast.Assert):
+            place = "" if self.module.is_main else f" (at {self.module.place(node.lineno)})"
+            cause = describe(failure)
+            tracer.unresolved(cause if " (at " in cause else cause + place)
+        return None
+
+    @staticmethod
+    def negate(value: Any) -> Any:
+        return checked(negate(_condition(value)))
+
+    def join(self, is_and: bool, left: Evaluate, right: Evaluate) -> Evaluate:
+        def joined(scope: Scope) -> Any:
+            value = _condition(left(scope))
+            if isinstance(value, Expr):
+                return symbolic("and" if is_and else "or", value, right(scope))
+            return right(scope) if value == is_and else value
+
+        return joined
+
+    def IfExp(self, node: ast.IfExp) -> Evaluate:
+        test, then, otherwise = map(self.expression, (node.test, node.body, node.orelse))
+
+        def choose(scope: Scope) -> Any:
+            condition = _condition(test(scope))
+            if isinstance(condition, Expr):
+                return checked(select(condition, scalar(then(scope)), scalar(otherwise(scope))))
+            return then(scope) if condition else otherwise(scope)
+
+        return choose
+
+    def _bound(self, node: ast.expr) -> Assign:
+        """Compile the target of a `for` or a `with`."""
+        if isinstance(node, ast.Name):
+            name = node.id
+            return lambda scope, value: current().bind(scope, name, value)
+        return self.unpacking(node, self._bound) if isinstance(node, ast.Tuple | ast.List) else self.target(node)
+
+    def assigned(self, node: ast.expr) -> Assign:
+        self.nodes += 1
+        if isinstance(node, ast.Name):
+            name = node.id
+            return lambda scope, value: current().assign(scope, name, value)
+        if isinstance(node, ast.Subscript):
+            owner, key = self.expression(node.value), self.expression(node.slice)
+            return lambda scope, value: _store(owner(scope), key(scope), value)
+        if not isinstance(node, ast.Tuple | ast.List):
+            return self.target(node)
+        unpack = self.unpacking(node, self.assigned)
+
+        def swap(scope: Scope, value: Any) -> None:
+            if isinstance(value, tuple | list):  # every value is read before any name changes
+                value = [current().let("_", item) if type(item) is Load else item for item in items(value)]
+            unpack(scope, value)
+
+        return swap
+
+    def AnnAssign(self, node: ast.AnnAssign) -> Execute:
+        if node.value or not isinstance(node.target, ast.Name):
+            return super().AnnAssign(node)
+        name, annotation = node.target.id, self.expression(node.annotation)
+        return lambda scope: declare(scope, name, annotation(scope))
+
+    def AugAssign(self, node: ast.AugAssign) -> Execute:
+        if not isinstance(node.target, ast.Subscript):
+            return super().AugAssign(node)
+        apply = BINARY[type(node.op)]
+        owner, key, operand = map(self.expression, (node.target.value, node.target.slice, node.value))
+
+        def update(scope: Scope) -> None:
+            container, place = owner(scope), key(scope)
+            _store(container, place, apply(get_item(container, place), operand(scope)))
+
+        return update
+
+    def Expr(self, node: ast.Expr) -> Execute:
+        value = self.expression(node.value)
+        return lambda scope: _evaluate(current(), value(scope))
+
+    def If(self, node: ast.If) -> Execute:
+        test, body, orelse = self.expression(node.test), self.block(node.body), self.block(node.orelse)
+
+        def branch(scope: Scope) -> Any:
+            condition = _condition(test(scope))
+            if not isinstance(condition, Expr):
+                return body(scope) if condition else orelse(scope)
+            tracer, statement = current(), If(condition, [], [])
+            tracer.emit(statement)
+            tracer.inside(statement.body, lambda: body(scope))
+            return tracer.inside(statement.orelse, lambda: orelse(scope))
+
+        return branch
+
+    def For(self, node: ast.For) -> Execute:
+        assign, source = self._bound(node.target), self.expression(node.iter)
+        body, orelse = self.block(node.body), self.block(node.orelse)
+
+        def loop(scope: Scope) -> Any:
+            values = source(scope)
+            if type(values) is range:
+                values = serial(values.start, values.stop, values.step)
+            outer = scope.get(_IN_KERNEL_LOOP)
+            scope[_IN_KERNEL_LOOP] = isinstance(values, LoopFrame)
+            try:
+                if not isinstance(values, LoopFrame):
+                    return iterate(scope, items(values), assign, body, orelse)
+                return values.enter(current(), lambda value: assign(scope, value) or body(scope))
+            finally:
+                scope[_IN_KERNEL_LOOP] = outer
+
+        return loop
+
+    def While(self, node: ast.While) -> Execute:
+        test, body = self.expression(node.test), self.block(node.body)
+
+        def loop(scope: Scope) -> None:
+            value = test(scope)
+            # A true constant is a folded comparison, or else TileLang would refuse the loop as endless.
+            if (condition := _condition(value)) is False:
+                return
+            tracer, statement = current(), While(condition, [])
+            tracer.emit(statement)
+            outer, scope[_IN_KERNEL_LOOP] = scope.get(_IN_KERNEL_LOOP), True
+            try:
+                tracer.inside(statement.body, lambda: body(scope))
+            finally:
+                scope[_IN_KERNEL_LOOP] = outer
+
+        return loop
+
+    def Break(self, node: ast.Break) -> Execute:
+        return lambda scope: current().emit(Call("loop_break")) if scope.get(_IN_KERNEL_LOOP) else BREAK
+
+    def Continue(self, node: ast.Continue) -> Execute:
+        return lambda scope: current().emit(Call("loop_continue")) if scope.get(_IN_KERNEL_LOOP) else CONTINUE
+
+    def With(self, node: ast.With) -> Execute:
+        first, *others = node.items
+        context, assign = self.expression(first.context_expr), self._bound(first.optional_vars or ast.Name("_"))
+        body = self.With(ast.With(others, node.body)) if others else self.block(node.body)
+
+        def within(scope: Scope) -> Any:
+            frame, tracer = context(scope), current()
+            if isinstance(frame, Frame):
+                return frame.enter(tracer, lambda value: assign(scope, value) or body(scope))
+            tracer.unresolved(frame.cause if isinstance(frame, Opaque) else "this `with` is not modelled")
+            return body(scope)
+
+        return within
+
+    def Assert(self, node: ast.Assert) -> Execute:
+        test, fail = self.expression(node.test), self.failed_assertion(node)
+
+        def check(scope: Scope) -> Any:
+            value = test(scope)
+            if isinstance(value, Expr):
+                return current().emit(Call("assert", (value,)))
+            return None if isinstance(value, Opaque) or value else fail(scope)
+
+        return check
+
+
+def declare(scope: Scope, name: str, annotation: Any) -> None:
+    """Make `name` a parameter of the kernel, if `annotation` is the type of a tensor or of a run-time scalar."""
+    if type(annotation) is Buffer and annotation.scope == GLOBAL:
+        tracer = current()
+        scope[name] = tensor = Buffer(name, annotation.shape, annotation.dtype, GLOBAL, tracer.run.line)
+        tensor.strides = annotation.strides
+        tracer.tensors.append(tensor)
+    elif isinstance(annotation, Opaque):
+        scope[name] = annotation
+    elif make := getattr(annotation, "as_parameter", None):
+        scope[name] = make(name)
+    elif type(annotation) is Var:
+        scope[name] = annotation
