@@ -26,9 +26,16 @@ class Route(NamedTuple):
     insists: bool = False
 
 
-_TMA = (c.HAS_TMA, c.TMA_DTYPE, c.UNIT_STRIDE, c.ALIGNED_STRIDES)
 _CP_ASYNC = (c.HAS_CP_ASYNC, c.IS_LOAD, c.SAME_DTYPE)
 _FLAT = (c.ONE_BLOCK, c.IN_BOUNDS, c.PLAIN_ROWS)
+_HOST_ADDRESS = c.Condition(
+    "the host knows the tensor's address, or the 1D form applies",
+    f"{c.ANALYSIS}:636",
+    lambda copy: not copy.side("global").is_device_bound or all(condition.holds(copy) for condition in _FLAT),
+    "the tensor's address is computed inside the kernel, and descriptors are made on the host",
+    "Pass the tensor as an argument of the kernel.",
+)
+_TMA = (c.HAS_TMA, c.TMA_DTYPE, c.UNIT_STRIDE, c.ALIGNED_STRIDES, _HOST_ADDRESS)
 _ANY_FORM = c.ALIGNED_ROW._replace(
     text="a row of the tile is a multiple of 16 bytes, or the 1D form applies",
     holds=lambda copy: c.ALIGNED_ROW.holds(copy) or all(condition.holds(copy) for condition in _FLAT),

@@ -58,6 +58,7 @@ class Region(NamedTuple):
     layout: Layout = Layout.FREE
     follows_loop: bool = False  # `inside` rests on the range of a serial or pipelined loop, not only of the grid
     warp_partition: tuple[int, int] | None = None  # of an MMA fragment, if known; only tensor memory asks
+    is_device_bound: bool = False  # a tensor whose address the kernel itself computes or loads
 
     @property
     def is_inside(self) -> bool:
