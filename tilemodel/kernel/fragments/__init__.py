@@ -11,11 +11,12 @@ from tilemodel.hardware.targets import Target
 from tilemodel.kernel.buffers import FRAGMENT, Buffer
 from tilemodel.kernel.fragments.digits import Irregular
 from tilemodel.kernel.fragments.failures import Failure
-from tilemodel.kernel.fragments.program import Layouts, Program
+from tilemodel.kernel.fragments.program import Layouts, Program, Runners
 from tilemodel.kernel.fragments.scratch import fma_stages, workspaces
 from tilemodel.kernel.fragments.solver import solve
 from tilemodel.kernel.fragments.steps import LoopStep
 from tilemodel.kernel.ir import Gemm, Kernel, Statement
+from tilemodel.kernel.threads import walk_threads
 from tilemodel.models.gemm.plan import GemmPlan
 
 REGISTER_BITS = 32
@@ -37,9 +38,11 @@ class Fragments:
         return layout.role if layout else None
 
 
-def infer_fragments(kernel: Kernel, target: Target, plans: Mapping[Gemm, GemmPlan]) -> Fragments:
+def infer_fragments(
+    kernel: Kernel, target: Target, plans: Mapping[Gemm, GemmPlan], threads: Runners | None = None
+) -> Fragments:
     """Lay out the fragments of a kernel as it was written. None of `plans` may be refused."""
-    program = Program(kernel, target, plans)
+    program = Program(kernel, target, plans, threads or dict(walk_threads(kernel)))
     result = Fragments(program.fixed, _accumulator_registers(plans))
     result.scratch = {gemm: fma_stages(gemm) for gemm, plan in plans.items() if plan.selected == "fma"}
     try:

@@ -24,19 +24,19 @@ from tilemodel.kernel.fragments.steps import (
     reduce_step,
 )
 from tilemodel.kernel.ir import Call, Copy, Gemm, Kernel, Parallel, Reduce, Statement, walk
-from tilemodel.kernel.threads import walk_threads
 from tilemodel.kernel.vectors import copy_as_loop
 from tilemodel.models.gemm.plan import GemmPlan
 
 Layouts = dict[
     Buffer, Ownership | None
 ]  # by storage; None is a layout that the compiler has but this model cannot tell
+Runners = Mapping[Statement, range]  # every statement in program order, with the threads that run it
 
 
 class Program:
     """`steps` in program order, the steps that touch each fragment, and the layouts that nothing can change."""
 
-    def __init__(self, kernel: Kernel, target: Target, plans: Mapping[Gemm, GemmPlan]) -> None:
+    def __init__(self, kernel: Kernel, target: Target, plans: Mapping[Gemm, GemmPlan], runners: Runners) -> None:
         self.target, self.plans, self.pass_configs = target, plans, kernel.pass_configs
         self.steps: list[Step] = []
         self.users: dict[Buffer, list[Step]] = {}
@@ -46,7 +46,7 @@ class Program:
         self._registers: dict[Buffer, Digits] = {}
         self._deciders: list[tuple[Gemm | Copy | LoopStep, int]] = []
         inside: set[Statement] = set()
-        for statement, threads in walk_threads(kernel):
+        for statement, threads in runners.items():
             if type(statement) is Parallel and statement not in inside:
                 inside.update(walk(statement.body))
                 self._add_loop(statement, statement, len(threads))

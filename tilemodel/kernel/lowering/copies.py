@@ -50,7 +50,9 @@ def _side(region: Region, state: Lowering) -> facts.Region:
             variable.kind == "loop" for start in region.starts for variable in variables(start)
         )
         scope = _SCOPES.get(buffer.scope, "local")
-        side = state.sides[region] = facts.Region(scope, get_dtype(buffer.dtype), axes, Layout.FREE, follows_loop)
+        is_device_bound = "is_device_bound" in (buffer.options or ())
+        side = facts.Region(scope, get_dtype(buffer.dtype), axes, Layout.FREE, follows_loop, None, is_device_bound)
+        state.sides[region] = side
     return side
 
 

@@ -12,7 +12,7 @@ from tilemodel.kernel.expressions import Index
 from tilemodel.kernel.ir import Call, If, Loop
 from tilemodel.kernel.lowering.planning import NO_PIPELINE, Slot, Unschedulable, lets_needed, plan
 from tilemodel.kernel.lowering.state import Lowering
-from tilemodel.kernel.lowering.tree import BARRIERS, Guard, Node, Phase, any_overlap, at_iteration, buffers_of, descend
+from tilemodel.kernel.lowering.tree import BARRIERS, Guard, Node, Phase, any_overlap, at_iteration, buffers_of, descend, trip_count
 from tilemodel.models.copy.facts import Pipeline
 
 _MOST_PEELED_STEPS = 32  # more would only repeat the same lifetimes
@@ -149,7 +149,7 @@ def _mark_loads(loop: Loop, slots: list[Slot], state: Lowering) -> list[Slot]:
 def _check_trip_count(loop: Loop, slots: list[Slot], asynchronous: list[Slot], state: Lowering) -> None:
     """With a run-time trip count the epilogue stays a loop, and cp.async is told to wait for a count that varies."""
     lag = max(slot.stage for slot in slots)
-    if isinstance(loop.extent, int) or lag < 2 or not state.version.crashes_on_runtime_trip_count:
+    if isinstance(trip_count(loop), int) or lag < 2 or not state.version.crashes_on_runtime_trip_count:
         return
     loaded = buffers_of(region for slot in asynchronous for region in slot.node.writes)
     waits = any(slot.stage == lag and not loaded.isdisjoint(buffers_of(slot.node.reads)) for slot in slots)
@@ -163,7 +163,7 @@ def _check_trip_count(loop: Loop, slots: list[Slot], asynchronous: list[Slot], s
 
 
 def _expand(node: Node, loop: Loop, slots: list[Slot], asynchronous: list[Slot], state: Lowering) -> list[Node]:
-    lag, trips = max(slot.stage for slot in slots), loop.extent
+    lag, trips = max(slot.stage for slot in slots), trip_count(loop)
     peeled = min(lag, _MOST_PEELED_STEPS)
     prologue = [part for step in range(peeled) for part in _one_step(loop, slots, asynchronous, step)]
     kernel = [node.around([slot.node for slot in slots])] if bounds(trips - lag)[1] > 0 else []

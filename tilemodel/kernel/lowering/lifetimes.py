@@ -16,7 +16,7 @@ from tilemodel.kernel.ir import Copy, Gemm, If, Let, Loop, Parallel, Reduce, Whi
 from tilemodel.kernel.lowering.report import Step
 from tilemodel.kernel.lowering.state import Lowering
 from tilemodel.kernel.lowering.transfers import loop_width
-from tilemodel.kernel.lowering.tree import Guard, Node, Phase, descend
+from tilemodel.kernel.lowering.tree import Guard, Node, Phase, descend, trip_count
 from tilemodel.models.copy.facts import Pipeline
 
 
@@ -87,7 +87,7 @@ class _Clock:
             statement = node.statement
             if type(statement) is Phase:
                 yield from self.touches(node.body, statement.name or phase, depth)
-            elif (type(statement) is Loop and statement.extent == 1) or (self.is_aggressive and node.body):
+            elif (type(statement) is Loop and trip_count(statement) == 1) or (self.is_aggressive and node.body):
                 yield from self.touches((*node.body, *node.orelse), phase, depth + self._is_deep(node))
             else:
                 scratch = self._scratch(node)
@@ -98,14 +98,14 @@ class _Clock:
                     yield Touch(node, phase, buffers, depth + self._is_deep(node))
 
     def _merged(self, nodes: Sequence[Node]) -> Iterator[Node]:
-        """In a kernel with TMA, neighbours under one condition become one statement (merge_if_stmt.cc)."""
+        """With TMA, neighbours under one condition that reads no memory become one statement (merge_if_stmt.cc)."""
         for _, group in groupby(nodes, self._condition):
             first, *others = group
             yield Node(Guard(first.line), [first, *others]) if others else first
 
     def _condition(self, node: Node) -> object:
         statement = node.statement
-        if type(statement) is If and not node.orelse:
+        if type(statement) is If and not node.orelse and not statement.condition.accesses:
             return statement.condition
         is_issued = self.state.pipelines.get(statement) is Pipeline.SPECIALIZED or (
             type(statement) is Copy and statement.kind == "tma_copy"
@@ -122,7 +122,7 @@ class _Clock:
         statement = node.statement
         if type(statement) is Loop:
             has_barriers = statement in self.state.loops and self.state.loops[statement].schedule == "warp-specialized"
-            return statement.extent != 1 and (has_barriers or self._is_sequence(node.body))
+            return trip_count(statement) != 1 and (has_barriers or self._is_sequence(node.body))
         if type(statement) is Parallel:
             iterations, threads = product(statement.extents), len(self.state.threads[statement])
             return self._is_sequence(node.body) and (

@@ -95,6 +95,12 @@ def descend(nodes: Iterable[Node]) -> Iterator[Node]:
             yield from descend(node.orelse)
 
 
+def trip_count(loop: Loop) -> Index:
+    """A constant, if the ranges of the variables in it leave only one value."""
+    least, most = bounds(loop.extent)
+    return int(least) if least == most else loop.extent
+
+
 def buffers_of(regions: Iterable[Region]) -> set[Buffer]:
     return {region.buffer for region in regions}
 
