@@ -8,6 +8,7 @@ from tilemodel.core.sizes import KIB, format_bytes
 from tilemodel.explorers import kit
 from tilemodel.explorers.kit import palette, svg
 from tilemodel.kernel.lowering.report import KernelReport, PlacedBuffer, Step
+from tilemodel.kernel.suggestions import suggestion_table
 
 _LEFT, _RIGHT, _TOP, _HEIGHT = 46, svg.WIDTH - 2, 40, 200
 _BOTTOM = _TOP + _HEIGHT
@@ -126,11 +127,12 @@ def memory_map(report: KernelReport) -> Markup:
 
 
 def verdict_html(report: KernelReport) -> Markup:
-    """The headline, the main figures, and every finding with its fix."""
+    """The headline, the main figures, every finding with its fix, and the settings that would work."""
     return join(
         kit.verdict(_TONES.get(report.verdict, "bad"), report.headline),
         kit.facts(dict(report.summary())),
         kit.finding_list(report.findings),
+        kit.table_html(suggestion_table(report.suggestions)) if report.suggestions else None,
     )
 
 

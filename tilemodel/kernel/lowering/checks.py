@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tilemodel.core.reasons import Finding
 from tilemodel.kernel.ir import Call, Gemm, Unresolved
+from tilemodel.kernel.lowering.injection import SAME_STAGES
 from tilemodel.kernel.lowering.state import Lowering
 from tilemodel.kernel.lowering.tree import BARRIERS
 
@@ -28,6 +29,17 @@ def check_kernel(state: Lowering) -> None:
         elif type(statement) is Gemm and statement.options.get("use_2cta") and _cluster(state) not in _PAIRS:
             message = "use_2cta needs blocks that are launched in pairs."
             state.refuse("2cta-unpaired", message, "Pass cluster_dims=2 to T.Kernel.", statement.line)
+
+
+def check_shapes(state: Lowering) -> None:
+    """A layout spreads to every shape under which its buffer is used, and those must hold as many elements."""
+    for buffer, line in state.misshapen.items():
+        if buffer in state.tiles or buffer in state.alignments:
+            message = (
+                f"Pipelining gives {buffer.name} {state.versions[buffer]} versions, but this line uses it with another "
+                "number, which crashes layout inference."
+            )
+            state.refuse("versions-mismatch", message, SAME_STAGES, line)
 
 
 def _cluster(state: Lowering) -> tuple[int, ...]:

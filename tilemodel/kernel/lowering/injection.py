@@ -2,33 +2,53 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
 from tilemodel.core.reasons import Finding
 from tilemodel.kernel.analysis import bounds
 from tilemodel.kernel.buffers import Buffer
 from tilemodel.kernel.expressions import Index
-from tilemodel.kernel.ir import Call, If, Loop
+from tilemodel.kernel.ir import Call, If, Loop, Statement
 from tilemodel.kernel.lowering.planning import NO_PIPELINE, Slot, Unschedulable, lets_needed, plan
 from tilemodel.kernel.lowering.state import Lowering
 from tilemodel.kernel.lowering.tree import BARRIERS, Guard, Node, Phase, any_overlap, at_iteration, buffers_of, descend, trip_count
 from tilemodel.models.copy.facts import Pipeline
 
+SAME_STAGES = "Give this line a buffer of its own, or put it in a loop with the same num_stages."
 _MOST_PEELED_STEPS = 32  # more would only repeat the same lifetimes
 _ARRIVALS = ("barrier_arrive", "mbarrier_arrive", "ptx_arrive_barrier")
 
 
 def pipeline_loops(nodes: Sequence[Node], state: Lowering) -> list[Node]:
     """`nodes` with every outermost pipelined loop that is still undecided rewritten."""
-    return _Injector(state).rewrite(nodes)
+    injector = _Injector(state)
+    rewritten = injector.rewrite(nodes)
+    if injector.versions_in and not state.version.sizes_for_deepest_pipeline:
+        injector.find_misshapen(nodes, {})
+    return rewritten
 
 
 class _Injector:
     def __init__(self, state: Lowering) -> None:
         self.state = state
         self.inherited = dict(state.versions)  # from warp specialisation; this pass multiplies them again
-        self.most_versions: dict[Buffer, int] = {}
+        self.own: dict[Buffer, int] = {}  # the versions that this pass gives
+        self.versions_in: dict[Statement, dict[Buffer, int]] = {}  # those that each loop indexes
+
+    def find_misshapen(self, nodes: Sequence[Node], indexed: Mapping[Buffer, int]) -> None:
+        """The last loop decides what is allocated. Other uses, and views, keep the shape that they had."""
+        for node in nodes:
+            if node.body or node.orelse:
+                self.find_misshapen((*node.body, *node.orelse), self.versions_in.get(node.statement, indexed))
+                continue
+            for buffer in buffers_of((*node.reads, *node.writes)):
+                expected, allocated = indexed.get(buffer, 1), self.own.get(buffer.storage, 1)
+                if expected != allocated:
+                    self.state.misshapen.setdefault(buffer.storage, node.line)
+                if expected > allocated:
+                    message = f"{buffer.name} gets {allocated} versions from a later loop, but this one uses {expected}."
+                    self.state.findings.append(Finding("error", "versions-overrun", message, SAME_STAGES, node.line))
 
     def rewrite(self, nodes: Sequence[Node]) -> list[Node]:
         result = []
@@ -73,13 +93,10 @@ class _Injector:
             versions = _versions_needed(buffer, slots)
             if versions < 2 or buffer.base:
                 continue
-            most = self.most_versions[buffer] = max(versions, self.most_versions.get(buffer, 1))
+            self.versions_in.setdefault(loop, {})[buffer] = versions
             if state.version.sizes_for_deepest_pipeline:
-                versions = most
-            elif versions < most:
-                message = f"{buffer.name} gets this loop's {versions} versions, but an earlier loop indexes {most}."
-                fix = "Give both loops the same num_stages, or buffers of their own."
-                state.findings.append(Finding("error", "versions-overrun", message, fix, loop.line))
+                versions = max(versions, self.own.get(buffer, 1))
+            self.own[buffer] = versions
             state.versions[buffer] = versions * self.inherited.get(buffer, 1)
 
 

@@ -8,7 +8,7 @@ from tilemodel.hardware import Device, Target, get_device, get_target
 from tilemodel.kernel.fragments import Fragments, infer_fragments
 from tilemodel.kernel.ir import Kernel
 from tilemodel.kernel.lowering import limits, tree
-from tilemodel.kernel.lowering.checks import check_kernel
+from tilemodel.kernel.lowering.checks import check_kernel, check_shapes
 from tilemodel.kernel.lowering.copies import DESCRIPTOR_ALIGNMENT_BYTES
 from tilemodel.kernel.lowering.gemms import describe_gemm, plan_gemms
 from tilemodel.kernel.lowering.injection import pipeline_loops
@@ -84,6 +84,7 @@ def _run(state: Lowering, device: Device | None, registers: int | None) -> Kerne
     gemms = tuple(describe_gemm(gemm, plan, state) for gemm, plan in state.plans.items())
     fragments = _infer_layouts(state)
     copies = tuple(describe_transfers(state))
+    check_shapes(state)
     timeline = find_lifetimes(nodes, fragments, state)
     placement = place_buffers(timeline, state)
 

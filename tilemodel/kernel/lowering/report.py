@@ -188,8 +188,8 @@ class KernelReport(Record):
     def _lifetime(self, buffer: PlacedBuffer) -> str:
         if buffer.kind == "static" or not self.steps:
             return "always"
-        first, last = (self.steps[step] for step in (buffer.first_step, buffer.last_step))
-        return f"line {first.line}" if first.line == last.line else f"lines {first.line} to {last.line}"
+        lines = [step.line for step in self.steps[buffer.first_step : buffer.last_step + 1]]
+        return f"line {lines[0]}" if min(lines) == max(lines) else f"lines {min(lines)} to {max(lines)}"
 
 
 _VERDICTS = {

@@ -43,7 +43,7 @@ def specialize(nodes: list[Node], state: Lowering) -> list[Node]:
     loops = {node: node.statement for node in everything if type(node.statement) is Loop and node.statement.stages}
     if not any(earns_producer(inner.statement, state) for node in loops for inner in descend(node.body)):
         return nodes
-    versions = version_buffers(nodes, state)
+    versions, misshapen = version_buffers(nodes, state)
     first, loop = next(iter(loops.items()))
     path = _path_to(first, nodes)
     body, is_guarded = _flat_body(first.body)
@@ -57,6 +57,7 @@ def specialize(nodes: list[Node], state: Lowering) -> list[Node]:
         fix = "Use a T.serial loop with a condition, set tl.disable_warp_specialized, or use TileLang 0.1.16."
         state.refuse("specialization-crash", message, fix, loop.line)
     state.versions |= versions
+    state.misshapen |= misshapen
     is_nested = any(type(siblings[place].statement) is Loop for siblings, place in path[:-1])
     producer, consumer = _divide(loop, body, roles, [] if is_nested else _prelude(path), state)
     state.producer_only_issues_tma &= not (is_guarded or is_nested)  # either makes the producer keep a counter
@@ -214,9 +215,22 @@ def _divide(
     why_many = f": as many as compute, since line {by_threads[0].line} loads without TMA" if by_threads else ""
     state.decide_loop(loop, "warp-specialized", f"{reason}{why_many}.")
     _check_registers_stay_private(helpers + moved, [node for node in consumers if node not in moved], state)
+    _check_lets_reach_producer(loads + helpers + moved, consumers, prefixes, state)
     wait = [Node(Guard(loop.line))] * (pairs > 1)
     producer = helpers + [node for early, load in zip(prefixes, loads, strict=True) for node in (*wait, *early, load)]
     return producer, [node for node in consumers if node not in moved]
+
+
+def _check_lets_reach_producer(
+    producers: list[Node], consumers: list[Node], prefixes: list[list[Node]], state: Lowering
+) -> None:
+    for node in consumers:
+        let = node.statement
+        if type(let) is not Let or any(node in prefix for prefix in prefixes):
+            continue
+        if any(let.variable in lets_used(producer) for producer in producers):
+            message = f"A load needs {let.variable}, but warp specialisation leaves this line with the consumer threads."
+            state.refuse("specialization-crash", message, "Move this line to the top of the loop's body.", let.line)
 
 
 def _check_registers_stay_private(producers: list[Node], consumers: list[Node], state: Lowering) -> None:

@@ -30,6 +30,7 @@ class Lowering:
     producer_only_issues_tma: bool = False
     barriers: int = 0  # added by the compiler
     versions: dict[Buffer, int] = field(default_factory=dict)
+    misshapen: dict[Buffer, int] = field(default_factory=dict)  # a line that expects another number of versions
     pipelines: dict[Statement, Pipeline] = field(default_factory=dict)  # of the loads that run ahead
     loops: dict[Loop, LoopDecision] = field(default_factory=dict)
     plans: dict[Gemm, GemmPlan] = field(default_factory=dict)

@@ -14,21 +14,37 @@ from tilemodel.kernel.lowering.tree import TILE_OPERATIONS, Node, buffers_of, de
 
 _UNSPECIALIZED = "or set tl.disable_warp_specialized in pass_configs"
 
+Versions = dict[Buffer, tuple[int, Loop]]
 
-def version_buffers(nodes: Sequence[Node], state: Lowering) -> dict[Buffer, int]:
-    versions: dict[Buffer, int] = {}
+
+def version_buffers(nodes: Sequence[Node], state: Lowering) -> tuple[dict[Buffer, int], dict[Buffer, int]]:
+    """Each buffer's versions, and the line of any use that is left without them."""
+    versions: Versions = {}
     _visit(nodes, versions, state, is_pipelined=False)
-    return versions
+    return {buffer: count for buffer, (count, _) in versions.items()}, _used_earlier(nodes, versions)
 
 
-def _visit(nodes: Sequence[Node], versions: dict[Buffer, int], state: Lowering, *, is_pipelined: bool) -> None:
+def _used_earlier(nodes: Sequence[Node], versions: Versions) -> dict[Buffer, int]:
+    """The line of each use that comes before the loop that gives a buffer its versions, and so knows nothing of them."""
+    waiting, lines = {buffer: loop for buffer, (_, loop) in versions.items()}, {}
+    for node in descend(nodes):
+        if type(node.statement) is Loop:
+            waiting = {buffer: loop for buffer, loop in waiting.items() if loop is not node.statement}
+        if not waiting:
+            break
+        if not node.body:
+            lines |= {region.buffer: node.line for region in (*node.reads, *node.writes) if region.buffer in waiting}
+    return lines
+
+
+def _visit(nodes: Sequence[Node], versions: Versions, state: Lowering, *, is_pipelined: bool) -> None:
     for node in nodes:
         statement = node.statement
         starts_pipeline = type(statement) is Loop and statement.stages > 0
         if type(statement) is Loop and starts_pipeline:
             barriers = [buffer for buffer in state.kernel.buffers if buffer.scope == BARRIER]
             for buffer in barriers + (_handed_over(node.body) if statement.stages > 1 else []):
-                versions.setdefault(buffer, statement.stages)
+                versions.setdefault(buffer, (statement.stages, statement))
         elif type(statement) is While and is_pipelined:
             message = "Warp specialisation cannot classify a while loop inside a pipelined loop."
             state.refuse("specialization-crash", message, f"Use a T.serial loop, {_UNSPECIALIZED}.", node.line)
@@ -38,7 +54,7 @@ def _visit(nodes: Sequence[Node], versions: dict[Buffer, int], state: Lowering, 
             _visit((*node.body, *node.orelse), versions, state, is_pipelined=is_pipelined or starts_pipeline)
 
 
-def _check_escape(node: Node, versions: dict[Buffer, int], state: Lowering) -> None:
+def _check_escape(node: Node, versions: Versions, state: Lowering) -> None:
     for region in node.own_reads if node.body else (*node.reads, *node.writes):
         if region.buffer in versions:
             name = region.buffer.name
