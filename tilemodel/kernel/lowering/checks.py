@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from tilemodel.core.reasons import Finding
-from tilemodel.kernel.ir import Call, Gemm, Unresolved
+from tilemodel.kernel.ir import Call, Copy, Gemm, Unresolved
 from tilemodel.kernel.lowering.injection import SAME_STAGES
+from tilemodel.kernel.lowering.sharing import share_out
 from tilemodel.kernel.lowering.state import Lowering
 from tilemodel.kernel.lowering.tree import BARRIERS
 
 _RAW_MATRIX_CALLS = ("ptx_mma", "ptx_wgmma", "ptx_tcgen05_mma")
+_BOOL_LANES = 4
 _PAIRS = ((2, 1, 1), (1, 2, 1))
 
 
@@ -40,6 +42,15 @@ def check_shapes(state: Lowering) -> None:
                 "number, which crashes layout inference."
             )
             state.refuse("versions-mismatch", message, SAME_STAGES, line)
+
+
+def check_masks(state: Lowering) -> None:
+    for copy in state.threads:
+        if type(copy) is not Copy or not copy.source.buffer.dtype == copy.destination.buffer.dtype == "bool":
+            continue
+        if state.instructions.get(copy, "Normal") == "Normal" and (width := share_out(copy, state).width) > _BOOL_LANES:
+            message = f"Each thread copies {width} bools at once, and code generation has no type for more than 4."
+            state.refuse("bool-vector", message, "Keep the mask as int8.", copy.line)
 
 
 def _cluster(state: Lowering) -> tuple[int, ...]:

@@ -12,7 +12,17 @@ from tilemodel.kernel.expressions import Index
 from tilemodel.kernel.ir import Call, If, Loop, Statement
 from tilemodel.kernel.lowering.planning import NO_PIPELINE, Slot, Unschedulable, lets_needed, plan
 from tilemodel.kernel.lowering.state import Lowering
-from tilemodel.kernel.lowering.tree import BARRIERS, Guard, Node, Phase, any_overlap, at_iteration, buffers_of, descend, trip_count
+from tilemodel.kernel.lowering.tree import (
+    BARRIERS,
+    Guard,
+    Node,
+    Phase,
+    any_overlap,
+    at_iteration,
+    buffers_of,
+    descend,
+    trip_count,
+)
 from tilemodel.models.copy.facts import Pipeline
 
 SAME_STAGES = "Give this line a buffer of its own, or put it in a loop with the same num_stages."
@@ -47,7 +57,7 @@ class _Injector:
                 if expected != allocated:
                     self.state.misshapen.setdefault(buffer.storage, node.line)
                 if expected > allocated:
-                    message = f"{buffer.name} gets {allocated} versions from a later loop, but this one uses {expected}."
+                    message = f"{buffer.name} gets {allocated} versions from a later loop, but {expected} are used."
                     self.state.findings.append(Finding("error", "versions-overrun", message, SAME_STAGES, node.line))
 
     def rewrite(self, nodes: Sequence[Node]) -> list[Node]:
@@ -190,7 +200,7 @@ def _expand(node: Node, loop: Loop, slots: list[Slot], asynchronous: list[Slot],
         steps = range(lag - peeled, lag)
         epilogue = [part for step in steps for part in _one_step(loop, slots, asynchronous, trips + step)]
     else:
-        epilogue = [Node(Guard(loop.line), [slot.node for slot in slots if slot.stage])]
+        epilogue = [node.around([slot.node for slot in slots if slot.stage])]
     return [Node(Phase("prologue", loop.line), prologue), *kernel, Node(Phase("epilogue", loop.line), epilogue)]
 
 

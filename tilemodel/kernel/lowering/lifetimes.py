@@ -6,18 +6,19 @@ tl.enable_aggressive_shared_memory_merge it ticks for each innermost statement i
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from tilemodel.hardware.targets import MAX_THREADS_PER_BLOCK
 from tilemodel.kernel.buffers import SHARED, Buffer, product
-from tilemodel.kernel.fragments import Fragments
-from tilemodel.kernel.ir import Copy, Gemm, If, Let, Loop, Parallel, Reduce, While
+from tilemodel.kernel.ir import Copy, Fill, Gemm, If, Let, Loop, Parallel, Reduce, Statement, While
 from tilemodel.kernel.lowering.report import Step
+from tilemodel.kernel.lowering.sharing import share_out
 from tilemodel.kernel.lowering.state import Lowering
-from tilemodel.kernel.lowering.transfers import loop_width
 from tilemodel.kernel.lowering.tree import Guard, Node, Phase, descend, trip_count
-from tilemodel.models.copy.facts import Pipeline
+
+Scratch = Mapping[Statement, Sequence[Buffer]]
 
 
 class Touch(NamedTuple):
@@ -37,8 +38,8 @@ class Timeline(NamedTuple):
     spans: dict[Buffer, tuple[int, int]]  # the first and last step of each buffer
 
 
-def find_lifetimes(nodes: Sequence[Node], fragments: Fragments, state: Lowering) -> Timeline:
-    touches = list(_Clock(fragments, state).touches(nodes, "", 0))
+def find_lifetimes(nodes: Sequence[Node], scratch: Scratch, state: Lowering) -> Timeline:
+    touches = list(_Clock(scratch, state).touches(nodes, "", 0))
     spans: dict[Buffer, tuple[int, int]] = {}
     for step, touch in enumerate(touches):
         for buffer in touch.buffers:
@@ -71,14 +72,24 @@ def _label(node: Node) -> str:
     return "loop" if type(statement) in (Loop, While) else type(statement).__name__.lower()
 
 
+def _touches_shared(node: Node) -> bool:
+    return any(region.buffer.scope == SHARED for region in (*node.reads, *node.writes))
+
+
+def _is_small_and_shared(node: Node) -> bool:
+    statement = node.statement
+    count = product(statement.extents if type(statement) is Parallel else node.writes[0].extents)
+    return isinstance(count, int) and count < MAX_THREADS_PER_BLOCK and _touches_shared(node)
+
+
 def _own_copy(scratch: Buffer) -> Buffer:
     """Each copy that pipelining makes of a statement gets scratch of its own."""
     return Buffer(scratch.name, scratch.shape, scratch.dtype, scratch.scope, scratch.line)
 
 
 class _Clock:
-    def __init__(self, fragments: Fragments, state: Lowering) -> None:
-        self.fragments, self.state = fragments, state
+    def __init__(self, scratch: Scratch, state: Lowering) -> None:
+        self.scratch, self.state = scratch, state
         self.is_aggressive = state.config("tl.enable_aggressive_shared_memory_merge")
         self.has_tma = any(instruction.startswith("Bulk") for instruction in state.instructions.values())
 
@@ -87,7 +98,7 @@ class _Clock:
             statement = node.statement
             if type(statement) is Phase:
                 yield from self.touches(node.body, statement.name or phase, depth)
-            elif (type(statement) is Loop and trip_count(statement) == 1) or (self.is_aggressive and node.body):
+            elif node.body and (self.is_aggressive or self._runs_once(node)):
                 yield from self.touches((*node.body, *node.orelse), phase, depth + self._is_deep(node))
             else:
                 scratch = self._scratch(node)
@@ -96,6 +107,13 @@ class _Clock:
                 regions = (*node.reads, *node.writes)
                 if buffers := [region.buffer.storage for region in regions if region.buffer.scope == SHARED] + scratch:
                     yield Touch(node, phase, buffers, depth + self._is_deep(node))
+
+    def _runs_once(self, node: Node) -> bool:
+        """Such a loop is dropped, and its statements take its place."""
+        statement = node.statement
+        if type(statement) is Parallel:
+            return len(node.body) > 1 and _touches_shared(node) and share_out(statement, self.state).rounds == 1
+        return type(statement) is Loop and trip_count(statement) == 1
 
     def _merged(self, nodes: Sequence[Node]) -> Iterator[Node]:
         """With TMA, neighbours under one condition that reads no memory become one statement (merge_if_stmt.cc)."""
@@ -107,15 +125,20 @@ class _Clock:
         statement = node.statement
         if type(statement) is If and not node.orelse and not statement.condition.accesses:
             return statement.condition
-        is_issued = self.state.pipelines.get(statement) is Pipeline.SPECIALIZED or (
-            type(statement) is Copy and statement.kind == "tma_copy"
-        )
-        return "one thread" if is_issued and self.state.instructions.get(statement, "").startswith("Bulk") else node
+        instruction = self.state.instructions.get(statement, "Normal")
+        if type(statement) is Copy and instruction.startswith("Bulk"):
+            is_awaited_later = statement.kind == "tma_copy" or statement in self.state.pipelines
+            return "one thread" if is_awaited_later else node
+        if isinstance(statement, Parallel | Fill | Copy) and instruction == "Normal" and _is_small_and_shared(node):
+            share = share_out(statement, self.state)
+            if share.rounds < 1 and not share.follows_fragment:
+                return self.state.threads[statement], share.rounds  # the threads that have work
+        return node
 
     def _scratch(self, node: Node) -> list[Buffer]:
-        if not (scratch := self.fragments.scratch):
+        if not self.scratch:
             return []
-        return [_own_copy(buffer) for inner in descend((node,)) for buffer in scratch.get(inner.statement, ())]
+        return [_own_copy(buffer) for inner in descend((node,)) for buffer in self.scratch.get(inner.statement, ())]
 
     def _is_deep(self, node: Node) -> bool:
         """Whether `node` lowers to a loop whose body is a sequence of statements."""
@@ -124,14 +147,11 @@ class _Clock:
             has_barriers = statement in self.state.loops and self.state.loops[statement].schedule == "warp-specialized"
             return trip_count(statement) != 1 and (has_barriers or self._is_sequence(node.body))
         if type(statement) is Parallel:
-            iterations, threads = product(statement.extents), len(self.state.threads[statement])
-            return self._is_sequence(node.body) and (
-                not isinstance(iterations, int) or iterations > threads * loop_width(statement, self.state)
-            )
+            return self._is_sequence(node.body) and share_out(statement, self.state).rounds > 1
         if type(statement) is Gemm and (plan := self.state.plans.get(statement)):
             steps_through_k = plan.selected == "mma" and plan.shape is not None and plan.shape[2] < plan.request.k
             return steps_through_k or plan.selected == "fma"
-        if type(statement) is Reduce and (owners := self.fragments.layouts.get(statement.destination.buffer.storage)):
+        if type(statement) is Reduce and (owners := self.state.owners.get(statement.destination.buffer.storage)):
             elements = product(statement.destination.extents)
             return isinstance(elements, int) and owners.slots(elements) > 1
         return False

@@ -8,7 +8,7 @@ from tilemodel.hardware import Device, Target, get_device, get_target
 from tilemodel.kernel.fragments import Fragments, infer_fragments
 from tilemodel.kernel.ir import Kernel
 from tilemodel.kernel.lowering import limits, tree
-from tilemodel.kernel.lowering.checks import check_kernel, check_shapes
+from tilemodel.kernel.lowering.checks import check_kernel, check_masks, check_shapes
 from tilemodel.kernel.lowering.copies import DESCRIPTOR_ALIGNMENT_BYTES
 from tilemodel.kernel.lowering.gemms import describe_gemm, plan_gemms
 from tilemodel.kernel.lowering.injection import pipeline_loops
@@ -69,6 +69,7 @@ def _infer_layouts(state: Lowering) -> Fragments:
         state.findings.append(finding)
         state.is_refused |= finding is fragments.refusal
         state.is_unknown |= finding is fragments.unknown
+    state.owners = fragments.layouts
     state.matrix_fragments = {buffer: None for buffer in fragments.layouts if fragments.role(buffer)}
     state.matrix_fragments |= {
         gemm.c.buffer.storage: plan.warp_partition for gemm, plan in lowered.items() if plan.selected == "mma"
@@ -85,7 +86,8 @@ def _run(state: Lowering, device: Device | None, registers: int | None) -> Kerne
     fragments = _infer_layouts(state)
     copies = tuple(describe_transfers(state))
     check_shapes(state)
-    timeline = find_lifetimes(nodes, fragments, state)
+    check_masks(state)
+    timeline = find_lifetimes(nodes, fragments.scratch, state)
     placement = place_buffers(timeline, state)
 
     register_limit = limits.register_limit(state)

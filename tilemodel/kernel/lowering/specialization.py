@@ -229,7 +229,7 @@ def _check_lets_reach_producer(
         if type(let) is not Let or any(node in prefix for prefix in prefixes):
             continue
         if any(let.variable in lets_used(producer) for producer in producers):
-            message = f"A load needs {let.variable}, but warp specialisation leaves this line with the consumer threads."
+            message = f"A load needs {let.variable}, but specialisation leaves this line with the consumer threads."
             state.refuse("specialization-crash", message, "Move this line to the top of the loop's body.", let.line)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from tilemodel.core.reasons import Finding
 from tilemodel.hardware import Target
 from tilemodel.kernel.buffers import Buffer, Region
+from tilemodel.kernel.fragments.program import Layouts
 from tilemodel.kernel.ir import Copy, Gemm, Kernel, Loop, Statement
 from tilemodel.kernel.lowering.report import LoopDecision, Status
 from tilemodel.kernel.lowering.tiles import Arrangement
@@ -36,6 +37,7 @@ class Lowering:
     plans: dict[Gemm, GemmPlan] = field(default_factory=dict)
     instructions: dict[Statement, str] = field(default_factory=dict)  # of the plain copies
     sides: dict[Region, facts.Region] = field(default_factory=dict)  # each side of a copy, as the copy model sees it
+    owners: Layouts = field(default_factory=dict)  # which threads hold each fragment
     matrix_fragments: dict[Buffer, tuple[int, int] | None] = field(default_factory=dict)  # with their warp partition
     alignments: dict[Buffer, int] = field(default_factory=dict)  # in bytes
     findings: list[Finding] = field(default_factory=list)

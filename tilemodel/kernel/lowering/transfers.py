@@ -6,14 +6,13 @@ from collections.abc import Iterator
 
 from tilemodel.core.reasons import Finding
 from tilemodel.kernel.analysis import known_divisor
-from tilemodel.kernel.buffers import FRAGMENT, GLOBAL, Region
-from tilemodel.kernel.buffers import product as count_elements
+from tilemodel.kernel.buffers import GLOBAL, Region
 from tilemodel.kernel.expressions import Load, Op, Pointer
 from tilemodel.kernel.ir import Atomic, Call, Copy, Parallel, Statement, Store, walk
 from tilemodel.kernel.lowering.copies import PLAIN_KINDS, align_for_tma, decide, describe_copy
 from tilemodel.kernel.lowering.report import CopyDecision
+from tilemodel.kernel.lowering.sharing import share_out
 from tilemodel.kernel.lowering.state import Lowering
-from tilemodel.kernel.vectors import least_padded_width, vector_width
 from tilemodel.models.copy.conditions import MIN_CP_ASYNC_BITS
 from tilemodel.models.copy.decide import REFUSED
 from tilemodel.models.copy.facts import Pipeline
@@ -84,22 +83,9 @@ def _loaded(value: object) -> Load | None:
     return value if type(value) is Load and value.buffer.scope == GLOBAL else None
 
 
-def loop_width(loop: Parallel, state: Lowering) -> int:
-    """The iterations that a thread does at once."""
-    widest = vector_width(loop, state.target)
-    if asked := loop.options.get("coalesced_width"):
-        return int(min(widest, asked))
-    nest = [inner for inner in walk((loop,)) if type(inner) is Parallel]
-    iterations = count_elements(tuple(extent for inner in nest for extent in inner.extents))
-    regions = (region for inner in walk(loop.body) for group in inner.accesses() for region in group)
-    if not isinstance(iterations, int) or any(region.buffer.scope == FRAGMENT for region in regions):
-        return widest
-    return least_padded_width(widest, iterations, len(state.threads[loop]))
-
-
 def _element_loads(loop: Parallel, state: Lowering) -> Iterator[CopyDecision]:
     """What becomes of each store to shared memory (src/cuda/transform/ptx_async_copy_injector.cc)."""
-    width = loop_width(loop, state)
+    width = share_out(loop, state).width
     for store in walk(loop.body):
         if type(store) is not Store or not store.buffer.is_shared:
             continue
