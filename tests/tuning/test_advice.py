@@ -24,7 +24,7 @@ def assert_works(advice):
         arguments = dict(zip(names, each.config.values(), strict=True))
         arguments |= {"M": problem["m"], "N": problem["n"], "K": problem["k"]}
         arguments |= {"dtype": problem["dtype"], "trans_b": problem["trans_b"]}
-        (kernel,) = tm.explain(GEMM_FILE, arguments=arguments, device=advice.device).kernels
+        (kernel,) = tm.explain(GEMM_FILE, settings=arguments, device=advice.device, advice=False).kernels
         assert kernel.verdict == "works", (advice.device, arguments)
         assert "register-spill" not in [finding.code for finding in kernel.findings], (advice.device, arguments)
         assert [gemm.instruction for gemm in kernel.gemms] == [each.instruction]
