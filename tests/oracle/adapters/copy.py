@@ -15,7 +15,7 @@ def arguments(case):
     if "row_stride" in named:
         named["strides"] = (named.pop("row_stride"), 1)
     configs = {key.removeprefix("tl."): value for key, value in named.pop("pass_configs").items()}
-    return named | configs
+    return named | configs | {"filled": True}  # the recorder's kernel makes its source with T.fill
 
 
 def predict(case):

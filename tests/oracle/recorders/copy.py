@@ -6,7 +6,7 @@ stages      null: no loop. n: inside T.Pipelined(4, num_stages=n), with the tile
 gemm        the on-chip tile is operand A of a T.gemm with N = 64, or, in a copy out of a fragment or tensor memory,
             its accumulator with K = 32. A tile copied into tensor memory is always accumulated into afterwards
 
-A case may leave out the keys of `OPTIONAL`.
+A source that is neither global nor an accumulator is made by T.fill. A case may leave out the keys of `OPTIONAL`.
 """
 
 import re
@@ -16,7 +16,7 @@ import tilelang.language as T
 from tests.oracle.recorders.compiler import kernel_body, launch, lower, pick
 
 TRIPS = 4
-OPTIONAL = {"cluster_mask": 0, "coalesced_width": None}
+OPTIONAL = {"cluster_mask": 0, "coalesced_width": None, "force_cp_async": False, "dynamic_width": False}
 
 # Each table maps a value to the weight with which it is drawn.
 ARCHS = {"sm_70": 2, "sm_75": 3, "sm_80": 7, "sm_89": 2, "sm_90a": 45, "sm_100a": 24, "sm_120": 17}
@@ -29,6 +29,7 @@ DTYPES = {
     "float16": 40, "bfloat16": 12, "float32": 16, "int8": 11, "float8_e4m3fn": 9, "uint8": 3, "float8_e5m2": 1,
     "int4": 3, "float4_e2m1fn": 3,
 }  # fmt: skip
+THREADS = {32: 1, 64: 1, 128: 24, 256: 9, 384: 1, 512: 1}
 ODD_ROWS = {1: 2, 8: 1, 16: 1, 32: 2, 64: 4, 128: 3, 512: 0.6}
 ODD_COLUMNS = {4: 1, 7: 1, 8: 1, 24: 1, 30: 1, 32: 3, 64: 4, 72: 1, 128: 3, 320: 0.7}
 HINTS = (
@@ -39,6 +40,7 @@ HINTS = (
     (3, {"prefer_instruction": "cp_async"}),
     (2, {"prefer_instruction": "sync"}),
     (0.6, {"prefer_instruction": "tma", "disable_tma": True}),
+    (1, {"force_cp_async": True}),
     (2, {"cluster_mask": 3}),
     (0.5, {"cluster_mask": 3, "op": "tma_copy"}),
     (0.5, {"cluster_mask": 3, "disable_tma": True}),
@@ -53,7 +55,7 @@ SIGNATURES = {
     "BulkLoad1D": r"tl::tma_load\(",
     "BulkStore": r"tl::tma_store\(G_desc",
     "BulkStore1D": r"tl::tma_store\(",
-    "CPAsync": r"tl::cp_async_gs\w*<\d+>",
+    "CPAsync": r"tl::cp_async_gs\w*<(\d+)>",
     "LDSM": r"tl::ptx_ldmatrix\w*\(.*\bSrc\b.*\bDst\b",
     "STSM": r"tl::ptx_stmatrix",
     "TMemLoad": r"tl::tcgen05_ld",
@@ -94,11 +96,11 @@ def sample(rng):
     case = {
         "arch": "sm_100a" if "tmem" in scopes else pick(rng, ARCHS), "src_scope": source, "dst_scope": destination,
         "tile": tile, "src_dtype": src_dtype, "dst_dtype": dst_dtype, "tensor": None, "row_stride": None,
-        "col_offset": None, "stages": None, "gemm": gemm, "threads": pick(rng, {128: 3, 256: 1}), "op": "copy",
+        "col_offset": None, "stages": None, "gemm": gemm, "threads": pick(rng, THREADS), "op": "copy",
         "disable_tma": False, "prefer_instruction": None, "pass_configs": {},
     }  # fmt: skip
     if "global" in scopes:
-        case |= draw_tensor(rng, *tile)
+        case |= draw_tensor(rng, *tile) | ({"dynamic_width": True} if rng.random() < 0.08 else {})
         if rng.random() < (0.65 if source == "global" else 0.25):
             case["stages"] = pick(rng, {0: 1, 1: 2, 2: 3, 3: 3, 4: 1})
     if "tmem" not in scopes and rng.random() < (0.55 if scopes == {"global", "shared"} else 0.12):
@@ -111,8 +113,7 @@ def sample(rng):
 
 def call_copy(case, source, destination, barrier):
     options = {key: case[key] for key in ("disable_tma", "prefer_instruction", "coalesced_width") if case[key]}
-    if case["cluster_mask"]:
-        options["annotations"] = {"cluster_mask": case["cluster_mask"]}
+    options["annotations"] = {key: int(case[key]) for key in ("cluster_mask", "force_cp_async") if case[key]}
     if barrier is not None:
         options["barrier"] = barrier
     return getattr(T, case["op"])(source, destination, **options)
@@ -123,9 +124,11 @@ def build(case):
     src, dst, stages, first = case["src_scope"], case["dst_scope"], case["stages"], case["col_offset"]
     src_dtype, dst_dtype = case["src_dtype"], case["dst_dtype"]
     alloc = {"shared": T.alloc_shared, "fragment": T.alloc_fragment, "tmem": T.alloc_tmem}
-    shape, stride = tuple(case["tensor"] or (1, 1)), case["row_stride"] or 1
+    shape, stride = tuple(case["tensor"] or (1, 2)), case["row_stride"] or 2
     global_dtype = src_dtype if src == "global" else dst_dtype
     tensor = T.Tensor(shape, global_dtype) if stride == shape[1] else T.StridedTensor(shape, (stride, 1), global_dtype)
+    if case["dynamic_width"]:
+        tensor = T.Tensor((shape[0], T.dynamic("width")), global_dtype)
 
     is_accumulator = case["gemm"] and src in ("fragment", "tmem")
     is_operand = case["gemm"] and not is_accumulator
@@ -199,4 +202,7 @@ def observe(case):
         return {"instruction": "refused", "error": f"{type(error).__name__}: {error}".partition("\n")[0][:160]}
     body = kernel_body(artifact)
     instruction = next((name for name, pattern in SIGNATURES.items() if re.search(pattern, body)), "Normal")
-    return {"instruction": instruction, "launch_threads": launch(artifact)["launch_threads"]}
+    observed = {"instruction": instruction, "launch_threads": launch(artifact)["launch_threads"]}
+    if instruction == "CPAsync":
+        observed["cp_async_bytes"] = min(map(int, re.findall(SIGNATURES["CPAsync"], body)))
+    return observed

@@ -32,6 +32,7 @@ _VALUES = {
 }
 _SWITCHES = {
     "gemm": "the tile is operand A of a T.gemm; out of a fragment or tmem, its accumulator",
+    "filled": "T.fill or T.clear writes the source tile first",
     "dynamic_width": "the tensor's last size is known only at run time",
     "disable_tma": "the call has disable_tma=True",
     "force_cp_async": "the call has the annotation force_cp_async",

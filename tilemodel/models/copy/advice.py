@@ -27,8 +27,15 @@ _ROUTE_WORDS = {
 }
 _HINT_CONFLICTS = (c.TMA_ALLOWED, c.TMA_PASS_ON, c.CP_ASYNC_PASS_ON)
 # Obstacles that the author chose, or that no edit to the kernel removes.
-_EXPECTED = (*_HINT_CONFLICTS, c.SPECIALIZATION_ON, c.HINTS_ALLOW_PRODUCER, c.NOT_PREFERS_SYNC, c.IS_SPECIALIZED)
-_EXPECTED += (c.HAS_TMA, c.HAS_CP_ASYNC)
+_EXPECTED = (
+    *_HINT_CONFLICTS,
+    c.SPECIALIZATION_ON,
+    c.HINTS_ALLOW_PRODUCER,
+    c.NOT_PREFERS_SYNC,
+    c.IS_SPECIALIZED,
+    c.HAS_TMA,
+    c.HAS_CP_ASYNC,
+)
 
 
 def say(words: Wording, copy: CopyFacts) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from tilemodel.models.copy import tma, vectors, wording
-from tilemodel.models.copy.facts import CopyFacts, Layout, Pipeline, Scope
+from tilemodel.models.copy.facts import CopyFacts, Layout, Pipeline, Scope, divisor_of
 
 ANALYSIS = "src/cuda/op/copy_analysis.cc"
 LOWERING = "src/cuda/op/copy.cc"
@@ -321,8 +321,10 @@ def _warps_match_lanes(copy: CopyFacts) -> bool:
     fragment = copy.side("fragment")
     if fragment.layout != Layout.MMA or fragment.warp_partition is None:
         return True
-    (m_warps, n_warps), rows = fragment.warp_partition, copy.side("tmem").axes[-2].extent
-    return rows == 32 * m_warps and (rows == TMEM_LANES or m_warps * n_warps == 4)
+    m_warps, n_warps = fragment.warp_partition
+    rows, columns = (divisor_of(axis.extent) for axis in copy.side("tmem").axes[-2:])
+    is_reached = rows == 32 * m_warps and (rows == TMEM_LANES or m_warps * n_warps == 4)
+    return is_reached and (columns // n_warps).bit_count() == 1  # an instruction moves a power of two of them
 
 
 # Tensor memory.
@@ -334,10 +336,10 @@ WHOLE_WARP_GROUPS = Condition(
     "Run it with a multiple of 128 threads.",
 )
 WARPS_MATCH_LANES = Condition(
-    "each warp holds the rows that it can reach in tensor memory",
+    "each warp holds what one instruction can reach in tensor memory",
     f"{LOWERING}:1470",
     _warps_match_lanes,
-    "the fragment is an mma accumulator whose warps hold rows that they cannot reach in tensor memory",
+    "the fragment is an mma accumulator whose layout no tensor-memory instruction matches",
     "Pass the tile through shared memory into a fragment of its own, or let the GEMM accumulate in tensor memory.",
 )
 AVOIDS_TMEM = Condition(

@@ -16,10 +16,10 @@ from tilemodel.models.arguments import read_switches, read_target, read_threads
 from tilemodel.models.copy import arguments, vectors
 from tilemodel.models.copy.advice import checks_for, findings_for, reason_for
 from tilemodel.models.copy.conditions import WARP_GROUP_THREADS
-from tilemodel.models.copy.decide import REFUSED, decide_copy
-from tilemodel.models.copy.facts import Hints, Pipeline
-from tilemodel.models.copy.setting import Setting, facts_of, plan_neighbour
-from tilemodel.models.gemm import advice as gemm_advice
+from tilemodel.models.copy.decide import NORMAL, REFUSED, decide_copy
+from tilemodel.models.copy.facts import CopyFacts, Hints, Pipeline
+from tilemodel.models.copy.setting import Setting, facts_of, plan_neighbour, prologue_copies
+from tilemodel.models.copy.surroundings import refusal_around
 from tilemodel.models.versions import DEFAULT_VERSION, get_version
 
 Sides = str | int | Sequence[int]
@@ -70,14 +70,21 @@ def _as_keywords(setting: Setting) -> Mapping[str, Any]:
     return MappingProxyType({name: value if type(value) is tuple else as_json(value) for name, value in fields.items()})
 
 
+def _prologue_widths(setting: Setting, copy: CopyFacts) -> list[int]:
+    loads = prologue_copies(setting, copy)
+    return [vectors.vector_bits(load) // 8 for load in loads if decide_copy(load).instruction == "CPAsync"]
+
+
 def _describe(setting: Setting) -> CopyLowering:
     neighbour = plan_neighbour(setting)
     copy = facts_of(setting, neighbour)
     decision = decide_copy(copy)
     instruction, reason, findings = decision.instruction, reason_for(decision), findings_for(decision)
-    if neighbour and neighbour.refusal and instruction != REFUSED:
-        instruction, reason = REFUSED, f"The GEMM that uses this tile is refused. {gemm_advice.reason_for(neighbour)}"
-        findings = (Finding("error", "gemm-refused", reason, gemm_advice.findings_for(neighbour)[0].fix),)
+    widths = [vectors.vector_bits(copy) // 8] if instruction == "CPAsync" else []
+    if instruction == NORMAL and (widths := _prologue_widths(setting, copy)):
+        instruction, reason = "CPAsync", f"Only loads ahead of the loop are aligned for cp.async. Inside it, {reason}"
+    if instruction != REFUSED and (refusal := refusal_around(setting, neighbour)):
+        instruction, reason, findings = REFUSED, refusal.message, (refusal,)
     producers = WARP_GROUP_THREADS if copy.pipeline == Pipeline.SPECIALIZED else 0
     return CopyLowering(
         arguments=_as_keywords(setting),
@@ -85,7 +92,7 @@ def _describe(setting: Setting) -> CopyLowering:
         selected=decision.selected,
         route=decision.route.name,
         launch_threads=None if instruction == REFUSED else setting.threads + producers,
-        cp_async_bytes=vectors.vector_bits(copy) // 8 if instruction == "CPAsync" else None,
+        cp_async_bytes=min(widths) if instruction == "CPAsync" else None,
         reason=reason,
         checks=checks_for(copy),
         findings=findings,
@@ -105,6 +112,7 @@ def lower_copy(
     dynamic_width: bool = False,
     num_stages: int | str | None = None,
     gemm: bool = False,
+    filled: bool = False,
     threads: int | str = 128,
     target: str | Target | None = None,
     device: str | Device | None = None,
@@ -125,8 +133,9 @@ def lower_copy(
 
     `tensor` is the shape of the global side, by default a large matrix with aligned rows. With `num_stages`, the copy
     is in a T.Pipelined loop that walks down the tensor's first axis. With `gemm`, the on-chip tile is operand A of a
-    T.gemm, or its accumulator if the copy leaves a fragment or tensor memory. With neither `target` nor `device`,
-    the target is sm_90a. A refusal is a result, with its fix; only input that means nothing raises InputError.
+    T.gemm, or its accumulator if the copy leaves a fragment or tensor memory. With `filled`, T.fill or T.clear
+    writes the source first. With neither `target` nor `device`, the target is sm_90a. A refusal is a result, with its
+    fix; only input that means nothing raises InputError.
     """
     sides, scopes = parse_shape(tile, "tile"), arguments.read_scopes(src, dst)
     if "global" not in scopes and (tensor is not None or strides is not None):
@@ -159,7 +168,11 @@ def lower_copy(
         hints=hints,
         version=get_version(tilelang_version),
         **read_switches(
-            gemm=gemm, dynamic_width=dynamic_width, pipeline_managed=pipeline_managed, has_layout_map=has_layout_map
+            gemm=gemm,
+            filled=filled,
+            dynamic_width=dynamic_width,
+            pipeline_managed=pipeline_managed,
+            has_layout_map=has_layout_map,
         ),
     )
     arguments.check_setting(setting)

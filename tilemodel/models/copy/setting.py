@@ -1,5 +1,6 @@
 """One copy in the smallest kernel around it: from shapes and options to what the compiler knows when it decides."""
 
+from collections.abc import Iterator
 from math import gcd, prod
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ from tilemodel.hardware.dtypes import DType, get_dtype
 from tilemodel.hardware.targets import Target
 from tilemodel.models.copy import tma
 from tilemodel.models.copy.decide import specializes_loop
-from tilemodel.models.copy.facts import Axis, CopyFacts, Hints, Layout, Pipeline, Region, RunTime, Scope, Size
+from tilemodel.models.copy.facts import Axis, CopyFacts, Hints, Layout, Pipeline, Region, RunTime, Scope
 from tilemodel.models.gemm.plan import GemmPlan, plan_gemm
 from tilemodel.models.gemm.request import GemmRequest, usual_accumulator
 from tilemodel.models.versions import Version
@@ -15,6 +16,7 @@ from tilemodel.models.versions import Version
 # The side of the GEMM that the tile does not give: N where the tile is operand A, K where it is the accumulator.
 GEMM_COLUMNS = 64
 GEMM_DEPTH = 32
+_ALIGNMENT_PERIOD = 32  # trips after which the alignment of a tile's start repeats, whatever its dtype
 
 
 class Setting(NamedTuple):
@@ -34,6 +36,7 @@ class Setting(NamedTuple):
     hints: Hints
     version: Version
     gemm: bool
+    filled: bool
     dynamic_width: bool
     pipeline_managed: bool
     has_layout_map: bool
@@ -48,37 +51,37 @@ def packed_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
+def _plan(setting: Setting, n: int, k: int, dtypes: tuple[DType, DType, DType], a_scope: str, c_scope: str) -> GemmPlan:
+    gemm = GemmRequest(setting.tile[0], n, k, *dtypes, setting.target, setting.threads, a_scope, c_scope=c_scope)
+    return plan_gemm(gemm._replace(trans_b=True, version=setting.version))
+
+
+def plan_accumulating(setting: Setting, scope: Scope, dtype: DType) -> GemmPlan:
+    """What becomes of a GEMM whose accumulator is the tile."""
+    operand = get_dtype({"int32": "int8", "float64": "float64"}.get(dtype.name, "float16"))
+    return _plan(setting, setting.tile[1], GEMM_DEPTH, (operand, operand, dtype), "shared", scope)
+
+
 def plan_neighbour(setting: Setting) -> GemmPlan | None:
     """What becomes of the GEMM that uses the tile, if there is one."""
     if not setting.gemm:
         return None
-    rows, columns = setting.tile
-    common = {"target": setting.target, "threads": setting.threads, "trans_b": True, "version": setting.version}
     if setting.src in ("fragment", "tmem"):
-        operand = get_dtype({"int32": "int8", "float64": "float64"}.get(setting.dtype.name, "float16"))
-        return plan_gemm(
-            GemmRequest(rows, columns, GEMM_DEPTH, operand, operand, setting.dtype, c_scope=setting.src, **common)
-        )  # type: ignore[arg-type]
+        return plan_accumulating(setting, setting.src, setting.dtype)
     dtype = setting.dtype if setting.dst == "global" else setting.dst_dtype
-    return plan_gemm(
-        GemmRequest(
-            rows, GEMM_COLUMNS, columns, dtype, dtype, usual_accumulator(dtype), a_scope=setting.gemm_scope, **common
-        )
-    )  # type: ignore[arg-type]
+    dtypes = dtype, dtype, usual_accumulator(dtype)
+    return _plan(setting, GEMM_COLUMNS, setting.tile[1], dtypes, setting.gemm_scope, "fragment")
 
 
 def _in_tensor(setting: Setting, dtype: DType) -> Region:
     """The tile in the global tensor. A loop moves it down the first axis, a tile at a time, to the end."""
     assert setting.tensor and setting.strides
-    axes = [Axis(*sides) for sides in zip(setting.tile, setting.tensor, setting.strides, strict=True)]
-    axes[-1] = axes[-1]._replace(start=setting.col_offset)
-    starts = [0] * (len(axes) - 1) + [setting.col_offset]
-    has_loop = setting.num_stages is not None
-    for index, (extent, size, first) in enumerate(zip(setting.tile, setting.tensor, starts, strict=True)):
+    has_loop, axes = setting.num_stages is not None, []
+    for index, (extent, size, stride) in enumerate(zip(setting.tile, setting.tensor, setting.strides, strict=True)):
+        first = setting.col_offset if index == len(setting.tile) - 1 else 0
         moves = has_loop and index == 0 and size > extent
-        start: Size = RunTime(gcd(extent, first)) if moves else first
         inside = first + extent <= size and not (moves and (size - first) % extent)
-        axes[index] = axes[index]._replace(start=start, inside=inside)
+        axes.append(Axis(extent, size, stride, RunTime(gcd(extent, first)) if moves else first, inside))
     if setting.dynamic_width:
         outer = [axis._replace(stride=RunTime()) for axis in axes[:-1]]
         axes = [*outer, axes[-1]._replace(size=RunTime(), inside=False)]
@@ -117,3 +120,13 @@ def facts_of(setting: Setting, neighbour: GemmPlan | None) -> CopyFacts:
     if setting.num_stages and copy.is_load:
         return copy._replace(pipeline=Pipeline.SPECIALIZED if specializes_loop(copy) else Pipeline.SOFTWARE)
     return copy
+
+
+def prologue_copies(setting: Setting, copy: CopyFacts) -> Iterator[CopyFacts]:
+    """The loads that a software pipeline issues ahead of its loop. Their starts are constants, perhaps aligned."""
+    first, *others = copy.source.axes
+    if copy.pipeline == Pipeline.SOFTWARE and setting.num_stages and isinstance(first.start, RunTime):
+        offset = 0 if others else setting.col_offset
+        for trip in range(min(max(setting.num_stages - 1, 1), _ALIGNMENT_PERIOD)):
+            axes = (first._replace(start=offset + trip * setting.tile[0]), *others)
+            yield copy._replace(source=copy.source._replace(axes=axes))

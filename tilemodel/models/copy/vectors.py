@@ -37,7 +37,9 @@ def aligned_run(region: Region, *, across_rows: bool = False) -> int:
 
 def widest_vector(copy: CopyFacts) -> int:
     """The most elements that both sides let a thread move at once (src/transform/loop_vectorize.cc)."""
-    runs = (aligned_run(region, across_rows=True) for region in (copy.source, copy.destination))
+    # The loops over the axes are fused into one only if each runs a power of two times (loop_fusion_utils.h:148).
+    is_fused = (copy.destination.elements or 0).bit_count() == 1
+    runs = (aligned_run(region, across_rows=is_fused) for region in (copy.source, copy.destination))
     return gcd(MAX_VECTOR_BITS // copy.source.dtype.bits, *runs)
 
 

@@ -4,7 +4,7 @@ from math import gcd
 
 from tilemodel.core.sizes import round_up
 from tilemodel.models.copy import tma, vectors
-from tilemodel.models.copy.facts import CopyFacts, Region, divisor_of
+from tilemodel.models.copy.facts import CopyFacts, Region, Size, divisor_of
 
 
 def amount(bits: int) -> str:
@@ -53,6 +53,10 @@ def no_descriptor(copy: CopyFacts) -> str:
     return f"the compiler has no TMA descriptor for {what}"
 
 
+def _is_not(size: Size) -> str:
+    return "is not" if isinstance(size, int) and size else "is not known to be"
+
+
 def _narrowing(copy: CopyFacts) -> tuple[str, str]:
     """What keeps a thread below the 4 bytes of the smallest cp.async, and the cure."""
     tensor = copy.source
@@ -67,12 +71,12 @@ def _narrowing(copy: CopyFacts) -> tuple[str, str]:
         return "the tile's rows are not contiguous in the tensor", "Make the tensor contiguous along the tile's rows."
     if divisor_of(last.extent) % needed:
         return f"the tile's width is not a multiple of {needed}", widen_tile(copy)
-    if any(divisor_of(axis.stride) % needed for axis in outer):
-        return f"the tensor's row stride is not known to be a multiple of {needed}", pad_rows(copy)
+    for stride in (axis.stride for axis in outer if divisor_of(axis.stride) % needed):
+        return f"the tensor's row stride {_is_not(stride)} a multiple of {needed}", pad_rows(copy)
     if not last.inside and divisor_of(last.size) % needed:
         cause = "the tensor's edge may fall inside a vector"
         return cause, f"Make the tensor's last size a constant multiple of {step}, or {step} times a run-time size."
-    cause = f"the tile's start is not known to be a multiple of {needed} elements"
+    cause = f"the tile's start {_is_not(last.start)} a multiple of {needed} elements"
     return cause, f"Start the tile at a multiple of {step} elements, in both buffers."
 
 

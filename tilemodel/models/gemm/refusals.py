@@ -102,7 +102,7 @@ _REGISTER_DTYPES = Requirement(
     "a_scope b_scope a_dtype", _MMA + "736", "unsupported-dtype")
 _C_IN_FRAGMENT = Requirement(
     "C is in a fragment", _of_request(lambda g: g.c_scope == "fragment"), "c_scope", _MMA + "839", "accumulator-scope")
-_WARPS = Requirement(
+_WARPS: Requirement = Requirement(
     "each warp gets an equal share of C, in whole blocks of 16 rows by 8 columns", lambda plan: plan.warp_partition,
     "threads m n", "src/cuda/op/gemm.cc:169", "warp-partition")
 _WARP_GROUPS = _WARPS._replace(
@@ -131,7 +131,7 @@ _WGMMA = (
     Requirement("B is K-major, or each warp's columns are a multiple of 16", _wgmma_swizzles_b,
                 "n trans_b threads", "cuda/intrinsics/macro/wgmma_macro_generator.py:253", "operand-layout"),
 )
-_TCGEN05_RULES = (
+_TCGEN05_RULES: tuple[Requirement, ...] = (
     _SAME_DTYPES, _KNOWN_DTYPES,
     Requirement("an atom of an allowed form divides the tile (2cta needs use_2cta; block scaling forbids ws)",
                 lambda plan: plan.atom, "n m", "cuda/op/gemm/gemm_tcgen05.py:118", "no-atom"),

@@ -52,7 +52,7 @@ def list_tcgen05_atoms(
 
 
 # A name, what TileLang selects (None: it refuses to), and how the GEMM differs from _SCENARIO_BASE.
-_SCENARIO_BASE = {"m": 128, "n": 128, "k": 64, "threads": 256}
+_SCENARIO_BASE: dict[str, Any] = {"m": 128, "n": 128, "k": 64, "threads": 256}
 _HOPPER, _TMEM = {"target": "sm_90a", "trans_b": True}, {"target": "sm_100a", "c_scope": "tmem"}
 _SCENARIOS: tuple[tuple[str, str | None, dict[str, Any]], ...] = (
     ("Hopper, a usual tile", "wgmma", _HOPPER),
