@@ -61,6 +61,8 @@ def _split_at_loop(statements: list[Statement]) -> tuple[Loop, list[Statement]]:
 
 
 def _gaps(kernel: Kernel) -> Iterator[NotCovered]:
+    if kernel.dialect != "ascend":
+        yield NotCovered("The kernel is written for a GPU, not in tilelang.ascend.language")
     for statement in walk(kernel.body):
         if isinstance(statement, Unresolved):
             yield NotCovered(f"A statement could not be read: {statement.cause.rstrip('.')}", statement.line)

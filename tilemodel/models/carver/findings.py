@@ -35,7 +35,7 @@ def policy_findings(costing: Costing, checks: Sequence[Check]) -> Iterator[Findi
             message = f"{costing.machine.name} has no L2 size, so raster_panel is unknown, and is left empty."
             yield Finding("note", "unknown-l2", message, "Add l2_mib to the device's description.")
         return
-    message = f"Carver silently plans for no tensor cores, because this does not hold: {checks[-1].condition}."
+    message = f"Carver silently plans for no tensor cores. It uses them only if {checks[-1].condition}."
     yield Finding("warning", "carver-skips-tensor-cores", message, _way_to_tensor_cores(costing))
 
 
@@ -43,6 +43,8 @@ def _way_to_tensor_cores(costing: Costing) -> str:
     problem, pairs = costing.problem, tensor_core_dtypes(costing.machine.target.sm)
     if not pairs:
         return "For tensor-core hints, ask about an sm_90 device with this one's SM count."
+    if (problem.dtype.name.removesuffix("fn"), problem.accum_dtype.name) in pairs and problem.dtype.name.endswith("fn"):
+        return f'Spell the dtype "{problem.dtype.name.removesuffix("fn")}" when you ask carver.'
     if (problem.dtype.name, problem.accum_dtype.name) not in pairs:
         return f"Its table has {', '.join(f'{dtype} into {accum_dtype}' for dtype, accum_dtype in sorted(pairs))}."
     return "Pad the short side, or split the long one, if the kernel is to use T.gemm."

@@ -25,9 +25,9 @@ def _tensor_core_checks(problem: Problem, machine: Machine, policy: str) -> Iter
     yield Check("the policy is auto", policy == "auto", "utils.py:56")
     yield Check("the operator is a matrix product", problem.is_product, "matmul_analysis.py:530")
     pairs = tensor_core_dtypes(machine.target.sm)
-    yield Check(f"carver knows sm_{machine.target.sm} (it knows sm_70 to sm_90)", bool(pairs), "arch/cuda.py:124")
+    yield Check(f"the GPU (sm_{machine.target.sm}) is one of sm_70 to sm_90", bool(pairs), "arch/cuda.py:124")
     pair = (problem.dtype.name, problem.accum_dtype.name)
-    yield Check(f"{pair[0]} into {pair[1]} is in its tensor-core table", pair in pairs, "arch/cuda.py:87-122")
+    yield Check(f"the dtypes ({pair[0]} into {pair[1]}) are in its table", pair in pairs, "arch/cuda.py:87-122")
     yield Check("every size fits a 32-bit index", max(problem.shape) < INT32_LIMIT, "matmul_analysis.py:652")
     m, n, k = problem.shape
     yield Check(f"M and N are at least {MMA_SIDE}", min(m, n) >= MMA_SIDE, "matmul_analysis.py:659")
