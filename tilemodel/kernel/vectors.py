@@ -21,8 +21,8 @@ _IN_REGISTERS = (FRAGMENT, LOCAL, VARIABLE)
 _CONDITIONALS = ("if_then_else", "Select")
 _HAVE_VECTOR_FORMS = frozenset(ON_CONSTANTS) | {
     *("neg", "not", "cast", "bitwise_not", "popcount", "fma", "fmul", "clamp", "pow", "abs", "fabs", "likely"),
-    *("floor", "ceil", "round", "trunc", "exp", "exp2", "exp10", "erf", "sigmoid", "sqrt", "rsqrt"),
-    *("log", "log2", "log1p", "log10", "sin", "cos", "tan", "sinh", "cosh", "tanh"),
+    *("floor", "ceil", "round", "trunc", "exp", "exp2", "exp10", "sigmoid", "sqrt"),
+    *("log", "log2", "log10", "sin", "cos", "tan", "sinh", "cosh", "tanh"),
 }
 
 

@@ -69,6 +69,14 @@ FAMILIES = [
         "element_dtype": ELEMENTS, "reshaped": EITHER,
     }),
     ("reductions", "top_scores", 1, ROWS | {"picks": [2, 4]}),
+    ("indexing", "reindexed", 3, ROWS | {
+        "element_dtype": ELEMENTS,
+        "access": [
+            "transposed", "half", "even", "pairs", "reversed", "flat", "serial_columns", "serial_rows", "biased",
+            "constant", "scaled",
+        ],
+    }),
+    ("indexing", "reduce_twice", 2, ROWS | {"element_dtype": ELEMENTS, "second": ["whole", "columns", "squares"]}),
     ("moves", "transpose", 1, TILE | {
         "threads": [64, 128, 256], "element_dtype": ELEMENTS, "padding": [0, 1, 8], "twice": EITHER,
     }),

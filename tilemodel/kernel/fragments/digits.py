@@ -19,6 +19,10 @@ class Irregular(Exception):
     """The map has no exact form as digits."""
 
 
+class Skewed(Irregular):
+    """The digits of two maps do not line up, as when rows of 96 elements are dealt to 128 threads."""
+
+
 def joined(digits: Iterable[Digit]) -> Digits:
     """Return the one standard form of a map."""
     result: list[Digit] = []
@@ -41,8 +45,10 @@ def compose(first: Digits, second: Digits) -> Digits:
             high = top if top < next_top else next_top
             if low < high:
                 if low % stride or low % next_place or high % low or top % high or next_top % high:
-                    raise Irregular
+                    raise Skewed
                 result.append((place * low // stride, high // low, next_stride * low // next_place))
+            elif stride > next_top and stride % next_top:  # each step carries into the lower digit
+                raise Skewed
     return joined(result)
 
 

@@ -54,6 +54,15 @@ class Uneven(Failure):
     fix = "Pad each size of {name} to a power of two, or choose a number of threads that divides its elements."
 
 
+class ColumnReduction(Failure):
+    code = "column-reduction"
+    message = (
+        "The compiler cannot reduce {name} down its columns: in a GEMM's accumulator this tall, it fails to prove "
+        "which registers hold a column."
+    )
+    fix = "Copy {name} to shared memory and reduce that, or compute the transposed product and reduce along its rows."
+
+
 class OddReduction(Failure):
     code = "reduction-width"
     message = "Threads combine their shares of {name} in pairs, which needs a power of two of them, in whole warps."

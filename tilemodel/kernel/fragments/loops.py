@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from tilemodel.kernel.fragments.digits import Irregular, compose, count
-from tilemodel.kernel.fragments.failures import Clash, SerialIndex
-from tilemodel.kernel.fragments.ownership import Ownership, dealt
+from tilemodel.kernel.fragments.digits import Digits, Irregular, Skewed, compose, count
+from tilemodel.kernel.fragments.failures import Clash, SerialIndex, Uneven
+from tilemodel.kernel.fragments.ownership import Ownership, dealt, everywhere
 from tilemodel.kernel.fragments.program import Layouts, Program
 from tilemodel.kernel.fragments.steps import LoopStep, Use, access_of, element_count
 from tilemodel.kernel.ir import Copy, Loop, Parallel
@@ -33,11 +33,18 @@ def following(step: LoopStep, use: Use, layout: Ownership) -> Ownership:
         return layout
     for variable in step.inner_variables:
         inner = access_of(use, {variable: (1, (variable.high or 0) + 1, 1)})
-        if inner and compose(inner, layout.digits):
+        if inner and _changes_thread(inner, layout):
             raise SerialIndex(step.statement, use.buffer)
     if use.access is None:
         raise Irregular
     return layout.pulled(use.access)
+
+
+def _changes_thread(access: Digits, layout: Ownership) -> bool:
+    try:
+        return bool(compose(access, layout.digits))
+    except Skewed:
+        return True
 
 
 def serving(use: Use, loop: Ownership) -> Ownership:
@@ -46,7 +53,12 @@ def serving(use: Use, loop: Ownership) -> Ownership:
         return loop
     if use.access is None:
         raise Irregular
-    return loop.pushed(use.access)
+    try:
+        return loop.pushed(use.access)
+    except Skewed:
+        if use.writes:
+            raise
+        return everywhere(loop.threads)
 
 
 def first_clash(step: LoopStep, loop: Ownership, known: Known) -> Clash | None:
@@ -80,10 +92,11 @@ def freely_chosen(program: Program, step: LoopStep, known: Known, widest: int | 
     plan = _planned(program, step, known, widest)
     reads = [pair for pair in known if not pair[0].writes]
     if not reads or all(use.is_constant for use in step.uses):
-        return plan
+        return _if_even(step, plan)
     inherited = following(step, *max(reads, key=lambda pair: len(pair[0].indices)))
     if first_clash(step, plan, known):
         return inherited
+    plan = _if_even(step, plan)
     if first_clash(step, inherited, known):
         return plan
     plan_spills, inherited_spills = bool(spill_bytes(plan, known)), bool(spill_bytes(inherited, known))
@@ -92,6 +105,13 @@ def freely_chosen(program: Program, step: LoopStep, known: Known, widest: int | 
     if plan.within(inherited) != inherited.within(plan):
         return plan if plan.within(inherited) else inherited
     return plan if plan.replicas <= inherited.replicas else inherited
+
+
+def _if_even(step: LoopStep, plan: Ownership) -> Ownership:
+    """Only a loop that touches no fragment may leave some threads idle in its last round."""
+    if step.uses and step.iterations % count(plan.digits):
+        raise Uneven(step.statement, max((use.buffer for use in step.uses), key=lambda b: element_count(b.shape)))
+    return plan
 
 
 def _planned(program: Program, step: LoopStep, known: Known, widest: int | None) -> Ownership:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from tilemodel.hardware.targets import WARP_THREADS
 from tilemodel.kernel.buffers import FRAGMENT, SHARED, Buffer
 from tilemodel.kernel.fragments.digits import Digits, Irregular, compose
-from tilemodel.kernel.fragments.failures import OddReduction
+from tilemodel.kernel.fragments.failures import ColumnReduction, OddReduction
+from tilemodel.kernel.fragments.ownership import Ownership
 from tilemodel.kernel.fragments.reducers import block_wide, is_butterfly
 from tilemodel.kernel.fragments.solver import Solution
 from tilemodel.kernel.fragments.steps import FinalizeStep, ReduceStep
@@ -40,7 +41,23 @@ def _reduce_exchanges(step: ReduceStep, solution: Solution) -> Digits:
     layout = solution.fragments.get(step.source.storage)
     if layout is None:
         raise Irregular
+    if _defeats_prover(step, layout, solution):
+        raise ColumnReduction(step.statement, step.source)
     return compose(step.reduced, layout.digits)
+
+
+def _defeats_prover(step: ReduceStep, layout: Ownership, solution: Solution) -> bool:
+    """The check at reduce.h:544 is true of every accumulator, but its proof runs out on these (found by trial)."""
+    if layout.role != "accumulator" or layout.origin is None:
+        return False
+    plan = solution.program.plans[layout.origin]
+    rows, columns = plan.request.m, plan.request.n
+    if plan.warp_partition is None or step.reduced != ((1, rows, columns),):
+        return False
+    m_warp, n_warp = plan.warp_partition
+    if m_warp == 1:
+        return rows >= 128 and columns // n_warp >= 32
+    return columns // n_warp > 8 and (rows >= 128 or rows // m_warp >= 32)
 
 
 def _final_exchanges(step: FinalizeStep, solution: Solution) -> Digits:

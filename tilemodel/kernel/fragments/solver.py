@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 
 from tilemodel.kernel.buffers import Buffer, Layout
 from tilemodel.kernel.fragments import loops
-from tilemodel.kernel.fragments.digits import Irregular
-from tilemodel.kernel.fragments.failures import Clash, Failure
+from tilemodel.kernel.fragments.digits import Irregular, Skewed
+from tilemodel.kernel.fragments.failures import Clash, Failure, Uneven
 from tilemodel.kernel.fragments.loops import Known
 from tilemodel.kernel.fragments.ownership import Ownership, everywhere
 from tilemodel.kernel.fragments.program import Layouts, Program, annotated
@@ -50,14 +50,17 @@ class Solution:
                         queue.appendleft(user)
             widest = None
 
-    def cost(self, group: list[Step]) -> tuple[int, int]:
+    def cost(self, group: list[Step]) -> tuple[bool, int, int]:
+        """An attempt that this model cannot follow comes last: the compiler's own solver seldom can, either."""
+        is_untold = any(self.loops.get(step, True) is None for step in group if type(step) is LoopStep)
         spilled = 0
         for step in group:
             if type(step) is LoopStep and (loop := self.loops.get(step)):
                 traffic = 2 * loop.threads * loop.slots(step.iterations)
                 spilled += traffic * loops.spill_bytes(loop, loops.known_uses(step, self.fragments))
         held = [*self.fragments.items(), *((buffer, plan and plan.owners) for buffer, plan in self.partials.items())]
-        return spilled, sum(layout.slots(element_count(buffer.shape)) for buffer, layout in held if layout)
+        slots = sum(layout.slots(element_count(buffer.shape)) for buffer, layout in held if layout)
+        return is_untold, spilled, slots
 
     def _run(self, step: Step, free: bool, widest: int | None) -> list[Buffer]:
         """Return the buffers that got a layout."""
@@ -77,7 +80,9 @@ class Solution:
         source, destination = self.fragments[step.source.storage], step.destination.storage
         try:
             result = source and source.pushed(step.kept)
-        except Irregular:
+        except Skewed:
+            if source and not source.origin:
+                raise Uneven(step.statement, step.source) from None
             result = None
         if destination not in self.fragments:
             self.fragments[destination] = result
@@ -124,7 +129,9 @@ class Solution:
         for update in step.updates:
             try:
                 plan = loop and partials_of(step, update, loop)
-            except Irregular:
+            except Skewed:
+                if loop and not loop.origin:
+                    raise Uneven(step.statement, update.buffer) from None
                 plan = None
             if self.partials.setdefault(update.buffer, plan) != plan:
                 self.partials[update.buffer] = plan and block_wide(step.threads)
