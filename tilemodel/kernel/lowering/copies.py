@@ -27,6 +27,7 @@ _SCOPES: dict[str, Scope] = {
     buffers.FRAGMENT: "fragment",
     buffers.TMEM: "tmem",
 }
+_EARLY_LOAD = "The warp-specialized loop below reads this tile, so it goes to TMA too, with a barrier of its own."
 _NO_CHOICE = frozenset((buffers.GLOBAL, buffers.FRAGMENT, buffers.LOCAL))  # between these, only Normal exists
 
 
@@ -144,7 +145,9 @@ def describe_copy(copy: Copy, state: Lowering) -> CopyDecision:
     if instruction == "BulkLoad" and 100 <= state.target.sm <= 110 and _signals_pair(copy):
         instruction = "BulkLoad2SM"
     state.instructions[copy] = instruction
-    return CopyDecision(copy.line, partial(reason_for, decision), instruction, *names)
+    is_early = copy in state.early_loads and instruction.startswith("Bulk")
+    explain = (lambda: _EARLY_LOAD) if is_early else partial(reason_for, decision)
+    return CopyDecision(copy.line, explain, instruction, *names)
 
 
 def _signals_pair(copy: Copy) -> bool:

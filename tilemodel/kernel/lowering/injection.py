@@ -89,8 +89,9 @@ class _Injector:
             return [node]
         lag = max(slot.stage for slot in slots)
         ahead = [slot for slot in slots if slot.stage < lag]
-        lines = ", ".join(str(line) for line in dict.fromkeys(slot.node.line for slot in ahead))
-        state.decide_loop(loop, "pipelined", f"Line {lines}: run {lag} iteration{'s' * (lag > 1)} ahead of the rest.")
+        *others, last = dict.fromkeys(str(slot.node.line) for slot in ahead)
+        subject = f"Lines {', '.join(others)} and {last} run" if others else f"Line {last} runs"
+        state.decide_loop(loop, "pipelined", f"{subject} {lag} iteration{'s' * (lag > 1)} ahead of the rest.")
         self._count_versions(loop, slots)
         _count_barriers(loop, slots, state)
         asynchronous = _mark_loads(loop, slots, state)

@@ -30,7 +30,8 @@ class Touch(NamedTuple):
     depth: int
 
     def describe(self) -> Step:
-        return Step(_label(self.node), self.node.line, self.phase)
+        last_line = max((inner.line for inner in self.node.body), default=self.node.line)
+        return Step(_label(self.node), self.node.line, last_line, self.phase)
 
 
 class Timeline(NamedTuple):

@@ -93,7 +93,7 @@ def _run(state: Lowering, device: Device | None, registers: int | None) -> Kerne
     register_limit = limits.register_limit(state)
     overflows = list(limits.fit_findings(placement, state))
     spills = limits.spill_findings(fragments.accumulator_registers, register_limit, gemms[-1].line if gemms else 0)
-    findings = dict.fromkeys((*state.findings, *overflows, *spills))
+    findings = dict.fromkeys((*sorted(state.findings, key=lambda found: found.line or 0), *overflows, *spills))
     shared_bytes = placement.dynamic_bytes + placement.static_bytes
     occupancy = estimate_occupancy(
         target=state.target, threads=state.launch_threads, shared_bytes=shared_bytes, registers=registers
@@ -119,5 +119,5 @@ def _run(state: Lowering, device: Device | None, registers: int | None) -> Kerne
         loops=tuple(sorted(state.loops.values(), key=lambda loop: loop.line)),
         copies=copies,
         gemms=gemms,
-        findings=tuple(sorted(findings, key=lambda found: (_SEVERITIES.index(found.severity), found.line or 0))),
+        findings=tuple(sorted(findings, key=lambda found: _SEVERITIES.index(found.severity))),
     )

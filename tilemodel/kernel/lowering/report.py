@@ -49,6 +49,7 @@ class Step:
 
     label: str
     line: int
+    last_line: int
     phase: str = ""
 
 
@@ -188,8 +189,9 @@ class KernelReport(Record):
     def _lifetime(self, buffer: PlacedBuffer) -> str:
         if buffer.kind == "static" or not self.steps:
             return "always"
-        lines = [step.line for step in self.steps[buffer.first_step : buffer.last_step + 1]]
-        return f"line {lines[0]}" if min(lines) == max(lines) else f"lines {min(lines)} to {max(lines)}"
+        steps = self.steps[buffer.first_step : buffer.last_step + 1]
+        first, last = min(step.line for step in steps), max(step.last_line for step in steps)
+        return f"line {first}" if first >= last else f"lines {first} to {last}"
 
 
 _VERDICTS = {

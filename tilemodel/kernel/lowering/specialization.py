@@ -208,6 +208,7 @@ def _divide(
     state.producer_only_issues_tma = not helpers and not moved
     for node in (*loads, *early_loads, *(node for node in plain_loads if not node.body)):
         state.pipelines[node.statement] = Pipeline.SPECIALIZED
+    state.early_loads = [node.statement for node in early_loads]
     for node in descend(helpers):
         state.pipelines[node.statement] = Pipeline.SOFTWARE
 

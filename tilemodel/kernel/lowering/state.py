@@ -33,6 +33,7 @@ class Lowering:
     versions: dict[Buffer, int] = field(default_factory=dict)
     misshapen: dict[Buffer, int] = field(default_factory=dict)  # a line that expects another number of versions
     pipelines: dict[Statement, Pipeline] = field(default_factory=dict)  # of the loads that run ahead
+    early_loads: list[Statement] = field(default_factory=list)  # before a specialized loop, and waited for in it
     loops: dict[Loop, LoopDecision] = field(default_factory=dict)
     plans: dict[Gemm, GemmPlan] = field(default_factory=dict)
     instructions: dict[Statement, str] = field(default_factory=dict)  # of the plain copies

@@ -1,0 +1,120 @@
+"""Kernels that ship with the package, as text. `explain` takes one by its key, wherever it takes a path."""
+
+GEMM = """\
+import tilelang
+import tilelang.language as T
+
+
+@tilelang.jit
+def matmul(A, B, block_M=128, block_N=128, block_K=32,
+           num_stages=3, threads=128, dtype="float16"):
+    M, N, K = T.const("M, N, K")
+    A: T.Tensor((M, K), dtype)
+    B: T.Tensor((K, N), dtype)
+    C = T.empty((M, N), dtype)
+
+    grid = T.ceildiv(N, block_N), T.ceildiv(M, block_M)
+    with T.Kernel(*grid, threads=threads) as (bx, by):
+        A_s = T.alloc_shared((block_M, block_K), dtype)
+        B_s = T.alloc_shared((block_K, block_N), dtype)
+        acc = T.alloc_fragment((block_M, block_N), "float32")
+
+        T.clear(acc)
+        steps = T.ceildiv(K, block_K)
+        for k in T.Pipelined(steps, num_stages=num_stages):
+            T.copy(A[by * block_M, k * block_K], A_s)
+            T.copy(B[k * block_K, bx * block_N], B_s)
+            T.gemm(A_s, B_s, acc)
+        T.copy(acc, C[by * block_M, bx * block_N])
+    return C
+"""
+
+ATTENTION = """\
+import tilelang
+import tilelang.language as T
+
+@tilelang.jit(out_idx=[-1])
+def attention(block_M=128, block_N=128, num_stages=2, threads=256,
+              causal=True, seq=4096, heads=16, dim=128):
+    Heads = T.Tensor((seq, heads, dim), "float16")
+    scale, rows = 1.44269504 / dim**0.5, T.GemmWarpPolicy.FullRow
+
+    @T.prim_func
+    def main(Q: Heads, K: Heads, V: Heads, O: Heads):
+        with T.Kernel(T.ceildiv(seq, block_M), heads, threads=threads) as (bx, h):
+            Q_s = T.alloc_shared((block_M, dim), "float16")
+            K_s = T.alloc_shared((block_N, dim), "float16")
+            V_s = T.alloc_shared((block_N, dim), "float16")
+            O_s = T.alloc_shared((block_M, dim), "float16")
+            scores = T.alloc_fragment((block_M, block_N), "float32")
+            probs = T.alloc_fragment((block_M, block_N), "float16")
+            acc = T.alloc_fragment((block_M, dim), "float32")
+            peak = T.alloc_fragment((block_M,), "float32")
+            decay = T.alloc_fragment((block_M,), "float32")
+            part = T.alloc_fragment((block_M,), "float32")
+            total = T.alloc_fragment((block_M,), "float32")
+
+            first = bx * block_M
+            T.copy(Q[first : first + block_M, h, :], Q_s)
+            T.clear(acc)
+            T.clear(total)
+            T.fill(peak, -T.infinity("float32"))
+            steps = T.ceildiv(first + block_M if causal else seq, block_N)
+            for k in T.Pipelined(steps, num_stages=num_stages):
+                T.copy(K[k * block_N : (k + 1) * block_N, h, :], K_s)
+                for i, j in T.Parallel(block_M, block_N):
+                    hidden = causal and k * block_N + j > first + i
+                    scores[i, j] = T.if_then_else(hidden, -1e30, 0)
+                T.gemm(Q_s, K_s, scores, transpose_B=True, policy=rows)
+
+                T.copy(peak, decay)  # softmax, a tile of keys at a time
+                T.reduce_max(scores, peak, dim=1, clear=False)
+                for i in T.Parallel(block_M):
+                    decay[i] = T.exp2((decay[i] - peak[i]) * scale)
+                for i, j in T.Parallel(block_M, block_N):
+                    scores[i, j] = T.exp2((scores[i, j] - peak[i]) * scale)
+                T.reduce_sum(scores, part, dim=1)
+                for i in T.Parallel(block_M):
+                    total[i] = total[i] * decay[i] + part[i]
+                for i, j in T.Parallel(block_M, dim):
+                    acc[i, j] *= decay[i]
+
+                T.copy(scores, probs)
+                T.copy(V[k * block_N : (k + 1) * block_N, h, :], V_s)
+                T.gemm(probs, V_s, acc, policy=rows)
+            for i, j in T.Parallel(block_M, dim):
+                acc[i, j] /= total[i]
+            T.copy(acc, O_s)
+            T.copy(O_s, O[first : first + block_M, h, :])
+
+    return main
+"""
+
+SOFTMAX = """\
+import tilelang
+import tilelang.language as T
+
+
+@tilelang.jit
+def softmax(X, block_M=4, threads=128):
+    M, N = T.const("M, N")
+    X: T.Tensor((M, N), "float32")
+    Y = T.empty((M, N), "float32")
+
+    with T.Kernel(T.ceildiv(M, block_M), threads=threads) as bx:
+        x = T.alloc_fragment((block_M, N), "float32")
+        peak = T.alloc_fragment((block_M,), "float32")
+        total = T.alloc_fragment((block_M,), "float32")
+
+        T.copy(X[bx * block_M, 0], x)
+        T.reduce_max(x, peak, dim=1)
+        for i, j in T.Parallel(block_M, N):
+            x[i, j] = T.exp(x[i, j] - peak[i])
+        T.reduce_sum(x, total, dim=1)
+        for i, j in T.Parallel(block_M, N):
+            x[i, j] /= total[i]
+        T.copy(x, Y[bx * block_M, 0])
+    return Y
+"""
+
+EXAMPLES = {"example:gemm": GEMM, "example:attention": ATTENTION, "example:softmax": SOFTMAX}

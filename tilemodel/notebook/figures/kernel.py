@@ -1,0 +1,68 @@
+"""Pictures for the chapter on a whole kernel."""
+
+from collections.abc import Iterator
+
+from tilemodel.core.markup import Markup, tag
+from tilemodel.explorers.kit import palette, svg
+
+_ROW = 22
+_LANE_LEFT = 74
+_PANEL = 176
+_WARP_ROWS = 16
+
+
+def listing(source: str, first_line: int, last_line: int) -> Markup:
+    """These lines of a file with their numbers, to which reports refer, and without their common indentation."""
+    lines = source.splitlines()[first_line - 1 : last_line]
+    margin = min(len(line) - len(line.lstrip()) for line in lines if line)
+    rows = (
+        (tag("span", f"{number:>2}  ", style="opacity:.55;user-select:none"), line[margin:], "\n")
+        for number, line in enumerate(lines, first_line)
+    )
+    return tag("pre", rows, style="white-space:pre;overflow-x:auto", tabindex=0)
+
+
+def _lane(top: float, name: str, first_slot: int, trips: int, pitch: float) -> Iterator[Markup]:
+    yield svg.label(0, top + _ROW / 2, name)
+    for trip in range(trips):
+        colour = palette.series_colour(trip % 2)
+        yield svg.box(_LANE_LEFT + (first_slot + trip) * pitch, top, pitch - 2, _ROW, colour, f"k={trip}")
+
+
+def two_pipelines(trips: int = 5) -> Markup:
+    """The loads and the arithmetic of a two-stage loop, done by two groups of threads and by one."""
+    pitch = (svg.WIDTH - _LANE_LEFT) / (trips + 2)
+    parts: list[object] = [
+        svg.label(0, 8, "Warp-specialized: two loops, side by side", font_weight=600),
+        _lane(22, "producer", 0, trips, pitch),
+        _lane(48, "consumer", 2, trips, pitch),
+        svg.label(0, 98, "Software-pipelined: one loop, cut in three", font_weight=600),
+        _lane(112, "load", 0, trips, pitch),
+        _lane(138, "compute", 2, trips, pitch),
+    ]
+    for name, first, last in (("prologue", 0, 2), ("loop", 2, trips), ("epilogue", trips, trips + 2)):
+        left, right = _LANE_LEFT + first * pitch - 1, _LANE_LEFT + last * pitch - 1
+        parts += [svg.box(left, 108, right - left, 56, None), svg.label((left + right) / 2, 175, name, anchor="middle")]
+    return svg.picture(186, parts, alt="Two ways to run loads two iterations ahead.")
+
+
+def _panel(left: float, title: str, down: int, across: int, *, whole_rows: bool) -> Iterator[Markup]:
+    yield svg.label(left + _PANEL / 2, 8, title, anchor="middle")
+    height, width = 120 / down, _PANEL / (1 if whole_rows else across)
+    for row in range(down):
+        for column in range(1 if whole_rows else across):
+            warps = [row + down * other for other in range(across) if whole_rows or other == column]
+            colour = palette.PURPLE if len(warps) > 1 else palette.series_colour(column)
+            text = f"warp{'s' * (len(warps) > 1)} {' and '.join(map(str, warps))}"
+            yield svg.box(left + column * width, 22 + row * height, width - 2, height - 2, colour, text)
+
+
+def who_holds_scores(down: int, across: int) -> Markup:
+    """The tile of scores, by the warps that compute it and by those that need it next."""
+    return svg.picture(
+        166,
+        _panel(8, "the first GEMM leaves it in", down, across, whole_rows=False),
+        _panel(svg.WIDTH - _PANEL - 8, "the second needs it in", down, across, whole_rows=True),
+        svg.label(svg.WIDTH / 2, 156, f"scores: {down * _WARP_ROWS} queries down, keys across", anchor="middle"),
+        alt="Which warps hold each part of the scores, and which need it.",
+    )
