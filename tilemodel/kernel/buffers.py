@@ -59,6 +59,11 @@ class Buffer:
         return self.scope in (SHARED, STATIC_SHARED)
 
     @property
+    def is_reducer(self) -> bool:
+        """Whether `T.alloc_reducer` made it. In its older form, with `replication=`, its scope is a fragment's."""
+        return self.scope == REDUCER or (self.options is not None and "replication" in self.options)
+
+    @property
     def size_bytes(self) -> int | None:
         """The bytes of one version, or None if the shape is not known until run time."""
         count = product(self.shape)

@@ -155,7 +155,7 @@ class _Limits:
             elif isinstance(statement, Let):
                 self._value(statement.value)
             elif isinstance(statement, Store):
-                self._access(statement.buffer, statement.indices, is_store=True)
+                self._access(statement.buffer, statement.indices, is_store=not statement.buffer.is_reducer)
                 self._value(statement.value)
                 self._conversion(statement.value, statement.buffer.dtype)
             elif isinstance(statement, Call):

@@ -149,7 +149,7 @@ def elements_of(statement: Statement) -> Iterator[tuple[Buffer, tuple[Index, ...
 
 def _note_update(step: LoopStep, statement: Statement) -> Buffer | None:
     value: object
-    if type(statement) is Store and statement.buffer.scope == REDUCER:
+    if type(statement) is Store and statement.buffer.is_reducer:
         use, value = Use(statement.buffer, statement.indices), statement.value
     elif type(statement) is Call and statement.name == "reducer_update" and type(cell := statement.args[0]) is Pointer:
         use, value = Use(cell.buffer, cell.region.starts), statement.args[1]
