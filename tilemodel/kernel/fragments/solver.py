@@ -44,8 +44,9 @@ class Solution:
             step = queue.popleft()
             waiting.remove(step)
             for buffer in self._run(step, free, widest):
+                is_partial = buffer not in self.fragments  # a reducer's readers wait for T.finalize_reducer
                 for user in self.program.users[buffer]:
-                    if user is not step and user not in waiting:
+                    if user is not step and user not in waiting and (not is_partial or type(user) is FinalizeStep):
                         waiting.add(user)
                         queue.appendleft(user)
             widest = None
