@@ -124,10 +124,10 @@ def _tile_name(hint: CarverHint) -> str:
 
 def _hint_table(hints: Sequence[CarverHint]) -> Table:
     rows = [
-        (rank, _tile_name(hint), hint.threads, format_bytes(hint.smem_bytes), hint.score.waves, hint.gemm)
+        (rank, _tile_name(hint), hint.threads, format_bytes(hint.smem_bytes), hint.gemm)
         for rank, hint in enumerate(hints, start=1)
     ]
-    return Table(("#", "tile", "threads", "shared", "waves", "T.gemm"), rows)
+    return Table(("#", "tile", "threads", "shared", "T.gemm"), rows)
 
 
 def _arguments(cap_kib: int, **problem: object) -> dict[str, object]:

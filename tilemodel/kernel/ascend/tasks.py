@@ -17,7 +17,7 @@ from tilemodel.models.versions import Version
 
 _OPERAND_STORAGES = (("L1", "L1", "L0C"), ("L0A", "L0B", "L0C"))
 _CUBE_PIPES, _VECTOR_PIPES = {"MTE2", "MTE1", "Cube"}, {"MTE2", "Vector", "MTE3"}
-_MOST_TASKS = 8  # the search for a schedule tries orders of tasks, so its time grows steeply with their number
+_MOST_TASKS = 7  # the search for a schedule tries orders of tasks, so its time grows steeply with their number
 
 
 def _product(gemm: Gemm, hf32: bool) -> Product:

@@ -41,7 +41,7 @@ def strips() -> Figure:
     axes.text(
         a_left,
         b_bottom + _SIDE / 2,
-        "Pale: all that one\nblock reads.\n\nSolid: on chip at one\ntime, block_K deep.",
+        "Faint: all that one\nblock reads.\n\nSolid: on chip at one\ntime, block_K deep.",
         va="center",
     )
     axes.set(xlim=(a_left - 0.2, _SIDE + 5.5), ylim=(-0.2, b_bottom + _SIDE + 0.2), aspect="equal")
