@@ -27,9 +27,7 @@ from tilemodel.kernel.ir import Call, Copy, Gemm, Kernel, Parallel, Reduce, Stat
 from tilemodel.kernel.vectors import copy_as_loop
 from tilemodel.models.gemm.plan import GemmPlan
 
-Layouts = dict[
-    Buffer, Ownership | None
-]  # by storage; None is a layout that the compiler has but this model cannot tell
+Layouts = dict[Buffer, Ownership | None]  # by storage; None is a layout that this model cannot tell
 Runners = Mapping[Statement, range]  # every statement in program order, with the threads that run it
 
 

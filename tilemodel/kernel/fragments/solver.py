@@ -145,8 +145,9 @@ def solve(program: Program) -> Solution:
     finals = frozenset(step.destination for step in program.steps if type(step) is FinalizeStep)
     solution = Solution(program, program.fixed.copy(), reserved=finals)
     solution.spread(program.steps, free=False)
-    for group in _groups(program):
-        solution = _search(solution, group)
+    if finals or any(type(step) is LoopStep and step not in solution.loops for step in program.steps):
+        for group in _groups(program):
+            solution = _search(solution, group)
     return solution
 
 
