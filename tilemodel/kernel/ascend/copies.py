@@ -34,7 +34,7 @@ def _paddings(window: list[Span], tile: OnChipTile) -> Iterator[int]:
     (rows, columns), fractal = window, costs.FRACTAL_ROW_BITS // tile.dtype.bits
     if missing := ceil_div(columns.side, fractal) - ceil_div(columns.least, fractal):
         yield tile.dtype.bytes_for(round_up(rows.side, costs.FRACTAL_ROWS) * missing * fractal)
-    if missing := rows.side - rows.least:
+    if (missing := rows.side - rows.least) and not rows.all_or_nothing:
         yield tile.dtype.bytes_for(missing * round_up(columns.side, fractal))
 
 
@@ -47,7 +47,7 @@ def _global_tasks(copy: Copy, route: tuple[str, str], name: str) -> Iterator[Tas
         raise NotCovered("The two sides of T.copy differ in shape", line)
     # Under T.dual_copy each vector core has one half of the window, and the second half is the one that is cut off.
     window = [
-        Span(side, max(0, span.least - max(0, span.side - side)), min(side, span.most))
+        span._replace(side=side, least=max(0, span.least - max(0, span.side - side)), most=min(side, span.most))
         for side, span in zip(tile.shape, window, strict=True)
     ]
     size_bytes = ceil_div(prod(span.most for span in window) * copy.destination.buffer.bits, 8)

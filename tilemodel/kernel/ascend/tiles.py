@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from tilemodel.core.errors import InputError
 from tilemodel.hardware import DType, get_dtype
-from tilemodel.kernel.analysis import bounds, known_divisor
+from tilemodel.kernel.analysis import bounds
 from tilemodel.kernel.ascend.outline import NotCovered
 from tilemodel.kernel.buffers import GLOBAL, SHARED, STATIC_SHARED, Region
-from tilemodel.kernel.expressions import Index
+from tilemodel.kernel.expressions import Index, affine_parts
 
 STORAGES = {
     GLOBAL: "GM",
@@ -33,6 +33,7 @@ class Span(NamedTuple):
     side: int
     least: int
     most: int
+    all_or_nothing: bool = False
 
 
 def on_chip(region: Region, line: int) -> OnChipTile:
@@ -54,9 +55,11 @@ def on_chip(region: Region, line: int) -> OnChipTile:
 def _span(start: Index, side: int, size: Index, line: int) -> Span:
     """The compiler cuts a copy off at the tensor's edge unless it can prove that there is no need (oob_padding.cc)."""
     low, high = bounds(start)
+    terms, constant = affine_parts(start)
+    aligned = isinstance(size, int) and all(count % side == 0 for count in (size, constant, *terms.values()))
     if not isinstance(size, int) or high == inf:
-        return Span(side, 0, side)
-    if high + side <= size or (size % side == 0 and known_divisor(start) % side == 0):
+        return Span(side, 0, side, all_or_nothing=aligned)
+    if high + side <= size or aligned:
         return Span(side, side, side)
     if low < 0 or low >= size:
         raise NotCovered("A copy may start outside its tensor", line)

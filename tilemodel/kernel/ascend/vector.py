@@ -41,8 +41,10 @@ def _loop(block: Block) -> tuple[Parallel, list[Store]]:
 
 def _operations(loop: Parallel, store: Store) -> Iterator[Op]:
     for node in subexpressions(store.value):
-        if isinstance(node, Affine):
-            raise NotCovered("T.SimtVF does integer arithmetic, which the compiler may rearrange", store.line)
+        if isinstance(node, Affine):  # integer sums have lost the shape in which they were written
+            if node.constant or any(factor != 1 or not term.accesses for term, factor in node.terms.items()):
+                raise NotCovered("T.SimtVF does integer arithmetic, which the compiler may rearrange", store.line)
+            yield from [Op("add", (), node.dtype)] * (len(node.terms) - 1)
         if isinstance(node, Op) and node.name not in _FREE:
             is_math = node.name in _MATH_CALLS
             if node.name not in _RATES or not node.accesses or (is_math and node.dtype not in _MATH_DTYPES):

@@ -17,7 +17,7 @@ _CAVEATS: dict[str, tuple[Severity, str, str]] = {
         "note",
         "The compiler cannot prove that this copy stays inside its tensor, so it adds a task that fills the rest of "
         "the tile, and charges it to MTE2 at its largest.",
-        "Use constant sizes that the tile divides, and compute the tile's position without T.alloc_var.",
+        "Use constant sizes that the tile divides, and write the position in the copy as an index times the side.",
     ),
     "index-arithmetic": (
         "note",
