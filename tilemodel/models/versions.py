@@ -20,6 +20,8 @@ class Version:
     declines_inside_while: bool
     # It does not move statements from outside an enclosing loop or condition into its two branches (same file).
     keeps_prelude_nested: bool
+    # A producer that only issues TMA runs its loop on one warp, under a condition (same file).
+    narrows_producer: bool
     # The pipeline planner follows a load's dependencies through the indices that it reads (pipeline_planning.cc).
     plans_through_indices: bool
     # A buffer used by several pipelined loops gets the versions of the deepest, not the last (inject_pipeline.cc).
@@ -42,6 +44,7 @@ VERSIONS = (
         crashes_on_runtime_trip_count=True,
         declines_inside_while=False,
         keeps_prelude_nested=False,
+        narrows_producer=False,
         plans_through_indices=False,
         sizes_for_deepest_pipeline=False,
         charges_l0_padding=False,
@@ -54,6 +57,7 @@ VERSIONS = (
         crashes_on_runtime_trip_count=False,
         declines_inside_while=True,
         keeps_prelude_nested=True,
+        narrows_producer=True,
         plans_through_indices=True,
         sizes_for_deepest_pipeline=True,
         charges_l0_padding=True,

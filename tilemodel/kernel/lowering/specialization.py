@@ -60,10 +60,12 @@ def specialize(nodes: list[Node], state: Lowering) -> list[Node]:
     state.misshapen |= misshapen
     is_nested = any(type(siblings[place].statement) is Loop for siblings, place in path[:-1])
     producer, consumer = _divide(loop, body, roles, [] if is_nested else _prelude(path), state)
+    producer_loop = _with_body(first, body, producer)
+    if state.version.narrows_producer and state.producer_only_issues_tma and body[0] is first.body[0]:
+        producer_loop = Node(Guard(loop.line), [producer_loop])
     state.producer_only_issues_tma &= not (is_guarded or is_nested)  # either makes the producer keep a counter
     has_lets = any(type(node.statement) is Let for node in everything)
-    sides = [_with_body(first, body, producer)], [_with_body(first, body, consumer)]
-    split = Split(*sides, state.version.keeps_prelude_nested, has_lets)
+    split = Split([producer_loop], [_with_body(first, body, consumer)], state.version.keeps_prelude_nested, has_lets)
     rebuilt = split.rebuild(path)
     _share_threads(split, state)
     return rebuilt

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from tilemodel.core.reasons import Finding
 from tilemodel.kernel.analysis import known_divisor
+from tilemodel.kernel.arithmetic import substitute
 from tilemodel.kernel.buffers import GLOBAL, Region
 from tilemodel.kernel.expressions import Load, Op, Pointer
 from tilemodel.kernel.ir import Atomic, Call, Copy, Parallel, Statement, Store, walk
@@ -86,6 +87,7 @@ def _loaded(value: object) -> Load | None:
 def _element_loads(loop: Parallel, state: Lowering) -> Iterator[CopyDecision]:
     """What becomes of each store to shared memory (src/cuda/transform/ptx_async_copy_injector.cc)."""
     width = share_out(loop, state).width
+    lane = [inner for inner in walk((loop,)) if type(inner) is Parallel][-1].variables[-1]
     for store in walk(loop.body):
         if type(store) is not Store or not store.buffer.is_shared:
             continue
@@ -94,6 +96,11 @@ def _element_loads(loop: Parallel, state: Lowering) -> Iterator[CopyDecision]:
             continue
         names = load.buffer.name, store.buffer.name
         bits = width * store.buffer.bits
+        if width > 1 and substitute(load, {lane: 0}) == substitute(load, {lane: 1}):
+            yield _decision(
+                store, "Normal", *names, "Each element is stored several times over, which cp.async cannot do."
+            )
+            continue
         if bits >= MIN_CP_ASYNC_BITS:
             reason = f"This loop only moves elements, {bits // 8} bytes at a time, so it goes to cp.async."
             yield _decision(store, "CPAsync", *names, reason)
