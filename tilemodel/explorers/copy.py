@@ -9,6 +9,7 @@ from tilemodel.explorers import kit
 from tilemodel.explorers.kit import Choice, Explorer, Number, Slider, Toggle, palette, svg
 from tilemodel.hardware import get_dtype
 from tilemodel.models.copy import CopyLowering, lower_copy
+from tilemodel.models.copy.decide import ROUTES
 
 _MEMORIES = {
     "global": "global memory",
@@ -124,11 +125,15 @@ def _draw_rows(copy: CopyLowering, rows: int) -> Iterator[Markup]:
         )
 
 
-def row_alignment(copy: CopyLowering, rows: int = _SHOWN_ROWS) -> Markup:
+def row_alignment(copy: CopyLowering, rows: int = _SHOWN_ROWS, title: str = "") -> Markup:
     """Where the tile's first rows start against the 16-byte boundaries of global memory, cut as they are moved."""
-    rows = min(rows, copy.arguments["tile"][0])
-    alt = f"The start of the tile's first {rows} rows against 16-byte boundaries. {copy.reason}"
-    return svg.picture(rows * _ROW_PITCH + 22, _draw_rows(copy, rows), alt=alt)
+    rows, top = min(rows, copy.arguments["tile"][0]), _ROW_PITCH if title else 0
+    return svg.picture(
+        top + rows * _ROW_PITCH + 22,
+        title and svg.label(_ROWS_LEFT, 7, title, font_weight=600),
+        tag("g", _draw_rows(copy, rows), transform=f"translate(0 {top})"),
+        alt=f"The start of the tile's first {rows} rows against 16-byte boundaries. {copy.reason}",
+    )
 
 
 _WAYS = ("global shared", "shared global", "shared fragment", "fragment shared", "tmem fragment", "fragment tmem")
@@ -150,6 +155,7 @@ _CONFIGS: dict[str, dict[str, Any]] = {
     "enable_async_copy=False": {"enable_async_copy": False},
 }
 _TENSOR_ROWS = 4096
+_OPENINGS = {route.asks.text for route in ROUTES if route.asks}  # one that fails only says that a route is not ours
 
 
 def _keywords(
@@ -174,7 +180,8 @@ def _draw(**knobs: Any) -> Markup:
         "threads launched": copy.launch_threads,
         "bytes per cp.async": copy.cp_async_bytes,
     }
-    path = (replace(check, source="") for check in copy.checks)
+    tested = dict.fromkeys(replace(check, source="") for check in copy.checks)
+    path = (check for check in tested if check.holds or check.condition not in _OPENINGS)
     rows = copy.arguments["tensor"] and join(
         kit.note("Where the tile's first rows start in the tensor. Dashed lines are 16 bytes apart."),
         row_alignment(copy),

@@ -24,7 +24,7 @@ def _shares(gemm: GemmLowering) -> Iterator[tuple[int, int, int, int, str, str]]
     elif gemm.atom:
         covered = n - gemm.dropped_columns
         if covered:
-            yield 0, 0, m, covered, palette.SKY, "whole block"
+            yield 0, 0, m, covered, palette.SKY, "computed" if gemm.dropped_columns else "whole block"
         if gemm.dropped_columns:
             yield 0, covered, m, gemm.dropped_columns, palette.RED, "no MMA"
     else:
@@ -32,7 +32,8 @@ def _shares(gemm: GemmLowering) -> Iterator[tuple[int, int, int, int, str, str]]
         down, across = gemm.warp_partition[0] // warps, gemm.warp_partition[1]
         rows, columns = m // down, n // across
         for index in range(down * across):
-            colour = palette.series_colour(index % down % 3 + 3 * (index // down % 2))  # neighbours differ
+            chequered = index % down % 3 + 3 * (index // down % 2)  # when colours run out, neighbours still differ
+            colour = palette.series_colour(index if down * across <= len(palette.SERIES) else chequered)
             yield index % down * rows, index // down * columns, rows, columns, colour, f"{owner} {index}"
 
 

@@ -207,7 +207,7 @@ ALIGNED_ROW = Condition(
     wording.widen_tile,
 )
 ONE_BLOCK = Condition(
-    "the tile is one stretch of the tensor, a multiple of 16 bytes long",
+    "for the 1D form: the tile is one stretch of the tensor, a multiple of 16 bytes long",
     f"{ANALYSIS}:326",
     _is_one_block,
     "the tile is not one stretch of the tensor",
@@ -220,7 +220,7 @@ IN_BOUNDS = Condition(
     "Keep the tile inside both buffers.",
 )
 PLAIN_ROWS = Condition(
-    "the shared tile is known to be in plain rows",
+    "for the 1D form: the shared tile is known to be in plain rows",
     f"{ANALYSIS}:331",
     lambda copy: copy.has_layout_map and tma.stays_linear(copy),
     "the shared tile is not in plain rows",

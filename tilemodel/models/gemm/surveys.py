@@ -28,7 +28,7 @@ class Tcgen05Atoms(Record):
     def report(self) -> Report:
         title = f"tcgen05 atoms for {format_shape(self.tile)} {self.dtype} into {self.accum_dtype}"
         if self.atoms:
-            return Report(title, [Table(("M", "N", "K", "form"), self.atoms, "The compiler takes the first")])
+            return Report(title, [Table(("M", "N", "K", "form"), self.atoms, "In the compiler's order of preference")])
         if kind := kind_of(self.dtype, self.accum_dtype):
             return Report(title, [f"None of an allowed form divides it. 128x64x{kind.k} and its multiples have one."])
         return Report(title, ["tcgen05 has no atom for these dtypes. It has one for float16 into float32."])
