@@ -16,7 +16,6 @@ from tilemodel.kernel.fragments.scratch import fma_stages, workspaces
 from tilemodel.kernel.fragments.solver import solve
 from tilemodel.kernel.fragments.steps import LoopStep
 from tilemodel.kernel.ir import Gemm, Kernel, Statement
-from tilemodel.kernel.threads import walk_threads
 from tilemodel.models.gemm.plan import GemmPlan
 
 REGISTER_BITS = 32
@@ -38,12 +37,10 @@ class Fragments:
         return layout.role if layout else None
 
 
-def infer_fragments(
-    kernel: Kernel, target: Target, plans: Mapping[Gemm, GemmPlan], threads: Runners | None = None
-) -> Fragments:
+def infer_fragments(kernel: Kernel, target: Target, plans: Mapping[Gemm, GemmPlan], runners: Runners) -> Fragments:
     """Lay out the fragments of a kernel as it was written. None of `plans` may be refused."""
-    program = Program(kernel, target, plans, threads or dict(walk_threads(kernel)))
-    result = Fragments(program.fixed, _accumulator_registers(plans))
+    program = Program(kernel, target, plans, runners)
+    result = Fragments(program.fixed, _accumulator_registers(plans, runners))
     result.scratch = {gemm: fma_stages(gemm) for gemm, plan in plans.items() if plan.selected == "fma"}
     try:
         solution = solve(program)
@@ -59,14 +56,14 @@ def infer_fragments(
     return result
 
 
-def _accumulator_registers(plans: Mapping[Gemm, GemmPlan]) -> int:
+def _accumulator_registers(plans: Mapping[Gemm, GemmPlan], runners: Runners) -> int:
     """Warp groups that run different GEMMs each hold only their own, so the fullest thread counts."""
-    shares = {
-        gemm.c.buffer.storage: ceil_div((gemm.c.buffer.size_bytes or 0) * 8, REGISTER_BITS * plan.request.threads)
-        for gemm, plan in plans.items()
-        if gemm.c.buffer.scope == FRAGMENT
-    }
-    return sum(shares.values())
+    holders = {gemm.c.buffer.storage: runners[gemm] for gemm in plans if gemm.c.buffer.scope == FRAGMENT}
+    shares = [
+        (threads, ceil_div((buffer.size_bytes or 0) * 8, REGISTER_BITS * len(threads)))
+        for buffer, threads in holders.items()
+    ]
+    return max((sum(share for other, share in shares if threads.start in other) for threads, _ in shares), default=0)
 
 
 def _unknown_layout(statement: Statement) -> Finding:

@@ -48,6 +48,12 @@ class SerialIndex(Failure):
     fix = "Make that axis part of the T.Parallel and use a T.reduce, or keep {name} in shared memory."
 
 
+class StridedIndex(Failure):
+    code = "fragment-index"
+    message = "This loop skips elements of the fragment {name}, so the compiler cannot work out who holds the rest."
+    fix = "Keep {name} in shared memory, or load only the elements that the loop needs into it."
+
+
 class Uneven(Failure):
     code = "uneven-fragment"
     message = "The elements of {name} cannot be dealt evenly to the threads."

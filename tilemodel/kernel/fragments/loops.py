@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from tilemodel.kernel.expressions import affine_parts
 from tilemodel.kernel.fragments.digits import Digits, Irregular, Skewed, compose, count
-from tilemodel.kernel.fragments.failures import Clash, SerialIndex, Uneven
+from tilemodel.kernel.fragments.failures import Clash, SerialIndex, StridedIndex, Uneven
 from tilemodel.kernel.fragments.ownership import Ownership, dealt, everywhere
 from tilemodel.kernel.fragments.program import Layouts, Program
 from tilemodel.kernel.fragments.steps import LoopStep, Use, access_of, element_count
@@ -59,6 +60,15 @@ def serving(use: Use, loop: Ownership) -> Ownership:
         if use.writes:
             raise
         return everywhere(loop.threads)
+
+
+def laid_out(step: LoopStep, use: Use, loop: Ownership) -> Ownership:
+    """Return the layout that a loop gives a fragment that has none yet."""
+    for index in () if use.is_whole else use.indices:
+        terms = affine_parts(index)[0]
+        if terms and all(term in step.variables and factor > 1 for term, factor in terms.items()):
+            raise StridedIndex(step.statement, use.buffer)
+    return serving(use, loop)
 
 
 def first_clash(step: LoopStep, loop: Ownership, known: Known) -> Clash | None:

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from tilemodel.kernel.buffers import Buffer, Layout
 from tilemodel.kernel.fragments import loops
 from tilemodel.kernel.fragments.digits import Irregular, Skewed
-from tilemodel.kernel.fragments.failures import Clash, Failure, Uneven
+from tilemodel.kernel.fragments.failures import Clash, Failure, StridedIndex, Uneven
 from tilemodel.kernel.fragments.loops import Known
 from tilemodel.kernel.fragments.ownership import Ownership, everywhere
 from tilemodel.kernel.fragments.program import Layouts, Program, annotated
@@ -52,8 +52,9 @@ class Solution:
             widest = None
 
     def cost(self, group: list[Step]) -> tuple[bool, int, int]:
-        """An attempt that this model cannot follow comes last: the compiler's own solver seldom can, either."""
-        is_untold = any(self.loops.get(step, True) is None for step in group if type(step) is LoopStep)
+        """An attempt that this model cannot follow comes last, if other loops are there to trip the compiler too."""
+        untold = [step for step in group if type(step) is LoopStep and self.loops.get(step, True) is None]
+        is_doomed = any(self._is_checked(step) for step in untold)
         spilled = 0
         for step in group:
             if type(step) is LoopStep and (loop := self.loops.get(step)):
@@ -61,7 +62,11 @@ class Solution:
                 spilled += traffic * loops.spill_bytes(loop, loops.known_uses(step, self.fragments))
         held = [*self.fragments.items(), *((buffer, plan and plan.owners) for buffer, plan in self.partials.items())]
         slots = sum(layout.slots(element_count(buffer.shape)) for buffer, layout in held if layout)
-        return is_untold, spilled, slots
+        return is_doomed, spilled, slots
+
+    def _is_checked(self, step: LoopStep) -> bool:
+        users = (self.program.users[use.buffer.storage] for use in step.uses)
+        return all(any(type(other) is LoopStep and other is not step for other in steps) for steps in users)
 
     def _run(self, step: Step, free: bool, widest: int | None) -> list[Buffer]:
         """Return the buffers that got a layout."""
@@ -123,7 +128,7 @@ class Solution:
             buffer = use.buffer.storage
             if buffer not in self.fragments and buffer not in self.reserved:
                 try:
-                    self.fragments[buffer] = loop and loops.serving(use, loop)
+                    self.fragments[buffer] = loop and loops.laid_out(step, use, loop)
                 except Irregular:
                     self.fragments[buffer] = None
                 yield buffer
@@ -175,6 +180,8 @@ def _search(start: Solution, group: list[Step]) -> Solution:
         for widest in (None, 1) if first.updates and "coalesced_width" not in first.loop.options else (None,):
             try:
                 attempts.append(_attempt(start.fork(), group, first, widest))
+            except StridedIndex:  # the compiler does not catch this one
+                raise
             except Failure as failure:
                 failures.append(failure)
     if attempts:
