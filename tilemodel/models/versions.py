@@ -26,6 +26,8 @@ class Version:
     plans_through_indices: bool
     # A buffer used by several pipelined loops gets the versions of the deepest, not the last (inject_pipeline.cc).
     sizes_for_deepest_pipeline: bool
+    # A tall accumulator cannot be reduced down its columns: a proof fails (src/backend/common/op/reduce.h:544).
+    fails_on_column_reduction: bool
     # stmatrix may write part of a shared buffer, not only all of it (src/cuda/op/copy.cc:1161).
     stmatrix_into_slices: bool
     # Ascend's estimate charges a copy from L1 to L0 for whole fractals, not for the tile's own bytes.
@@ -47,6 +49,7 @@ VERSIONS = (
         narrows_producer=False,
         plans_through_indices=False,
         sizes_for_deepest_pipeline=False,
+        fails_on_column_reduction=True,
         charges_l0_padding=False,
         stmatrix_into_slices=False,
     ),
@@ -60,6 +63,7 @@ VERSIONS = (
         narrows_producer=True,
         plans_through_indices=True,
         sizes_for_deepest_pipeline=True,
+        fails_on_column_reduction=False,
         charges_l0_padding=True,
         stmatrix_into_slices=True,
     ),

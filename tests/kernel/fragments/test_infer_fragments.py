@@ -171,6 +171,9 @@ def test_only_short_accumulators_can_be_reduced_down_their_columns(target, m, n,
     report = lower_kernel(reduced_product(m, n, 128, policy, dim=0), target=target)
     assert report.status == status
     assert ("column-reduction" in {finding.code for finding in report.findings}) == (status == "refused")
+    assert (
+        lower_kernel(reduced_product(m, n, 128, policy, dim=0), target=target, tilelang_version="0.1.16").status == "ok"
+    )
 
 
 def test_a_layout_that_cannot_be_followed_is_unknown_not_guessed():

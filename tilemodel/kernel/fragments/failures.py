@@ -66,7 +66,7 @@ class ColumnReduction(Failure):
         "The compiler cannot reduce {name} down its columns: in a GEMM's accumulator this tall, it fails to prove "
         "which registers hold a column."
     )
-    fix = "Copy {name} to shared memory and reduce that, or compute the transposed product and reduce along its rows."
+    fix = "Copy {name} to shared memory and reduce that, reduce the transposed product, or use TileLang 0.1.16."
 
 
 class OddReduction(Failure):

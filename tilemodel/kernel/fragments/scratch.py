@@ -52,7 +52,8 @@ def _defeats_prover(step: ReduceStep, layout: Ownership, solution: Solution) -> 
         return False
     plan = solution.program.plans[layout.origin]
     rows, columns = plan.request.m, plan.request.n
-    if plan.warp_partition is None or step.reduced != ((1, rows, columns),):
+    is_down_columns = step.reduced == ((1, rows, columns),)
+    if not (is_down_columns and plan.warp_partition and plan.request.version.fails_on_column_reduction):
         return False
     m_warp, n_warp = plan.warp_partition
     if m_warp == 1:
