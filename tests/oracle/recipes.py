@@ -4,6 +4,7 @@ A recipe names a form from each table below. In a form, `{t}` is a shared tile o
 comes from, `{row}` and `k * BK` the corner of the part to load, and `{n}` a number that makes names unique.
 """
 
+import re
 import textwrap
 
 ELEMENTS = "for i, j in T.Parallel({r}, BK):\n    "
@@ -40,6 +41,32 @@ LOADS = {
     "    T.copy({X}[{row} + part * 16, k * BK], {t}[part * 16 : part * 16 + 16, :])",
     "asynchronous": "T.async_copy({X}[{row}, k * BK], {t})\nT.ptx_wait_group(0)",
     "before_loop": "",
+    "any_height": "T.copy(Tall[{row}, k * BK], {t})",
+    "any_width": "T.copy(Long[{row}, k * BK], {t})",
+    "any_width_by_elements": ELEMENTS + "{t}[i, j] = Long[{row} + i, k * BK + j]",
+    "any_height_by_elements": ELEMENTS + "{t}[i, j] = Tall[{row} + i, k * BK + j]",
+    "packed": "T.copy(Packed[k * {r}, 0], {t})",
+    "shifted": "T.copy({X}[{row}, k * BK + 1], {t})",
+    "loaded_column": "T.copy({X}[{row}, Index[k]], {t})",
+    "clamped": ELEMENTS + "{t}[i, j] = {X}[T.min({row} + i, Index[0]), k * BK + j]",
+    "repeated": ELEMENTS + "{t}[i, j] = {X}[{row} + i, k]",
+    "narrowed": ELEMENTS + "{t}[i, j] = Wide[{row} + i, k * BK + j]",
+    "flattened": "for i in T.Parallel({r} * BK):\n    {t}[i // BK, i % BK] = {X}[{row} + i // BK, k * BK + i % BK]",
+    "row_loop": "for i in T.serial({r}):\n    for j in T.Parallel(BK):\n        {t}[i, j] = {X}[{row} + i, k * BK + j]",
+    "by_threads": "thread{n} = T.get_thread_binding()\nfor part in T.serial({r} * BK // 1024):\n"
+    "    for j in T.vectorized(8):\n        at = (part * 128 + thread{n} % 128) * 8\n"
+    "        {t}[at // BK, at % BK + j] = {X}[{row} + at // BK, k * BK + at % BK + j]",
+    "unrolled": "for part in T.unroll(2, explicit=True):\n"
+    "    T.copy({X}[{row} + part, k * BK], {t}[part * {r} // 2 : (part + 1) * {r} // 2, :])",
+    "cleared_first": "T.clear({t})\nT.copy({X}[{row}, k * BK], {t})",
+    "early_only": "if k < 4:\n    T.copy({X}[{row}, k * BK], {t})",
+    "asks_tma": "T.copy({X}[{row}, k * BK], {t}, prefer_instruction='tma')",
+    "asks_cp_async": "T.copy({X}[{row}, k * BK], {t}, prefer_instruction='cp_async')",
+    "through_shared": "raw{n} = T.alloc_shared(({r}, BK), 'float16')\nT.copy({X}[{row}, k * BK], raw{n})\n"
+    "T.copy(raw{n}, {t})",
+    "through_view": "T.copy(Flat[k * {r} * BK], T.reshape({t}, ({r} * BK,)))",
+    "turned": "raw{n} = T.alloc_shared((BK, {r}), 'float16')\nT.copy({X}[k * BK, {row}], raw{n})\n"
+    "T.transpose(raw{n}, {t})",
 }
 
 TILE = "for i, j in T.Parallel(BM, BN):\n    "
@@ -79,6 +106,55 @@ STEPS = {
     + "acc[i, j] *= flag{n}[0]",
     "store": "T.copy(acc, C[by * BM, k * BN])",
     "sync": "T.sync_threads()",
+    "atomic_by_tma": "out{n} = T.alloc_shared((BM, BN), 'float32')\nT.copy(acc, out{n})\n"
+    "T.atomic_add(Total[by * BM, k * BN], out{n}, use_tma=True)",
+    "reduce_shared": "part{n} = T.alloc_shared((8, 256), 'float32')\nsums{n} = T.alloc_shared((8,), 'float32')\n"
+    "T.copy(Wide[by * 8, k * 256], part{n})\nT.reduce_sum(part{n}, sums{n}, dim=1)\nT.copy(sums{n}, Sums[k * 8])",
+    "two_vectors": "z{n} = T.alloc_shared((128,), 'float32')\ny{n} = T.alloc_shared((128,), 'float32')\n"
+    "for i in T.Parallel(128):\n    z{n}[i] = Scale[k * 128 + i]\n    y{n}[i] = Scale[i]\n"
+    + TILE
+    + "acc[i, j] += z{n}[i] * y{n}[j]",
+    "let_from_shared": "gate{n} = T.alloc_shared((BM,), 'float32')\nT.copy(Scale[k * BM], gate{n})\n"
+    "last{n} = gate{n}[BM - 1]\n" + TILE + "acc[i, j] *= gate{n}[i] - last{n}",
+    "static_scale": "scale{n} = T.alloc_shared((BN,), 'float32', scope='shared')\nT.copy(Scale[k * BN], scale{n})\n"
+    + TILE
+    + "acc[i, j] *= scale{n}[j]",
+    "one_thread": "flag{n} = T.alloc_shared((4,), 'float32')\n"
+    "if T.get_thread_binding() == 0:\n    flag{n}[0] = Scale[k]\nT.sync_threads()\n" + TILE + "acc[i, j] *= flag{n}[0]",
+    "cleared_counts": "counts{n} = T.alloc_shared((64,), 'int32')\nT.clear(counts{n})\n"
+    "for i in T.Parallel(256):\n    T.atomic_add(counts{n}[Index[k * 256 + i] % 64], 1)\n"
+    "T.copy(counts{n}, Sums[k * 64])",
+    "guarded_store": "out{n} = T.alloc_shared((BM, BN), 'float16')\n"
+    "if by < size:\n    T.copy(acc, out{n})\n    T.copy(out{n}, C[by * BM, k * BN])",
+    "staged_ragged": "out{n} = T.alloc_shared((BM, BN), 'float16')\nT.copy(acc, out{n})\n"
+    "T.copy(out{n}, Long[by * BM, k * BN])",
+    "padded_staging": "out{n} = T.alloc_shared((BM, BN), 'float16')\n"
+    "T.annotate_layout({{out{n}: T.Layout((BM, BN), lambda i, j: [i * (BN + 8) + j])}})\n"
+    "T.copy(acc, out{n})\nT.copy(out{n}, C[by * BM, k * BN])",
+    "swizzled_staging": "out{n} = T.alloc_shared((BM, BN), 'float32')\n"
+    "T.annotate_layout({{out{n}: tilelang.layout.make_swizzled_layout(out{n})}})\n"
+    "T.copy(acc, out{n})\nT.copy(out{n}, Total[by * BM, k * BN])",
+    "vector_store": "line{n} = T.alloc_shared((256,), 'float32')\n"
+    "for i in T.Parallel(256):\n    line{n}[i] = Scale[k * 256 + i] + 1\nT.copy(line{n}, Scale[by * 256])",
+}
+
+# What the loop does with its two tiles, `{a}` and `{b}`.
+USES = {
+    "gemm": "T.gemm({a}, {b}, acc, transpose_B=True)",
+    "from_registers": "left{n} = T.alloc_fragment((BM, BK), 'float16')\nT.copy({a}, left{n})\n"
+    "T.gemm(left{n}, {b}, acc, transpose_B=True)",
+    "sliced": "for part in T.serial(BK // 16):\n"
+    "    T.gemm({a}[:, part * 16 : part * 16 + 16], {b}[:, part * 16 : part * 16 + 16], acc, transpose_B=True)",
+    "elementwise": TILE + "acc[i, j] += {a}[i, j % BK] * {b}[j, 0]",
+    "by_hand": "for depth in T.serial(BK):\n    " + TILE + "    acc[i, j] += {a}[i, depth] * {b}[j, depth]",
+    "guarded": "if Index[k + 8] > 0:\n    T.gemm({a}, {b}, acc, transpose_B=True)",
+    "stored": "T.copy({a}, C[by * BM, k * BK])\nT.copy({b}, Packed[k * BN, 0])",
+}
+LAYOUTS = {
+    "swizzled": "tilelang.layout.make_swizzled_layout({t})",
+    "linear": "tilelang.layout.make_linear_layout({t})",
+    "padded": "T.Layout(({r}, BK), lambda i, j: [i * (BK + 8) + j])",
+    "by_columns": "T.Layout(({r}, BK), lambda i, j: [j, i])",
 }
 
 TRIPS = {
@@ -98,6 +174,8 @@ WRAPPERS = {
     "serial": "for wave in T.serial(2):",
     "condition": "if bx < Index[2]:",
     "pipelined": "for wave in T.Pipelined(4, num_stages=2):",
+    "persistent": "for across, down in T.Persistent([4, 4], 8, bx):",
+    "while": "while Index[3] > bx:",
 }
 
 HEAD = """\
@@ -118,6 +196,10 @@ def recipe():
         Odd: T.Tensor((2048, 2044), "float16"),
         Wide: T.Tensor((2048, 2048), "float32"),
         Bytes: T.Tensor((2048, 2048), "int8"),
+        Tall: T.Tensor((size, 2048), "float16"),
+        Long: T.Tensor((2048, size), "float16"),
+        Packed: T.Tensor((4096, BK), "float16"),
+        Flat: T.Tensor((1048576,), "float16"),
         Index: T.Tensor((4096,), "int32"),
         Scale: T.Tensor((4096,), "float32"),
         Sums: T.Tensor((size,), "float32"),
@@ -133,7 +215,7 @@ def _under(header, lines):
 
 
 def _outside(form):
-    return form.replace("k * ", "bx * ").replace("[k]", "[bx]")
+    return re.sub(r"\bk\b", "bx", form)
 
 
 def _steps(names, tag):
@@ -148,11 +230,14 @@ def _loop(loop, number):
         names = {"X": tensor, "r": rows, "row": f"{block} * {rows}", "t": f"{tensor.lower()}{tiles}"}
         if tiles == number:
             before.append(f"{names['t']} = T.alloc_shared(({rows}, BK), 'float16')")
+            if layout := loop.get("layouts", ("", ""))[side]:
+                before.append(f"T.annotate_layout({{{names['t']}: {LAYOUTS[layout].format(**names)}}})")
         if form := LOADS[loop["loads"][side]]:
             body.append(form.format(n=f"{number}{side}", **names))
         else:
             before.append(_outside(LOADS["copy"].format(**names)))
-    body += [f"T.gemm(a{tiles}, b{tiles}, acc, transpose_B=True)", *_steps(loop["steps"], f"_{number}")]
+    use = USES[loop.get("use", "gemm")].format(a=f"a{tiles}", b=f"b{tiles}", n=number)
+    body += [use, *_steps(loop["steps"], f"_{number}")]
     header = f"for k in T.Pipelined({TRIPS[loop['trips']]}, num_stages={loop['stages']}):"
     return before + _under(header, _under("if Index[k + 64] != 0:" * loop["masked"], body))
 

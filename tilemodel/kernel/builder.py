@@ -14,11 +14,10 @@ from tilemodel.kernel import buffers
 from tilemodel.kernel.buffers import Buffer, Region
 from tilemodel.kernel.expressions import Expr, Index, Load, Op, Pointer, Value, Var
 from tilemodel.kernel.ir import Copy, Fill, Gemm, Kernel, Loop, Parallel, Reduce, Statement, Store
-from tilemodel.kernel.operations import Tile, as_region, check_gemm, counter, paired_regions
+from tilemodel.kernel.operations import REDUCTIONS, Tile, as_region, check_gemm, counter, paired_regions
 from tilemodel.models.copy.conditions import PREFERENCES
 from tilemodel.models.gemm.arguments import read_policy
 
-REDUCTIONS = ("sum", "abssum", "max", "absmax", "min", "bitand", "bitor", "bitxor")
 _SCOPES = {
     "global": buffers.GLOBAL,
     "shared": buffers.SHARED,

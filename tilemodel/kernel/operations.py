@@ -10,10 +10,15 @@ from tilemodel.kernel.expressions import Index, Load, Var
 from tilemodel.kernel.ir import Gemm
 
 Tile = Buffer | Region | Load
+REDUCTIONS = ("sum", "abssum", "max", "absmax", "min", "bitand", "bitor", "bitxor")
 
 
 class Rejected(InputError):
     """TileLang's front end raises on this, before any lowering."""
+
+    def __init__(self, message: str, fix: str = "Make the shapes and arguments on this line agree.") -> None:
+        super().__init__(message)
+        self.fix = fix
 
 
 def as_region(tile: Tile) -> Region:
@@ -35,8 +40,8 @@ def paired_regions(source: Tile, destination: Tile) -> tuple[Region, Region]:
     if isinstance(source, Buffer) and isinstance(destination, Buffer) and source.shape != destination.shape:
         raise Rejected(f"{source.name} has shape {source.shape}, but {destination.name} has {destination.shape}")
     first, second = as_region(source), as_region(destination)
-    left = [1] * len(second.extents) if isinstance(source, Load) else list(first.extents)
-    right = [1] * len(left) if isinstance(destination, Load) else list(second.extents)
+    left: list[Index] = [1] * len(second.extents) if isinstance(source, Load) else list(first.extents)
+    right: list[Index] = [1] * len(left) if isinstance(destination, Load) else list(second.extents)
     if len(left) - left.count(1) != len(right) - right.count(1):
         for axis in range(-min(len(left), len(right)), 0):
             a, b = left[axis], right[axis]

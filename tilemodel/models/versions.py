@@ -16,7 +16,7 @@ class Version:
     checks_ampere_dtypes: bool
     # A cp.async pipeline whose trip count is known only at run time crashes code generation (inject_pipeline.cc).
     crashes_on_runtime_trip_count: bool
-    # Warp specialisation leaves alone a pipelined loop inside a while, where it used to crash (producer_consumer_ws.cc).
+    # Warp specialisation leaves alone a pipelined loop in a while, where it used to crash (producer_consumer_ws.cc).
     declines_inside_while: bool
     # It does not move statements from outside an enclosing loop or condition into its two branches (same file).
     keeps_prelude_nested: bool
@@ -24,6 +24,8 @@ class Version:
     narrows_producer: bool
     # The pipeline planner follows a load's dependencies through the indices that it reads (pipeline_planning.cc).
     plans_through_indices: bool
+    # A named value that a pipelined loop reads from its own buffers is left undefined in the epilogue.
+    loses_peeled_lets: bool
     # A buffer used by several pipelined loops gets the versions of the deepest, not the last (inject_pipeline.cc).
     sizes_for_deepest_pipeline: bool
     # A tall accumulator cannot be reduced down its columns: a proof fails (src/backend/common/op/reduce.h:544).
@@ -47,6 +49,7 @@ VERSIONS = (
         declines_inside_while=False,
         keeps_prelude_nested=False,
         narrows_producer=False,
+        loses_peeled_lets=True,
         plans_through_indices=False,
         sizes_for_deepest_pipeline=False,
         fails_on_column_reduction=True,
@@ -61,6 +64,7 @@ VERSIONS = (
         declines_inside_while=True,
         keeps_prelude_nested=True,
         narrows_producer=True,
+        loses_peeled_lets=False,
         plans_through_indices=True,
         sizes_for_deepest_pipeline=True,
         fails_on_column_reduction=False,

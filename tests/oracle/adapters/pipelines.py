@@ -5,7 +5,9 @@ from tilemodel.kernel import KernelFile
 
 def predict(case):
     version = case.get("tilelang", "0.1.15")
-    report = KernelFile(text=source_of(case)).explain(target=case["target"], tilelang_version=version, advice=False).kernel
+    report = (
+        KernelFile(text=source_of(case)).explain(target=case["target"], tilelang_version=version, advice=False).kernel
+    )
     if report.status != "ok":
         return {"status": report.status}
     return {

@@ -25,6 +25,8 @@ def sample_loop(rng):
         "trips": "many" if rng.random() < 0.5 else rng.choice(list(recipes.TRIPS)),
         "stages": pick(rng, {0: 1, 1: 3, 2: 5, 3: 2}),
         "loads": ["copy" if rng.random() < 0.55 else rng.choice(list(recipes.LOADS)) for _ in "AB"],
+        "layouts": [rng.choice(list(recipes.LAYOUTS)) if rng.random() < 0.08 else "" for _ in "AB"],
+        "use": "gemm" if rng.random() < 0.5 else rng.choice(list(recipes.USES)),
         "steps": some_steps(rng, {0: 5, 1: 4, 2: 1}),
         "masked": rng.random() < 0.12,
         "reuses_tiles": rng.random() < 0.25,
@@ -37,7 +39,9 @@ def sample(rng):
         "threads": pick(rng, {128: 3, 256: 1}),
         "tile": [pick(rng, {64: 3, 128: 1}), pick(rng, {32: 1, 64: 2}), pick(rng, {32: 2, 64: 1})],
         "pass_configs": {key: True for key, share in PASS_CONFIGS.items() if rng.random() < share},
-        "wrapper": pick(rng, {"none": 14, "serial": 2, "condition": 2, "pipelined": 0.5}),
+        "wrapper": pick(
+            rng, {"none": 14, "serial": 2, "condition": 2, "pipelined": 0.5, "persistent": 1, "while": 0.5}
+        ),
         "first": some_steps(rng, {0: 3, 1: 1}),
         "loops": [sample_loop(rng) for _ in range(pick(rng, {1: 3, 2: 1}))],
         "last": some_steps(rng, {0: 1, 1: 3, 2: 2}),

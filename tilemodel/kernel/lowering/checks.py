@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tilemodel.core.reasons import Finding
+from tilemodel.kernel.buffers import Buffer
 from tilemodel.kernel.ir import Call, Copy, Gemm, Unresolved
 from tilemodel.kernel.lowering.injection import SAME_STAGES
 from tilemodel.kernel.lowering.sharing import share_out
@@ -42,6 +43,16 @@ def check_shapes(state: Lowering) -> None:
                 "number, which crashes layout inference."
             )
             state.refuse("versions-mismatch", message, SAME_STAGES, line)
+
+
+def refuse_arrangement(gemm: Gemm, tile: Buffer, state: Lowering) -> None:
+    selected = state.plans[gemm].selected
+    if not state.tiles[tile].is_certain:
+        state.give_up(f"Whether {selected} can read the layout that was written for {tile.name}", gemm.line)
+    elif not state.plans[gemm].refusal:
+        message = f"{selected} reads {tile.name} in a layout of its own, but the tile already has another."
+        fix = "Remove it from T.annotate_layout, or give this GEMM a copy of the tile."
+        state.refuse("tile-layout-conflict", message, fix, gemm.line)
 
 
 def check_masks(state: Lowering) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
 from tilemodel.hardware.dtypes import get_dtype
@@ -15,6 +16,7 @@ from tilemodel.kernel.lowering.state import Lowering
 from tilemodel.kernel.lowering.tiles import FREE, Arrangement
 from tilemodel.models.copy import facts, tma
 from tilemodel.models.copy.advice import findings_for, reason_for
+from tilemodel.models.copy.conditions import ENCODABLE_LAYOUT
 from tilemodel.models.copy.decide import NORMAL, REFUSED, Decision, decide_copy, specializes_loop
 from tilemodel.models.copy.facts import Axis, CopyFacts, Hints, Layout, Pipeline, RunTime, Scope, Size
 
@@ -110,10 +112,14 @@ def decide(copy: Copy, threads: int, pipeline: Pipeline, state: Lowering) -> Dec
     """Also notes what a TMA copy asks of its tile: an alignment, and a layout if it has none yet."""
     known = _facts(copy, threads, pipeline, state)
     decision = decide_copy(known)
+    region = copy.destination if known.is_load else copy.source
+    if region.buffer.storage in state.tiles and (doubt := _doubt(decision, region, state)):
+        state.give_up(doubt, copy.line)
+        return decision
     state.is_refused |= decision.instruction == REFUSED
     state.findings += findings_for(decision, copy.line)
     if decision.instruction.startswith("Bulk"):
-        tile = (copy.destination if known.is_load else copy.source).buffer.storage
+        tile = region.buffer.storage
         if decision.instruction.endswith("1D"):
             state.alignments.setdefault(tile, DESCRIPTOR_ALIGNMENT_BYTES)
             return decision
@@ -129,6 +135,26 @@ def align_for_tma(tile: Buffer, state: Lowering) -> None:
     state.alignments[tile] = max(tma.SWIZZLE_ROWS * swizzle_bytes, tma.BOX_ALIGNMENT_BYTES)
 
 
+def _as_issued(copy: Copy, pipeline: Pipeline, state: Lowering) -> Copy:
+    """Once a loop is specialized, its producer commits to TMA without looking at the tile's layout."""
+    arrangement = state.tiles.get(copy.destination.buffer.storage, FREE)
+    if arrangement.layout is Layout.CUSTOM and pipeline is Pipeline.SPECIALIZED:
+        return replace(copy, kind="tma_copy") if earns_producer(copy, state, whatever_layout=True) else copy
+    return copy
+
+
+def _doubt(decision: Decision, tile: Region, state: Lowering) -> str | None:
+    """What the copy model was not told, and would need."""
+    buffer, arrangement = tile.buffer, state.tiles.get(tile.buffer.storage, FREE)
+    obstacles = (decision.obstacle, *(obstacle for _, obstacle in decision.passed_over))
+    if not arrangement.is_certain and ENCODABLE_LAYOUT in obstacles:
+        return f"Whether TMA can produce the layout that was written for {buffer.name}"
+    is_regrouped = buffer.shape[-1] * buffer.bits != buffer.storage.shape[-1] * buffer.storage.bits
+    if arrangement.swizzle_bytes and is_regrouped and decision.instruction.startswith("Bulk"):
+        return f"TMA through a view that changes the rows of the swizzled {buffer.storage.name}"
+    return None
+
+
 def describe_copy(copy: Copy, state: Lowering) -> CopyDecision:
     source, destination, threads = copy.source.buffer, copy.destination.buffer, len(state.threads[copy])
     names = source.name, destination.name
@@ -140,7 +166,8 @@ def describe_copy(copy: Copy, state: Lowering) -> CopyDecision:
         return CopyDecision(
             copy.line, lambda: reason_for(decide_copy(_facts(copy, threads, Pipeline.NONE, state))), NORMAL, *names
         )
-    decision = decide(copy, threads, state.pipelines.get(copy, Pipeline.NONE), state)
+    pipeline = state.pipelines.get(copy, Pipeline.NONE)
+    decision = decide(_as_issued(copy, pipeline, state), threads, pipeline, state)
     instruction = decision.instruction
     if instruction == "BulkLoad" and 100 <= state.target.sm <= 110 and _signals_pair(copy):
         instruction = "BulkLoad2SM"

@@ -9,7 +9,7 @@ from tilemodel.core.reasons import Finding
 from tilemodel.kernel.analysis import bounds
 from tilemodel.kernel.buffers import Buffer
 from tilemodel.kernel.expressions import Index
-from tilemodel.kernel.ir import Call, If, Loop, Statement
+from tilemodel.kernel.ir import Call, If, Let, Loop, Statement
 from tilemodel.kernel.lowering.planning import NO_PIPELINE, Slot, Unschedulable, lets_needed, plan
 from tilemodel.kernel.lowering.state import Lowering
 from tilemodel.kernel.lowering.tree import (
@@ -202,6 +202,15 @@ def _expand(node: Node, loop: Loop, slots: list[Slot], asynchronous: list[Slot],
         epilogue = [part for step in steps for part in _one_step(loop, slots, asynchronous, trips + step)]
     else:
         epilogue = [node.around([slot.node for slot in slots if slot.stage])]
+    lets = [slot.node for slot in slots if type(slot.node.statement) is Let and slot.stage]
+    if lets and state.version.loses_peeled_lets:
+        epilogue = [part for part in epilogue if part not in lets]
+        message = (
+            "The pipeline's epilogue uses this value without reading it, so the CUDA is wrong or does not compile."
+        )
+        fix = f"Read the element where it is used, keep it in T.alloc_var, {NO_PIPELINE}."
+        state.findings += [Finding("error", "let-lost", message, fix, let.line) for let in lets]
+        state.is_refused |= not kernel  # then it is defined nowhere, which the compiler itself notices
     return [Node(Phase("prologue", loop.line), prologue), *kernel, Node(Phase("epilogue", loop.line), epilogue)]
 
 

@@ -36,7 +36,7 @@ class Touch(NamedTuple):
 
 class Timeline(NamedTuple):
     touches: list[Touch]
-    spans: dict[Buffer, tuple[int, int]]  # the first and last step of each buffer
+    spans: dict[Buffer, tuple[int, int]]  # the first and last step of each buffer; -1 is the launch itself
 
 
 def find_lifetimes(nodes: Sequence[Node], scratch: Scratch, state: Lowering) -> Timeline:
@@ -48,7 +48,7 @@ def find_lifetimes(nodes: Sequence[Node], scratch: Scratch, state: Lowering) -> 
     _outlast_loops(touches, spans)
     for touch in touches:
         if type(touch.node.statement) is Let and not touch.depth:  # it belongs to the launch itself, not to a step
-            spans.update(dict.fromkeys(touch.buffers, (0, len(touches) - 1)))
+            spans.update(dict.fromkeys(touch.buffers, (-1, len(touches) - 1)))
     return Timeline(touches, spans)
 
 

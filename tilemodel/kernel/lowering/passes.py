@@ -8,7 +8,7 @@ from tilemodel.hardware import Device, Target, get_device, get_target
 from tilemodel.kernel.fragments import Fragments, infer_fragments
 from tilemodel.kernel.ir import Kernel
 from tilemodel.kernel.lowering import limits, tree
-from tilemodel.kernel.lowering.checks import check_kernel, check_masks, check_shapes
+from tilemodel.kernel.lowering.checks import check_kernel, check_masks, check_shapes, refuse_arrangement
 from tilemodel.kernel.lowering.copies import DESCRIPTOR_ALIGNMENT_BYTES
 from tilemodel.kernel.lowering.gemms import describe_gemm, plan_gemms
 from tilemodel.kernel.lowering.injection import pipeline_loops
@@ -58,7 +58,8 @@ def lower_kernel(
 
 def _infer_layouts(state: Lowering) -> Fragments:
     plans = state.plans
-    arrange_operands(state.tiles, plans)
+    for gemm, tile in arrange_operands(state.tiles, plans):
+        refuse_arrangement(gemm, tile, state)
     for gemm, plan in plans.items():
         if plan.selected in ("wgmma", "tcgen05"):
             operands = gemm.a.buffer.storage, gemm.b.buffer.storage

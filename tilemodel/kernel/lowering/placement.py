@@ -53,9 +53,8 @@ def _in_arena(timeline: Timeline, state: Lowering) -> tuple[list[PlacedBuffer], 
         name = f"{buffer.name}_{namesakes[buffer.name]}" if buffer.name in namesakes else buffer.name
         namesakes[buffer.name] += 1
         versions, kind = state.versions.get(buffer, 1), "dynamic" if buffer in declared else "scratch"
-        placed.append(
-            PlacedBuffer(name, tenant.size_bytes // versions, versions, offset, *tenant[2:], kind, buffer.line)
-        )
+        living = tenant.alignment_bytes, max(tenant.first, 0), tenant.last
+        placed.append(PlacedBuffer(name, tenant.size_bytes // versions, versions, offset, *living, kind, buffer.line))
     return placed, arena.arena_bytes(tenants, offsets)
 
 

@@ -26,6 +26,7 @@ class Arrangement(NamedTuple):
     layout: Layout = Layout.FREE
     swizzle_bytes: int = 0
     elements: int | None = None  # if gaps make it more than the shape holds
+    is_certain: bool = True  # a layout written as a function may be a standard one in disguise
 
 
 FREE, LINEAR, CUSTOM = Arrangement(), Arrangement(Layout.LINEAR), Arrangement(Layout.CUSTOM)
@@ -36,8 +37,12 @@ def annotated_tiles(kernel: Kernel) -> dict[Buffer, Arrangement]:
     return {tile.storage: _annotated(tile, layout) for tile, layout in kernel.layouts.items() if tile.is_shared}
 
 
-def arrange_operands(tiles: dict[Buffer, Arrangement], plans: Mapping[Gemm, GemmPlan]) -> None:
-    """Add the operands of GEMMs. mma takes a tile as it finds it; wgmma and tcgen05 settle on the narrower swizzle."""
+def arrange_operands(tiles: dict[Buffer, Arrangement], plans: Mapping[Gemm, GemmPlan]) -> list[tuple[Gemm, Buffer]]:
+    """Add the operands of GEMMs, and return those that are already arranged in a way that their GEMM cannot read.
+
+    mma takes a tile as it finds it. wgmma and tcgen05 settle on the narrower of two swizzles, and on nothing else.
+    """
+    clashes = []
     for gemm, plan in plans.items():
         for tile, is_a in ((gemm.a.buffer, True), (gemm.b.buffer, False)):
             if not tile.is_shared or plan.selected == "fma" or tile.size_bytes is None:
@@ -48,9 +53,12 @@ def arrange_operands(tiles: dict[Buffer, Arrangement], plans: Mapping[Gemm, Gemm
                 wanted = _swizzled(_run_elements(tile, plan, is_a, is_k_major) * tile.bits)
                 if earlier is None or 0 < wanted.swizzle_bytes < earlier.swizzle_bytes:
                     tiles[tile.storage] = wanted
+                elif earlier.layout != wanted.layout:
+                    clashes.append((gemm, tile.storage))
             elif earlier is None:
                 on_volta = plan.request.on_volta
                 tiles[tile.storage] = _for_volta(tile, is_k_major) if on_volta else _for_mma(tile, is_k_major=True)
+    return clashes
 
 
 def _run_elements(tile: Buffer, plan: GemmPlan, is_a: bool, is_k_major: bool) -> int:
@@ -79,7 +87,7 @@ def _padded(tile: Buffer, bits: int) -> Arrangement:
     if columns * bits % 256:
         return LINEAR
     layers = prod(side for side in tile.shape[:-2] if isinstance(side, int))
-    return Arrangement(Layout.PADDED, 0, layers * (rows * columns + (rows - 1) * 128 // bits))
+    return Arrangement(Layout.CUSTOM, 0, layers * (rows * columns + (rows - 1) * 128 // bits))
 
 
 def _for_mma(tile: Buffer, *, is_k_major: bool) -> Arrangement:
@@ -106,7 +114,9 @@ def _annotated(tile: Buffer, layout: buffers.Layout) -> Arrangement:
         return LINEAR if rows % SWIZZLE_ROWS else _swizzled(columns * tile.bits)
     if kind == "make_volta_swizzled_layout":
         return _for_volta(tile, options.get("k_inner", True))
-    if kind == "make_linear_layout":
+    if kind == "make_mma_swizzle_layout" and not options.get("is_smooth") and columns * tile.bits % 512 == 0:
+        return _swizzled(columns * tile.bits) if columns * tile.bits <= 1024 else CUSTOM
+    if kind in ("make_linear_layout", "make_mma_swizzle_layout"):
         return LINEAR
     return _written_out(tile, layout) if kind == "Layout" else CUSTOM
 
@@ -119,5 +129,5 @@ def _written_out(tile: Buffer, layout: buffers.Layout) -> Arrangement:
     elements = prod(high + 1 for high in highest)
     declared = buffers.product(tile.shape)
     if isinstance(elements, int) and isinstance(declared, int) and elements > declared:
-        return Arrangement(Layout.PADDED, 0, elements)
-    return CUSTOM
+        return Arrangement(Layout.CUSTOM, 0, elements)
+    return CUSTOM._replace(is_certain=False)

@@ -69,6 +69,10 @@ def _special(copy: Copy, state: Lowering) -> CopyDecision:
     if copy.kind not in ("im2col", "transpose"):
         state.give_up(f"T.{copy.kind}", copy.line)
         return _decision(copy, "unknown", *names, f"T.{copy.kind} is not modelled.")
+    versioned = [side.buffer for side in (copy.source, copy.destination) if state.versions.get(side.buffer, 1) > 1]
+    if copy.kind == "transpose" and len(versioned) == 1:
+        message = f"Pipelining gives {versioned[0].name} an axis for its versions, which T.transpose does not expect."
+        state.refuse("copy-refused", message, "Transpose in a T.Parallel loop, or use one stage.", copy.line)
     return _decision(copy, "Normal", *names, f"T.{copy.kind} becomes a loop that the threads share.")
 
 

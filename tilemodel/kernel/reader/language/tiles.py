@@ -5,11 +5,11 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
+from tilemodel.core.errors import choose
 from tilemodel.kernel.buffers import FRAGMENT, LOCAL, SHARED, VARIABLE, Buffer, Region
-from tilemodel.kernel.builder import REDUCTIONS
 from tilemodel.kernel.expressions import Load, Op
 from tilemodel.kernel.ir import Atomic, Call, Copy, Fill, Gemm, Reduce, Statement, Store
-from tilemodel.kernel.operations import Rejected, as_region, check_gemm, paired_regions
+from tilemodel.kernel.operations import REDUCTIONS, Rejected, as_region, check_gemm, paired_regions
 from tilemodel.kernel.reader.failures import Unknown
 from tilemodel.kernel.reader.language.memory import allocate, pointer, tile
 from tilemodel.kernel.reader.language.options import options_of, whole
@@ -46,10 +46,11 @@ def _im2col(img: Any, col: Any, *args: Any, **keywords: Any) -> Copy:
 
 
 def _policy(value: Any) -> str:
-    name = POLICIES[value] if isinstance(value, int) and 0 <= value < len(POLICIES) else known(value)
-    if not isinstance(name, str) or name not in POLICIES:
+    if isinstance(value, int) and 0 <= value < len(POLICIES):
+        return POLICIES[value]
+    if not isinstance(known(value), str):
         raise Unknown(f"a warp policy is one of {', '.join(POLICIES)}")
-    return str(name)
+    return choose("policy", str(value), POLICIES)
 
 
 def _gemm(kind: str, positional: tuple[str, ...], /, *args: Any, annotations: Any = None, **keywords: Any) -> Gemm:
@@ -103,10 +104,12 @@ def _reduce(
 
 
 def reductions(**fixed: Any) -> dict[str, Any]:
-    def by_name(buffer: Any, out: Any, reduce_type: str, *args: Any, **keywords: Any) -> None:
-        _reduce(REDUCTIONS[REDUCTIONS.index(known(reduce_type))], buffer, out, *args, **fixed, **keywords)
+    named: dict[str, Any] = {f"reduce_{kind}": partial(_reduce, kind, **fixed) for kind in REDUCTIONS}
 
-    return {"reduce": by_name, **{f"reduce_{kind}": partial(_reduce, kind, **fixed) for kind in REDUCTIONS}}
+    def by_name(buffer: Any, out: Any, reduce_type: str, *args: Any, **keywords: Any) -> None:
+        named[f"reduce_{known(reduce_type)}"](buffer, out, *args, **keywords)
+
+    return {"reduce": by_name, **named}
 
 
 def _scan(kind: str, src: Any, dst: Any = None, dim: Any = 0, reverse: Any = False, annotations: Any = None) -> Any:
