@@ -127,7 +127,7 @@ def common_dtype(left: Value, right: Value) -> str:
         return right.dtype if "float" not in left.dtype or right.dtype == "float32" else left.dtype
     if isinstance(left, float) or isinstance(right, float):
         return "float32"
-    return right.dtype if isinstance(right, Expr) else "int32"
+    return right.dtype if isinstance(right, Expr) else "bool" if type(left) is type(right) is bool else "int32"
 
 
 def negate(condition: Value) -> Index:

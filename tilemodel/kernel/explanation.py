@@ -7,12 +7,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from tilemodel.core.errors import InputError, nearest, quoted
+from tilemodel.core.errors import InputError, choose, nearest, quoted
 from tilemodel.core.files import PathLike, read_text
 from tilemodel.core.reasons import Finding
 from tilemodel.core.report import Record, Report, Table
 from tilemodel.core.sizes import parse_size
 from tilemodel.hardware import Device, Gpu, Target, get_device, get_target
+from tilemodel.kernel.examples import EXAMPLES
+from tilemodel.kernel.ir import Kernel
 from tilemodel.kernel.lowering import KernelReport, lower_kernel
 from tilemodel.kernel.reader import MAX_SOURCE_BYTES, Machine, Reading, SourceFile
 from tilemodel.kernel.suggestions import suggest, suggestion_table, tunable
@@ -107,17 +109,15 @@ def destinations(
 
 def lower_reading(reading: Reading, where: Destination, *, advice: bool) -> list[KernelReport]:
     if reading.failure:
-        failed = KernelReport(
-            name=reading.name,
-            status="refused" if reading.failure.severity == "error" else "unknown",
-            target=where.machine.target,
-            device=where.device,
-            tilelang_version=where.version.name,
-            findings=(reading.failure,),
-        )
-        return [failed]
-    return [
-        lower_kernel(
+        return [_stopped(reading.name, reading.failure, where)]
+    reports = [_lower(kernel, where, advice) for kernel in reading.kernels]
+    # The compiler lowers a function as a whole, and stops at the first launch that it refuses.
+    return [report for report in reports if report.status == "refused"][:1] or reports
+
+
+def _lower(kernel: Kernel, where: Destination, advice: bool) -> KernelReport:
+    try:
+        return lower_kernel(
             kernel,
             target=where.target,
             device=where.device,
@@ -125,8 +125,22 @@ def lower_reading(reading: Reading, where: Destination, *, advice: bool) -> list
             tilelang_version=where.version,
             advice=advice,
         )
-        for kernel in reading.kernels
-    ]
+    except Exception as error:  # a file can hold anything, and one kernel must not end a run over thousands
+        message = f"The model failed on this kernel ({type(error).__name__}: {error})."
+        return _stopped(
+            kernel.name, Finding("warning", "model-fault", message, "Please report it.", kernel.line), where
+        )
+
+
+def _stopped(name: str, finding: Finding, where: Destination) -> KernelReport:
+    return KernelReport(
+        name=name,
+        status="refused" if finding.severity == "error" else "unknown",
+        target=where.machine.target,
+        device=where.device,
+        tilelang_version=where.version.name,
+        findings=(finding,),
+    )
 
 
 class KernelFile:
@@ -138,6 +152,8 @@ class KernelFile:
     def __init__(self, path: PathLike | None = None, *, text: str | None = None) -> None:
         if isinstance(text, str) and path is None:
             self._source = SourceFile(text)
+        elif isinstance(path, str) and path.startswith("example:") and text is None:
+            self._source = SourceFile(EXAMPLES[choose("example", path, EXAMPLES)])
         elif isinstance(path, str | os.PathLike) and text is None:
             self._source = SourceFile(read_text(path, MAX_SOURCE_BYTES), path)
         else:
@@ -164,7 +180,7 @@ class KernelFile:
         reports: list[KernelReport] = []
         for where in destinations(target, device, tilelang_version, registers):
             reading = self._source.read(function, given, where.machine)
-            notes = (*reading.notes, *_unused(reading))
+            notes = (*reading.notes, *unused_settings(reading))
             lowered = lower_reading(reading, where, advice=advice)
             if advice and any(report.verdict not in ("works", "unknown") for report in lowered):
                 lowered = self._advised(lowered, reading, given, where)
@@ -210,7 +226,7 @@ def _nothing_found(searched: list[str]) -> Finding:
     return Finding("note", "no-suggestion", message, "Make them arguments, with names such as block_M and num_stages.")
 
 
-def _unused(reading: Reading) -> list[Finding]:
+def unused_settings(reading: Reading) -> list[Finding]:
     """A setting that nothing takes is a mistake, except that TileLang lets an eager function be given any keyword."""
     notes = []
     for name in reading.unused:
@@ -227,6 +243,10 @@ def open_kernel_file(source: PathLike | KernelFile) -> KernelFile:
     if isinstance(source, KernelFile):
         return source
     return KernelFile(text=source) if isinstance(source, str) and "\n" in source else KernelFile(source)
+
+
+def source_file(source: PathLike | KernelFile) -> SourceFile:
+    return open_kernel_file(source)._source
 
 
 def explain(

@@ -219,7 +219,8 @@ def multiply(left: Index, right: Index) -> Index:
         if isinstance(left, Expr):
             return Op("mul", (left, right))
         left, right = right, left
-    if not right:
+    scale: int = right  # type: ignore[assignment]
+    if not scale:
         return 0
     terms, constant = affine_parts(left)
-    return affine({term: factor * right for term, factor in terms.items()}, constant * right)
+    return affine({term: factor * scale for term, factor in terms.items()}, constant * scale)

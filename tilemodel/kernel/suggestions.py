@@ -48,7 +48,9 @@ def spills(reports: Sequence[KernelReport]) -> bool:
 
 def suggestion_table(suggestions: Sequence[Suggestion]) -> Table:
     rows = [(s.flags + " (spills registers)" * s.spills, s.shared_bytes, s.launch_threads) for s in suggestions]
-    return Table(("change", "shared bytes", "threads"), rows, "The nearest settings that lower and fit")
+    width = 3 if any(s.shared_bytes is not None for s in suggestions) else 1  # an Ascend kernel has neither figure
+    columns = ("change", "shared bytes", "threads")[:width]
+    return Table(columns, [row[:width] for row in rows], "The nearest settings that lower and fit")
 
 
 def _moves(name: str, value: Any) -> list[tuple[float, int]]:

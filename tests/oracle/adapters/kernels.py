@@ -16,7 +16,7 @@ def predict(case):
             function=case["function"],
             settings=case["args"],
             target=case["target"],
-            tilelang_version=case.get("tilelang_version", "0.1.15"),
+            tilelang_version=case.get("tilelang", "0.1.15"),
             advice=False,
         )
         .kernel

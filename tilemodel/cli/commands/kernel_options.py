@@ -9,7 +9,7 @@ from tilemodel.models.versions import DEFAULT_VERSION
 
 
 def add_kernel_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", help="a TileLang source file; it is read, never run")
+    parser.add_argument("file", help="a TileLang source file; it is read, never run (or example:attention)")
     parser.add_argument("--function", metavar="NAME", help="the kernel, or outer.inner (default: the only one)")
     parser.add_argument(
         "--set",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 
 _LAUNCHES = ("Kernel", "ClusterKernel", "MixedKernel")
@@ -46,11 +47,27 @@ def declared_parameters(node: ast.FunctionDef) -> set[str]:
     return {line.target.id for line in declarations if isinstance(line.target, ast.Name)}
 
 
+def argument_names(module: ast.Module, function: str) -> set[str]:
+    """Return the parameters and `T.const` sizes of a top-level definition and of everything that it defines."""
+    names: set[str] = set()
+    for definition in statements(module):
+        if isinstance(definition, _Definition) and definition.name == function.partition(".")[0]:
+            for node in ast.walk(definition):
+                if isinstance(node, ast.FunctionDef) and not _decorated(node, "prim_func", "macro"):
+                    parameters = {arg.arg for arg in (*node.args.args, *node.args.kwonlyargs)}
+                    names |= parameters - declared_parameters(node)
+                elif isinstance(node, ast.Call) and last_name(node) == "const" and node.args:
+                    names.update(re.findall(r"\w+", str(getattr(node.args[0], "value", ""))))
+    return names
+
+
 def kernel_names(node: ast.AST) -> list[str]:
     """Return what `--function` can name in a module, function or class: `name`, or `outer.inner`."""
     names = []
     for inner in statements(node):
         if not isinstance(inner, _Definition) or _decorated(inner, "macro", "inline"):
+            continue
+        if any(ast.unparse(mark).startswith("triton.") for mark in inner.decorator_list if last_name(mark) == "jit"):
             continue
         if _decorated(inner, "prim_func"):
             names += [inner.name] if isinstance(node, ast.Module) else [""]

@@ -63,7 +63,7 @@ class Entry:
                 return self._trace(value.function, {}, value.pass_configs)
             given: Mapping[str, Any] = {}
             if isinstance(value, Compiled):
-                value, given = value.program, value.arguments
+                given, value = value.arguments, value.program
             function = value.function if isinstance(value, Jit) else value
             if isinstance(function, Function) and self._is_eager(function, isinstance(value, Jit)):
                 self.is_eager = True
@@ -134,7 +134,7 @@ class Entry:
 
     @staticmethod
     def _first_configuration(callee: Jit, values: dict[str, Any]) -> dict[str, Any]:
-        if not any(value is MISSING for value in values.values()):
+        if not any(value is MISSING or value is None for value in values.values()):
             return {}
         try:
             configs = callee.configs
@@ -179,7 +179,8 @@ class Entry:
         if not tracer.kernels:
             run.line = unresolved[0].line if unresolved else run.line
             raise Unknown(unresolved[0].cause if unresolved else f"{self.name} has no `with T.Kernel(...)`")
-        for kernel in tracer.kernels:
+        for number, kernel in enumerate(tracer.kernels, start=1):
+            kernel.name += f" (launch {number})" * (len(tracer.kernels) > 1)
             kernel.pass_configs = tracer.pass_configs
             if tracer.has_lets:
                 drop_unused_lets(kernel.body, set())

@@ -11,7 +11,7 @@ from tilemodel.core.files import PathLike
 from tilemodel.core.reasons import Finding
 from tilemodel.kernel.ir import Kernel
 from tilemodel.kernel.operations import Rejected
-from tilemodel.kernel.reader.discovery import kernel_names
+from tilemodel.kernel.reader.discovery import argument_names, kernel_names
 from tilemodel.kernel.reader.entry import Entry
 from tilemodel.kernel.reader.failures import FAILURES, Raised, describe, is_certain, is_limit
 from tilemodel.kernel.reader.libraries.frameworks import Machine
@@ -40,6 +40,7 @@ class Reading:
     constants: set[str] = field(default_factory=set)  # the names among those that are T.const sizes
     unused: list[str] = field(default_factory=list)  # the settings that nothing took
     spellings: dict[str, str] = field(default_factory=dict)  # the setting that each parameter took
+    implied: list[str] = field(default_factory=list)  # the parameters that took an implied setting
     is_eager: bool = False
     steps: int = 0  # the work that it took
 
@@ -61,6 +62,7 @@ class SourceFile:
         self.name = self.path or "the source"
         self._tree = parse(text, self.name)
         self.kernel_names = kernel_names(self._tree)
+        self._argument_names: dict[str, set[str]] = {}
         self._modules: dict[tuple[object, ...], Module] = {}
 
     def choose(self, function: str | None) -> str:
@@ -75,10 +77,23 @@ class SourceFile:
         listed = ", ".join(self.kernel_names[:_LISTED_KERNELS]) + ", ..." * (len(self.kernel_names) > _LISTED_KERNELS)
         raise InputError(f"{self.name} has {len(self.kernel_names)} kernels; choose one with --function: {listed}")
 
-    def read(self, function: str | None, settings: Mapping[str, Any], machine: Machine) -> Reading:
+    def argument_names(self, function: str) -> set[str]:
+        if function not in self._argument_names:
+            self._argument_names[function] = argument_names(self._tree, function)
+        return self._argument_names[function]
+
+    def read(
+        self,
+        function: str | None,
+        settings: Mapping[str, Any],
+        machine: Machine,
+        implied: Mapping[str, Any] | None = None,
+    ) -> Reading:
+        """Read one function. `implied` settings are used only where it has such an argument, and none is given."""
         name = self.choose(function)
-        entry, reading = Entry(name, Settings(settings)), Reading(name)
-        run = Run()
+        taker = Settings(settings, implied or {}, lambda: self.argument_names(name))
+        entry, reading = Entry(name, taker), Reading(name)
+        run = Run(machine.sms)
         token, steps = RUN.set(run), MAX_STEPS
         try:
             module = self._module(machine)
@@ -92,13 +107,14 @@ class SourceFile:
                 raise LimitReached(f"{self.name}, line {run.line}: {describe(failure)}") from None
             if isinstance(failure, InputError) and not isinstance(failure, Rejected):
                 raise
-            reading.failure = _finding(failure, run.line)
+            reading.failure = _finding(failure, run.line, taker.parameters)
         else:
-            reading.unused = list(entry.settings.unused)
+            reading.unused = list(taker.unused)
         finally:
             RUN.reset(token)
-        reading.arguments, reading.constants = entry.settings.parameters, entry.settings.constants
-        reading.spellings, reading.is_eager, reading.steps = entry.settings.spellings, entry.is_eager, steps - run.steps
+        reading.arguments, reading.constants = taker.parameters, taker.constants
+        reading.spellings, reading.is_eager, reading.steps = taker.spellings, entry.is_eager, steps - run.steps
+        reading.implied = taker.implied_taken
         if entry.from_autotuner:
             taken = ", ".join(
                 f"{name}={value}" for name, value in reading.plain_arguments.items() if name in entry.from_autotuner
@@ -109,7 +125,7 @@ class SourceFile:
 
     def _module(self, machine: Machine) -> Module:
         """The top level is evaluated once for each GPU, since a file may ask which one it runs on."""
-        key = (machine.target.name, machine.gpu and machine.gpu.sms)
+        key = (machine.target.name, machine.gpu and (machine.gpu.name, machine.gpu.sms))
         if key not in self._modules:
             module = Module(Importer(machine), self.path, is_main=True)
             module.evaluate(self._tree)
@@ -122,12 +138,15 @@ class SourceFile:
         return InputError(f"{self.name} does not define {quoted(name)} when it is imported")
 
 
-def _finding(failure: Exception, line: int) -> Finding:
+def _finding(failure: Exception, line: int, arguments: Mapping[str, Any]) -> Finding:
     if not is_certain(failure):
-        fix = "Give the value with --set, or write this line with what the reader understands."
-        return Finding("warning", "unresolved", f"This could not be read: {describe(failure)}.", fix, line)
+        unset = [name for name, value in arguments.items() if value is None]
+        fix = (
+            f"Give {', '.join(unset)} a value with --set." if unset else "Make what it needs an argument, and --set it."
+        )
+        return Finding("warning", "unresolved", f"This could not be read: {describe(failure).rstrip('.')}.", fix, line)
     if isinstance(failure, Raised | ZeroDivisionError):
         message = f"The file's own code raises {describe(failure)}"
         return Finding("error", "kernel-raises", message.rstrip(".") + ".", "Choose arguments that it accepts.", line)
-    message = f"TileLang's front end raises: {describe(failure)}."
-    return Finding("error", "front-end-refusal", message, "Make the shapes and arguments on this line agree.", line)
+    message = f"TileLang raises: {describe(failure)}."
+    return Finding("error", "front-end-refusal", message, getattr(failure, "fix", ""), line)

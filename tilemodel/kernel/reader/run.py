@@ -5,6 +5,7 @@ Work is counted, not timed, so that a file gets the same answer on every machine
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
@@ -27,9 +28,10 @@ _COLLECTIONS = (tuple, list, set, frozenset)
 class Run:
     """`line` is the last line reached in the user's own file; `tracer` is set while a kernel's body is read."""
 
-    __slots__ = ("defined", "depth", "line", "steps", "tracer")
+    __slots__ = ("count_sms", "defined", "depth", "line", "steps", "tracer")
 
-    def __init__(self) -> None:
+    def __init__(self, count_sms: Callable[[], Any]) -> None:
+        self.count_sms = count_sms
         self.steps = MAX_STEPS
         self.depth = 0
         self.line = 0

@@ -5,30 +5,35 @@ from __future__ import annotations
 import ast
 import math
 import re
-from collections.abc import Iterable, Mapping
+import warnings
+from collections.abc import Callable, Collection, Mapping
 from functools import lru_cache
 from typing import Any
 
-from tilemodel.core.errors import InputError, fold, quoted
+from tilemodel.core.errors import InputError, choose, fold, quoted
 from tilemodel.core.sizes import parse_size
-from tilemodel.hardware.dtypes import get_dtype
 from tilemodel.hardware.targets import WARP_THREADS
-from tilemodel.kernel.reader.language.dtypes import TORCH_TYPES, DataType, TorchType
+from tilemodel.kernel.reader.language.dtypes import TORCH_TYPES, DataType, TorchType, dtype_name
 from tilemodel.kernel.reader.language.tiles import POLICY
 from tilemodel.kernel.reader.python.classes import Instance
 from tilemodel.kernel.reader.python.values import MISSING
+from tilemodel.kernel.reader.run import MAX_INTEGER_BITS
 from tilemodel.models.gemm.request import POLICIES
 
 _MAX_LITERAL_CHARACTERS = 10_000
-_SHOWN_ITEMS, _SHOWN_CHARACTERS = 16, 200
+_SHOWN_ITEMS, _SHOWN_CHARACTERS, _SHOWN_DEPTH = 16, 200, 2
+# Spellings, once folded, and the name that they share.
 _MEANINGS = (
     (re.compile(r"(?:block|blk|tile)(?:size)?([a-z]{1,2})|b([mnk])"), "block_"),
     (re.compile(r"(?:num|n)?threads(?:perblock)?|threadnum"), "threads"),
+    (re.compile(r"(?:num|n)?warps"), "warps"),
     (re.compile(r"(?:num|n)?stages?"), "stages"),
     (re.compile(r"enablerasteri?z?ation"), "enable_rasterization"),
+    (re.compile(r"(?:in|input)?dtype"), "dtype"),
 )
-_WARPS = ("numwarps", "warps")
-_WORDS = {"true": True, "false": False, "none": None, "null": None}
+_LEAST_SIZES = {"block_m": 1, "block_n": 1, "block_k": 1, "threads": 1, "warps": 1, "stages": 0}
+_TRUTHS = {"true": True, "false": False}
+_ANSWERS = _TRUTHS | {"yes": True, "no": False, "on": True, "off": False}
 
 
 @lru_cache(maxsize=1024)
@@ -41,106 +46,137 @@ def meaning(name: str) -> str:
     return folded
 
 
+def is_size(name: str) -> bool:
+    return meaning(name) in _LEAST_SIZES
+
+
+def check_size(name: str, value: Any) -> Any:
+    """Return `value`; as a whole number, if `name` is that of a tile's side, or of the threads or the stages."""
+    if not is_size(name) or value is None or (meaning(name) == "threads" and isinstance(value, tuple | list)):
+        return value
+    return parse_size(value, name, _LEAST_SIZES[meaning(name)])
+
+
+def same_setting(key: str, value: Any, name: str) -> Any:
+    """Return the value that `key=value` means for the parameter `name`, or MISSING if it is about something else."""
+    if (meaning(key), meaning(name)) == ("warps", "threads"):
+        return parse_size(value, key) * WARP_THREADS
+    if (meaning(key), meaning(name)) == ("threads", "warps"):
+        return parse_size(value, key) / WARP_THREADS
+    return value if meaning(key) == meaning(name) else MISSING
+
+
 def parse_value(text: str) -> Any:
     """Return a Python literal, or else the text itself."""
     if len(text) > _MAX_LITERAL_CHARACTERS:
         raise InputError(f"the value {quoted(text)} is longer than {_MAX_LITERAL_CHARACTERS:,} characters")
     try:
-        return ast.literal_eval(text.strip())
+        with warnings.catch_warnings(action="ignore"):
+            return ast.literal_eval(text.strip())
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return text
 
 
-def _is_dtype(value: Any) -> bool:
-    return isinstance(value, TorchType) or (isinstance(value, str) and value in TORCH_TYPES)
-
-
-def coerce(name: str, value: Any, default: Any = MISSING) -> Any:
+def coerce(name: str, value: Any, default: Any) -> Any:
     """Return `value` in the form that the parameter takes, judging by its name and its default."""
-    if type(value) is float and value.is_integer() and type(default) is not float and _is_size(name, default):
-        value = int(value)
-    if isinstance(value, str):
-        value = _from_text(name, value, default)
-    elif type(value).__name__ == "dtype":  # a real torch or TileLang dtype, given through the Python API
+    if isinstance(value, int) and value.bit_length() > MAX_INTEGER_BITS:
+        raise InputError(f"{name} cannot be {quoted(value)}")
+    if isinstance(value, str) or type(value).__name__ == "dtype":  # the Python API may be given torch's own
         value = _from_text(name, str(value), default)
-    elif meaning(name) == "policy" and type(value) is int and 0 <= value < len(POLICIES):
-        value = POLICY.enum_members[value]
-    kind = meaning(name)
-    if value is not None and not isinstance(value, tuple | list) and kind.startswith(("block_", "threads", "stages")):
-        if not isinstance(default, bool | str):
-            return parse_size(value, name, 0 if kind == "stages" else 1)
-    elif type(default) is int and isinstance(value, str):
-        return parse_size(value, name, 0)
-    return value
-
-
-def _is_size(name: str, default: Any) -> bool:
-    return type(default) is int or meaning(name) == "policy"
+    if not isinstance(default, bool | str):
+        value = check_size(name, value)
+    if type(default) is bool and isinstance(value, str):
+        raise InputError(f"{name} must be True or False, not {quoted(value)}")
+    is_policy = meaning(name) == "policy" or getattr(default, "cls", None) is POLICY
+    if type(value) is float and value.is_integer() and (isinstance(default, int) or is_policy):
+        value = int(value)
+    if is_policy and type(value) is int and not isinstance(default, str):
+        if not 0 <= value < len(POLICIES):
+            raise InputError(f"{name} must be 0 (Square), 1 (FullRow) or 2 (FullCol), not {value}")
+        return POLICY.enum_members[value]
+    # Other whole numbers may be anything that the kernel makes of them, but one that is a size stays one.
+    is_count = type(default) is int and default > 1 and not re.search(r"scale|eps|alpha|beta|cap", name)
+    return parse_size(value, name, 0) if is_count and isinstance(value, str | float) else value
 
 
 def _from_text(name: str, text: str, default: Any) -> Any:
+    """Text stays text, unless its prefix or the parameter's default shows that it names something."""
     prefix, _, last = text.strip().rpartition(".")
-    if last in POLICIES and (prefix.endswith("GemmWarpPolicy") or isinstance(default, Instance) or name == "policy"):
-        return text if isinstance(default, str) else POLICY.attributes[last]
-    if isinstance(default, Instance) and last in default.cls.attributes and default.cls.enum_members:
-        return default.cls.attributes[last]
-    if text.casefold() in _WORDS and not isinstance(default, str):
-        return _WORDS[text.casefold()]
-    if (prefix in ("T", "torch") and last in TORCH_TYPES) or (_is_dtype(default) and not _is_dtype(text)):
-        dtype = get_dtype(text).name
-        is_torch = isinstance(default, TorchType) or (prefix == "torch" and not isinstance(default, str))
-        return TORCH_TYPES[dtype] if is_torch else DataType(dtype)
-    return text
+    cls = POLICY if prefix.endswith(POLICY.name) else getattr(default, "cls", None)
+    if cls and cls.enum_members:
+        return cls.attributes[choose(name, last, (member.attributes["name"] for member in cls.enum_members))]
+    words = _ANSWERS if isinstance(default, bool) else {} if isinstance(default, str) else _TRUTHS
+    if text.strip().casefold() in words:
+        return words[text.strip().casefold()]
+    takes_dtype = isinstance(default, TorchType) or (isinstance(default, str) and default in TORCH_TYPES)
+    if not takes_dtype and not (prefix in ("T", "torch") and last in TORCH_TYPES):
+        return text
+    if isinstance(default, TorchType) or (prefix == "torch" and not isinstance(default, str)):
+        return TORCH_TYPES.get(dtype_name(text), text)
+    return DataType(text if text in TORCH_TYPES and type(default) is str else dtype_name(text))
 
 
-def as_setting(value: Any, depth: int = 0) -> Any:
-    """Return an argument's value as JSON-ready data that `coerce` reads back, or MISSING."""
+def as_setting(value: Any, otherwise: Any = MISSING, depth: int = 0) -> Any:
+    """Return an argument's value as JSON-ready data that `coerce` reads back, or `otherwise` if it has no such form."""
     if isinstance(value, Instance):
-        return value.attributes["name"] if value.cls.enum_members else MISSING
-    if isinstance(value, tuple | list) and len(value) <= _SHOWN_ITEMS and depth < 2:
-        parts = [as_setting(part, depth + 1) for part in value]
-        return MISSING if any(part is MISSING for part in parts) else parts
-    if isinstance(value, str | TorchType):
+        return value.attributes["name"] if value.cls.enum_members else otherwise
+    if isinstance(value, tuple | list | dict) and len(value) <= _SHOWN_ITEMS and depth < _SHOWN_DEPTH:
+        parts = [
+            as_setting(part, MISSING, depth + 1) for part in (value.values() if isinstance(value, dict) else value)
+        ]
+        if any(part is MISSING for part in parts) or (isinstance(value, dict) and {*map(type, value)} - {str}):
+            return otherwise
+        return dict(zip(value, parts, strict=True)) if isinstance(value, dict) else parts
+    if isinstance(value, str | TorchType) or (isinstance(value, float) and not math.isfinite(value)):
         return str(value)[:_SHOWN_CHARACTERS]
-    if isinstance(value, float) and not math.isfinite(value):
-        return str(value)
-    return value if value is None or isinstance(value, int | float) else MISSING
+    return value if value is None or isinstance(value, int | float) else otherwise
 
 
 class Settings:
-    """Hands out the given values by parameter, and remembers which were taken."""
+    """Hands out the given values by parameter, and remembers which were taken.
 
-    def __init__(self, given: Mapping[str, Any]) -> None:
+    `implied` values are used where nothing is given, and need not be taken. `own_names` gives the function's own names
+    for its parameters, none of which is ever read as a spelling of another.
+    """
+
+    def __init__(
+        self, given: Mapping[str, Any], implied: Mapping[str, Any], own_names: Callable[[], Collection[str]]
+    ) -> None:
         self.given = given
         self.unused = dict.fromkeys(given)
         self.parameters: dict[str, Any] = {}  # every one that was met, with the value that it got
-        self.spellings: dict[str, str] = {}
-        self.constants: set[str] = set()  # those among them that are T.const sizes
+        self.spellings: dict[str, str] = {}  # the setting that each parameter took
+        self.constants: set[str] = set()  # the parameters that are T.const sizes
+        self.implied_taken: list[str] = []
+        self._implied = implied
+        self._own_names = own_names
 
-    def take(self, name: str, default: Any, siblings: Iterable[str] = ()) -> Any:
+    def take(self, name: str, default: Any, siblings: Collection[str] = ()) -> Any:
         """Return the value for `name`: under that name, else under another spelling, else `default`."""
-        key, scale = (name, 1) if name in self.given else self._other_spelling(name, siblings)
-        if key is None:
-            value = default
-        else:
+        value = default
+        if key := name if name in self.given else self._other_spelling(name, siblings):
             self.unused.pop(key, None)
             self.spellings[name] = key
-            value = self.given[key] if scale == 1 else parse_size(self.given[key], key) * scale
-            value = coerce(name, value, default)
+            value = coerce(name, same_setting(key, self.given[key], name), default)
+        elif key := next((key for key in self._implied if name == key or meaning(name) == key), None):
+            self.implied_taken.append(name)
+            value = coerce(name, self._implied[key], default)
         if value is not MISSING:
             self.parameters[name] = value
         return value
 
-    def _other_spelling(self, name: str, siblings: Iterable[str]) -> tuple[str | None, int]:
-        if not self.unused or len(name) == 1:  # K and k are often different sizes
-            return None, 1
-        wanted = meaning(name)
-        free = [key for key in self.unused if key not in siblings]
-        keys = [key for key in free if meaning(key) == wanted]
-        if len(keys) > 1:
-            raise InputError(f"{' and '.join(keys)} both set {name}; give only one")
-        if keys and any(other != name and meaning(other) == wanted and other not in self.given for other in siblings):
-            raise InputError(f"{keys[0]} could mean more than one of the kernel's arguments; use the kernel's own name")
-        if keys or wanted != "threads":
-            return next(iter(keys), None), 1
-        return next((key for key in free if fold(key) in _WARPS), None), WARP_THREADS
+    def _other_spelling(self, name: str, siblings: Collection[str]) -> str | None:
+        meant = {key: same_setting(key, self.given[key], name) for key in self.unused if key not in siblings}
+        keys = [key for key, value in meant.items() if value is not MISSING and key not in self._own_names()]
+        if not keys:
+            return None
+        rivals = [other for other in siblings if other != name and other not in self.given]
+        if rival := next((other for other in rivals if meaning(other) == meaning(keys[0])), None):
+            if meaning(name) != meaning(rival):
+                return None  # num_warps is for the kernel's own warps, if it has them beside its threads
+            raise InputError(f"{keys[0]} could mean {name} or {rival}; use the kernel's own name")
+        for key in keys[1:]:
+            if meant[key] != meant[keys[0]]:
+                raise InputError(f"{keys[0]} and {key} both set {name}, to different values")
+            del self.unused[key]
+        return keys[0]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Callable
 from typing import Any
 
 from tilemodel.core.errors import InputError
@@ -11,11 +12,11 @@ from tilemodel.kernel.buffers import GLOBAL, Buffer
 from tilemodel.kernel.expressions import Expr, Load, Op, Var
 from tilemodel.kernel.ir import Call, If, Statement, Store, While
 from tilemodel.kernel.reader.failures import Unknown, describe, is_certain, is_limit
-from tilemodel.kernel.reader.language.frames import Frame, LoopFrame, serial
+from tilemodel.kernel.reader.language.frames import Frame, LoopFrame, ThreadBinding, serial
 from tilemodel.kernel.reader.python.attributes import get_item, set_item, subscript_buffer
 from tilemodel.kernel.reader.python.expressions import Assign
 from tilemodel.kernel.reader.python.functions import BREAK, CONTINUE, Evaluate, Execute
-from tilemodel.kernel.reader.python.operators import BINARY, scalar, symbolic
+from tilemodel.kernel.reader.python.operators import BINARY, condition, scalar, symbolic
 from tilemodel.kernel.reader.python.statements import PlainCompiler, iterate
 from tilemodel.kernel.reader.python.values import Opaque, Scope, items, known
 from tilemodel.kernel.reader.run import checked
@@ -24,9 +25,9 @@ from tilemodel.kernel.reader.tracer import Tracer, current
 _IN_KERNEL_LOOP = "<in a kernel loop>"
 
 
-def _condition(value: Any) -> Any:
+def _condition(value: Any, check: Callable[[Any], Any] = condition) -> Any:
     """Return an expression, for a condition that is decided at run time, or else True or False."""
-    return scalar(value) if isinstance(value, Expr | Buffer) else bool(value)
+    return check(value) if isinstance(value, Expr | Buffer) else bool(value)
 
 
 def _store(owner: Any, key: Any, value: Any) -> None:
@@ -73,7 +74,7 @@ class TracedCompiler(PlainCompiler):
         def joined(scope: Scope) -> Any:
             value = _condition(left(scope))
             if isinstance(value, Expr):
-                return symbolic("and" if is_and else "or", value, right(scope))
+                return symbolic("and" if is_and else "or", value, condition(right(scope)))
             return right(scope) if value == is_and else value
 
         return joined
@@ -82,10 +83,10 @@ class TracedCompiler(PlainCompiler):
         test, then, otherwise = map(self.expression, (node.test, node.body, node.orelse))
 
         def choose(scope: Scope) -> Any:
-            condition = _condition(test(scope))
-            if isinstance(condition, Expr):
-                return checked(select(condition, scalar(then(scope)), scalar(otherwise(scope))))
-            return then(scope) if condition else otherwise(scope)
+            holds = _condition(test(scope))
+            if isinstance(holds, Expr):
+                return checked(select(holds, scalar(then(scope)), scalar(otherwise(scope))))
+            return then(scope) if holds else otherwise(scope)
 
         return choose
 
@@ -94,13 +95,19 @@ class TracedCompiler(PlainCompiler):
         if isinstance(node, ast.Name):
             name = node.id
             return lambda scope, value: current().bind(scope, name, value)
-        return self.unpacking(node, self._bound) if isinstance(node, ast.Tuple | ast.List) else self.target(node)
+        if not isinstance(node, ast.Tuple | ast.List):
+            return self.target(node)
+        unpack = self.unpacking(node, self._bound)
+        # `as (bx,)` works on a grid with one axis.
+        return lambda scope, value: unpack(scope, (value,) if isinstance(value, Var | int) else value)
 
     def assigned(self, node: ast.expr) -> Assign:
         self.nodes += 1
         if isinstance(node, ast.Name):
             name = node.id
-            return lambda scope, value: current().assign(scope, name, value)
+            return lambda scope, value: current().assign(
+                scope, name, value.variable if type(value) is ThreadBinding else value
+            )
         if isinstance(node, ast.Subscript):
             owner, key = self.expression(node.value), self.expression(node.slice)
             return lambda scope, value: _store(owner(scope), key(scope), value)
@@ -141,10 +148,11 @@ class TracedCompiler(PlainCompiler):
         test, body, orelse = self.expression(node.test), self.block(node.body), self.block(node.orelse)
 
         def branch(scope: Scope) -> Any:
-            condition = _condition(test(scope))
-            if not isinstance(condition, Expr):
-                return body(scope) if condition else orelse(scope)
-            tracer, statement = current(), If(condition, [], [])
+            value = test(scope)
+            holds = _condition(value, scalar if type(value) is Var else condition)  # a bare name may be a number
+            if not isinstance(holds, Expr):
+                return body(scope) if holds else orelse(scope)
+            tracer, statement = current(), If(holds, [], [])
             tracer.emit(statement)
             tracer.inside(statement.body, lambda: body(scope))
             return tracer.inside(statement.orelse, lambda: orelse(scope))
@@ -176,9 +184,9 @@ class TracedCompiler(PlainCompiler):
         def loop(scope: Scope) -> None:
             value = test(scope)
             # A true constant is a folded comparison, or else TileLang would refuse the loop as endless.
-            if (condition := _condition(value)) is False:
+            if (holds := _condition(value, scalar)) is False:
                 return
-            tracer, statement = current(), While(condition, [])
+            tracer, statement = current(), While(holds, [])
             tracer.emit(statement)
             outer, scope[_IN_KERNEL_LOOP] = scope.get(_IN_KERNEL_LOOP), True
             try:

@@ -52,7 +52,7 @@ class Tracer:
 
     def emit(self, statement: Statement) -> None:
         self.count()
-        statement.line = self.run.line
+        statement.line = self.run.line  # type: ignore[misc]
         self.body.append(statement)
 
     def unresolved(self, cause: str) -> None:

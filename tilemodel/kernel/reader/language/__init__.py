@@ -6,6 +6,7 @@ from typing import Any
 
 from tilemodel.kernel.reader.language import ascend, decorators, frames, intrinsics, layouts, memory, tiles
 from tilemodel.kernel.reader.language.dtypes import DTYPE_NAMES, find_dtype
+from tilemodel.kernel.reader.language.scheduler import tile_scheduler
 from tilemodel.kernel.reader.python.values import Namespace
 
 _SUBMODULES = ("proxy", "dtypes", "kernel", "builtin", "tir", "op", "fp8", "common")
@@ -25,6 +26,7 @@ _MEMBERS = {
     **tiles.NAMES,
     **layouts.NAMES,
     **decorators.NAMES,
+    "PersistentTileScheduler": tile_scheduler,
 }
 CUDA = _dialect("T", dict(_MEMBERS))
 ASCEND = _dialect("T", _MEMBERS | ascend.NAMES)

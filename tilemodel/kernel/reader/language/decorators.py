@@ -107,7 +107,7 @@ def compile_kernel(func: Any = None, *args: Any, pass_configs: Any = None, **_: 
 
 def _meta_class(cls: Class) -> Class:
     """Methods that store to a buffer become macros."""
-    for name, value in cls.attributes.items():
+    for name, value in cls.attributes.items() if cls.is_users else ():
         if type(value) is Function and not name.startswith("__") and isinstance(value.code.node, ast.FunctionDef):
             nodes = [inner for statement in value.code.node.body for inner in own_nodes(statement)]
             spend(len(nodes))

@@ -88,6 +88,7 @@ TORCH_TYPES = {name: _TORCH_BY_NAME[_named(name)] for name in _NAMES}
 DTYPE_CLASS = BuiltinClass("dtype", data_type, DataType)
 DTYPE_NAMES = {
     **{name: DataType(_named(name)) for name in _NAMES},
+    **{f"{kind[0]}{bits}": DataType(f"{kind}{bits}") for kind in ("int", "uint", "float") for bits in (16, 32, 64)},
     "dtype": DTYPE_CLASS,
     "get_tvm_dtype": data_type,
     "determine_fp8_type": lambda fp8_format="e4m3", device=None: data_type(fp8_format),

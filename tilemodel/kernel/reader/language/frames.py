@@ -17,6 +17,7 @@ from tilemodel.kernel.reader.failures import TooMuch, Unknown
 from tilemodel.kernel.reader.language.memory import sizes
 from tilemodel.kernel.reader.language.options import options_of, whole
 from tilemodel.kernel.reader.python.attributes import index
+from tilemodel.kernel.reader.python.operators import scalar
 from tilemodel.kernel.reader.python.values import items, known
 from tilemodel.kernel.reader.run import checked
 from tilemodel.kernel.reader.tracer import MAX_LAUNCHES, Tracer, current
@@ -35,6 +36,16 @@ class LoopFrame(Frame):
     __slots__ = ()
 
 
+class ThreadBinding(LoopFrame):
+    """It has one value in each thread, so it may also be assigned to a name."""
+
+    __slots__ = ("variable",)
+
+    def __init__(self, variable: Var) -> None:
+        super().__init__(lambda tracer, fill: fill(variable))
+        self.variable = variable
+
+
 def _nest(tracer: Tracer, statements: list[Statement], value: Any, fill: Fill) -> None:
     """Emit each statement inside the one before it, and fill the last."""
     first, *rest = statements
@@ -43,7 +54,12 @@ def _nest(tracer: Tracer, statements: list[Statement], value: Any, fill: Fill) -
 
 
 def _loop(statements: list[Statement], value: Any) -> LoopFrame:
-    return LoopFrame(lambda tracer, fill: _nest(tracer, statements, value, fill))
+    def enter(tracer: Tracer, fill: Fill) -> None:
+        first = statements[0]
+        if tracer.launch or not (isinstance(first, Loop) and bounds(first.extent)[1] <= 0):
+            _nest(tracer, statements, value, fill)  # else a loop on the host never runs, and launches nothing
+
+    return LoopFrame(enter)
 
 
 def _extent(value: Any) -> Index:
@@ -51,7 +67,9 @@ def _extent(value: Any) -> Index:
 
 
 def _one_or_all(values: Any) -> Any:
-    return values[0] if len(values) == 1 else list(values)
+    """What the user's names get. The simplifier replaces a variable that has only one value."""
+    fixed = [value.low if type(value) is Var and value.low == value.high is not None else value for value in values]
+    return fixed[0] if len(fixed) == 1 else fixed
 
 
 def launch(dialect: str, *blocks: Any, threads: Any = None, prelude: Any = None, **annotations: Any) -> Frame:
@@ -90,7 +108,9 @@ def _counted(kind: str, start: Any, stop: Any, step: Any, options: dict[str, Any
     stride = 1 if step is None else _extent(step)
     if stride == 1:
         variable = counter("", "loop", checked(last - first), first)
-        return _loop([Loop(variable, first, last - first, [], kind, options=options, **fields)], variable)
+        return _loop(
+            [Loop(variable, first, last - first, [], kind, options=options, **fields)], _one_or_all([variable])
+        )
     if stride == 0:
         raise Rejected("a loop's step cannot be zero")
     backwards = isinstance(stride, int) and stride < 0
@@ -163,7 +183,7 @@ def _thread_binding(start: Any, stop: Any = None, thread: Any = None, **_: Any) 
     kernel, axis = current().kernel(), "xyz".find(str(thread).removeprefix("threadIdx."))
     if axis < 0 or (start if stop is None else stop) != kernel.thread_extents[axis]:
         raise Unknown("a T.thread_binding that differs from the launch's threads is not modelled")
-    return LoopFrame(lambda tracer, fill: fill(kernel.thread_variables[axis]))
+    return ThreadBinding(kernel.thread_variables[axis])
 
 
 def block(name: str, *args: Any, **options: Any) -> Frame:
@@ -171,7 +191,28 @@ def block(name: str, *args: Any, **options: Any) -> Frame:
     return Frame(lambda tracer, fill: _nest(tracer, [statement], Var("", "runtime", 0), fill))
 
 
+def _if(condition: Any) -> Frame:
+    """`with T.If(c):` holds `with T.Then():` and perhaps `with T.Else():`."""
+    statement = If(scalar(condition), [], [])
+
+    def enter(tracer: Tracer, fill: Fill) -> None:
+        branches: list[Statement] = []
+        tracer.inside(branches, lambda: fill(None))
+        bodies = {branch.name: branch.body for branch in branches if isinstance(branch, Block)}
+        if bodies.keys() - {"Then", "Else"} or len(bodies) != len(branches):
+            raise Unknown("T.If holds something other than T.Then and T.Else")
+        statement.body, statement.orelse = bodies.get("Then", []), bodies.get("Else", [])
+        if isinstance(statement.condition, Expr):
+            tracer.emit(statement)
+        else:
+            tracer.body += statement.body if statement.condition else statement.orelse
+
+    return Frame(enter)
+
+
 def _transparent(*args: Any, **options: Any) -> Frame:
+    for value in args:
+        known(value)
     return Frame(lambda tracer, fill: fill(None))
 
 
@@ -202,12 +243,16 @@ NAMES: dict[str, Any] = {
     "Vectorized": _vectorized,
     "Pipelined": _pipelined,
     "Parallel": _parallel,
+    "parallel": lambda extent, **options: _parallel(extent, **options),
     "Persistent": _persistent,
     "grid": _grid,
     "thread_binding": _thread_binding,
     "ws": lambda *groups: block("ws", *map(whole, groups)),
     "WarpSpecialize": lambda *groups: block("ws", *map(whole, groups)),
     "ws_op": partial(block, "ws_op"),
+    "If": _if,
+    "Then": partial(block, "Then"),
+    "Else": partial(block, "Else"),
     "attr": _transparent,
     **_launch_queries("thread", "thread_variables", "thread_extents"),
     **_launch_queries("block", "block_variables", "grid"),

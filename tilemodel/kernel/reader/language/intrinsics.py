@@ -12,10 +12,11 @@ from tilemodel.kernel.buffers import element_bits
 from tilemodel.kernel.expressions import Expr, Op, Pointer
 from tilemodel.kernel.ir import Call
 from tilemodel.kernel.reader.language.dtypes import convert, dtype_name
+from tilemodel.kernel.reader.language.memory import NAMES as MEMORY
 from tilemodel.kernel.reader.language.memory import pointer, sizes
 from tilemodel.kernel.reader.language.options import operand, options_of
 from tilemodel.kernel.reader.python.attributes import index
-from tilemodel.kernel.reader.python.operators import scalar, symbolic
+from tilemodel.kernel.reader.python.operators import condition, scalar, symbolic
 from tilemodel.kernel.reader.python.values import first_opaque
 from tilemodel.kernel.reader.run import check_bits, checked
 
@@ -29,7 +30,7 @@ warp_reduce_sum warp_reduce_max warp_reduce_min warp_reduce_bitand warp_reduce_b
 """
 # The compiler folds these on constants.
 _FOLDED: dict[str, Callable[[Any], Any]] = {"abs": abs, "fabs": abs, "floor": math.floor, "ceil": math.ceil}
-_FOLDED |= {"log2": math.log2, "likely": lambda condition: condition}
+_FOLDED |= {"log2": math.log2, "likely": lambda holds: holds}
 _BY_RESULT = {
     "bool": "isnan isinf isfinite shuffle_elect any_of:r all_of:r",
     "int32": """get_lane_idx get_warp_idx get_warp_idx_sync get_warp_group_idx block_rank_in_cluster any_sync all_sync
@@ -48,7 +49,8 @@ sync_threads sync_warp sync_grid named_barrier_arrive fence_proxy_async tma_stor
 no_set_max_nreg annotate_producer_reg_dealloc annotate_consumer_reg_alloc warpgroup_arrive warpgroup_commit_batch
 warpgroup_wait wait_wgmma warpgroup_fence_operand:rw mbarrier_wait_parity:rw mbarrier_arrive:rw mbarrier_expect_tx:rw
 mbarrier_arrive_expect_tx:rw ptx_arrive_barrier:rw ptx_arrive_barrier_expect_tx:rw ptx_arrive_cluster_barrier:rw
-cp_async_barrier_noinc:rw ptx_cp_async:w,r ptx_commit_group ptx_wait_group ptx_fence_barrier_init tvm_storage_sync
+cp_async_barrier_noinc:rw ptx_cp_async:w,r ptx_cp_async_barrier:rw
+ptx_commit_group ptx_wait_group ptx_fence_barrier_init tvm_storage_sync
 tcgen05_mma_arrive:rw tcgen05_before_thread_sync tcgen05_after_thread_sync tcgen05_cp_warpx4:r,w deallocate_tmem:rw
 tcgen05_sf_warp_transpose:rw cluster_arrive cluster_arrive_relaxed cluster_wait cluster_sync clc_try_cancel:w,rw
 clc_try_cancel_multicast:w,rw pdl_trigger pdl_sync rng_init loop_break thread_return assume device_assert dp4a:r,r,rw
@@ -106,12 +108,12 @@ def _shift_left(value: Any, places: Any) -> Any:
 
 
 def _if_then_else(cond: Any, t: Any, f: Any) -> Any:
-    return select(scalar(cond), scalar(t), scalar(f))
+    return select(condition(cond), scalar(t), scalar(f))
 
 
-def _select(condition: Any, true_value: Any, false_value: Any) -> Any:
-    chosen = _if_then_else(condition, true_value, false_value)
-    return Op("Select", chosen.args, chosen.dtype) if isinstance(condition, Expr) else chosen
+def _select(cond: Any, true_value: Any, false_value: Any) -> Any:
+    chosen = _if_then_else(cond, true_value, false_value)
+    return Op("Select", chosen.args, chosen.dtype) if isinstance(cond, Expr) else chosen
 
 
 def _limit(name: str, dtype: Any) -> Any:
@@ -123,14 +125,16 @@ def _limit(name: str, dtype: Any) -> Any:
     return low if name == "min_value" else low + span - 1
 
 
-def _reinterpret(dtype: Any, value: Any) -> Any:
-    if isinstance(dtype, Expr | int | float):  # both orders are accepted
+def _reinterpret(value: Any, dtype: Any) -> Any:
+    if isinstance(dtype, Expr | int | float):  # the older order
         dtype, value = value, dtype
     return Op("reinterpret", (scalar(value),), dtype_name(dtype))
 
 
-def _extern(name: str, dtype: Any, *args: Any, **keywords: Any) -> Any:
+def _extern(name: str, /, *args: Any, dtype: Any = None, **keywords: Any) -> Any:
     """The callee is opaque to the compiler too: it sees only which memory is handed over."""
+    if dtype is None:
+        dtype, args = args[0], args[1:]
     result = "handle" if isinstance(dtype, str) and dtype in ("", "void", "handle") else dtype_name(dtype)
     return checked(Op(name, tuple(map(operand, args)), result))
 
@@ -198,6 +202,8 @@ NAMES: dict[str, Any] = {
     **{f"tvm_warp_shuffle{end}": partial(_warp_shuffle, f"tvm_warp_shuffle{end}") for end in ("", "_up", "_down")},
     "inc_max_nreg": lambda reg_count: call("set_max_nreg", [], reg_count, 1),
     "dec_max_nreg": lambda reg_count: call("set_max_nreg", [], reg_count, 0),
+    "type_annotation": lambda dtype: dtype,
+    "tvm_access_ptr": lambda ptype, data, offset, extent, rw_mask: MEMORY["access_ptr"](data, rw_mask),
     "print": _print,
     "evaluate": lambda value: value,
     "meta_var": lambda value: value,

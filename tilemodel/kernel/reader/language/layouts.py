@@ -12,6 +12,7 @@ from tilemodel.kernel.reader.failures import Unknown
 from tilemodel.kernel.reader.language.memory import sizes, tile
 from tilemodel.kernel.reader.language.options import operand, whole
 from tilemodel.kernel.reader.language.tiles import region
+from tilemodel.kernel.reader.python.attributes import index
 from tilemodel.kernel.reader.python.values import Opaque, items, known
 from tilemodel.kernel.reader.run import RUN
 from tilemodel.kernel.reader.tracer import current
@@ -51,7 +52,7 @@ def _fragment(
         thread, place = items(forward_fn(*with_replica))
     else:
         thread, place = forward_thread_fn(*with_replica), forward_index_fn(*variables) if forward_index_fn else ()
-    return Layout("Fragment", sizes(shape), variables, sizes(place), *sizes(thread), replica, line=RUN.get().line)  # type: ignore[call-arg, arg-type]
+    return Layout("Fragment", sizes(shape), variables, sizes(place), index(thread), replica, line=RUN.get().line)
 
 
 def _made(kind: str, buffer: Any, *args: Any, **keywords: Any) -> Layout:

@@ -9,7 +9,7 @@ from typing import Any
 from tilemodel.core.sizes import MAX_SIZE
 from tilemodel.kernel import buffers
 from tilemodel.kernel.buffers import GLOBAL, Buffer, Region, element_bits, product
-from tilemodel.kernel.expressions import Index, Load, Pointer, Var
+from tilemodel.kernel.expressions import Expr, Index, Load, Pointer, Var
 from tilemodel.kernel.ir import Store
 from tilemodel.kernel.operations import Rejected, as_region
 from tilemodel.kernel.reader.failures import Unknown
@@ -17,7 +17,7 @@ from tilemodel.kernel.reader.language.dtypes import DataType, dtype_name
 from tilemodel.kernel.reader.python.attributes import ATTRIBUTES, index, method
 from tilemodel.kernel.reader.python.operators import scalar
 from tilemodel.kernel.reader.python.values import items, kind_of, known
-from tilemodel.kernel.reader.run import RUN, checked
+from tilemodel.kernel.reader.run import RUN, checked, weigh
 from tilemodel.kernel.reader.tracer import current
 
 _MAX_AXES = 16
@@ -96,7 +96,7 @@ def allocate(shape: Any, dtype: Any, scope: Any, options: dict[str, Any] | None 
     tracer = current()
     buffer = Buffer("buffer", sizes(shape), dtype_name(dtype), _text(scope), tracer.run.line, options=options)
     for extent in buffer.shape:
-        if isinstance(extent, int) and not 0 < extent <= MAX_SIZE and scope != GLOBAL:
+        if isinstance(extent, int) and not 0 <= extent <= MAX_SIZE and scope != GLOBAL:
             raise Unknown(f"a buffer with a side of {extent if abs(extent) < 2**64 else 'that size'} is not modelled")
     tracer.count()
     (tracer.tensors if scope == GLOBAL else tracer.kernel().buffers).append(buffer)  # type: ignore[attr-defined]
@@ -134,13 +134,15 @@ def _alloc_reducer(shape: Any, dtype: Any, op: str = "sum", replication: str | N
 
 def _empty(*shape: Any, dtype: Any = "float32") -> Buffer:
     if isinstance(shape[0], tuple | list):
-        shape, dtype = shape[0], shape[1] if len(shape) > 1 else dtype
+        return _make_tensor(None, shape[0], shape[1] if len(shape) > 1 else dtype)
     return _make_tensor(None, shape, dtype)
 
 
 def _make_tensor(ptr: Any, shape: Any, dtype: Any = "float32", strides: Any = None, **_: Any) -> Buffer:
     tensor = TensorType()(shape, dtype, strides=strides)
     tensor.line = RUN.get().line
+    if isinstance(ptr, Expr) and not (type(ptr) is Var and ptr.kind == "runtime"):
+        tensor.options = {"is_device_bound": True}
     current().count()
     current().tensors.append(tensor)
     return tensor
@@ -175,7 +177,8 @@ def _const(name: str, dtype: Any = "int32") -> Any:
 
 
 def _access_ptr(base: Any, access_type: Any = "r", *extents: Any, **_: Any) -> Pointer:
-    return pointer(base, {1: "r", 2: "w", 3: "rw"}.get(access_type) or _text(access_type))
+    mode = {1: "r", 2: "w", 3: "rw"}.get(weigh(access_type)) or _text(access_type)
+    return Pointer(pointer(base).region, mode)
 
 
 ATTRIBUTES[TensorType] = {"__getitem__": method(TensorType.subscript), "from_ptr": lambda _: _make_tensor}
@@ -220,6 +223,7 @@ NAMES: dict[str, Any] = {
     "reshape": lambda src, shape: _view(src, shape),
     "dynamic": _dynamic,
     "symbolic": _dynamic,
+    "Var": _dynamic,
     "const": _const,
     "access_ptr": _access_ptr,
     "address_of": lambda obj: pointer(obj),

@@ -16,7 +16,7 @@ from tilemodel.kernel.reader.python.classes import BuiltinClass, Class, Decorate
 from tilemodel.kernel.reader.python.operators import BINARY, truth
 from tilemodel.kernel.reader.python.text import formatted
 from tilemodel.kernel.reader.python.values import MISSING, Namespace, Opaque, items, iterator, known, unread
-from tilemodel.kernel.reader.run import check_bits, checked, weigh
+from tilemodel.kernel.reader.run import RUN, check_bits, checked, weigh
 
 _EXCEPTIONS = """
 Exception ValueError TypeError RuntimeError NotImplementedError AssertionError ImportError ModuleNotFoundError KeyError
@@ -26,7 +26,9 @@ _BASE_EXCEPTION = Class("BaseException")
 
 
 def _range(*args: Any) -> Any:
-    return range(*args) if all(isinstance(arg, int) for arg in args) else serial(*args)
+    if not RUN.get().tracer or all(isinstance(arg, int) for arg in args):
+        return spreading(range)(*args)
+    return serial(*args)
 
 
 def _dict(source: Any = (), /, **more: Any) -> dict[Any, Any]:

@@ -89,14 +89,18 @@ def frameworks(machine: Machine) -> dict[str, Namespace]:
     sm = machine.target.sm
     capability: Any = divmod(sm, 10) if sm else _UNNAMED
     shared_bytes: Any = machine.target.smem_per_block_bytes or _UNNAMED
+    name: Any = f"NVIDIA {machine.gpu.name}" if machine.gpu else _UNNAMED
     properties = {
         "major": sm // 10 or _UNNAMED,
         "minor": sm % 10 if sm else _UNNAMED,
         "shared_memory_per_block_optin": shared_bytes,
+        "shared_memory_per_multiprocessor": machine.target.smem_per_sm_bytes or _UNNAMED,
+        "name": name,
         "warp_size": 32,
     }
     cuda = {
         "is_available": _constantly(True),
+        "get_device_name": _constantly(name),
         "current_device": _constantly(0),
         "get_device_capability": _constantly(capability),
         "get_device_properties": lambda *_: Namespace(

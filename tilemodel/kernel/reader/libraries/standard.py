@@ -45,7 +45,7 @@ def _product(*sources: Any, repeat: int = 1) -> Any:
 def _dataclass(cls: Any = None, **options: Any) -> Any:
     if cls is None:
         return _dataclass
-    if "__module__" in cls.attributes:
+    if cls.is_users:
         cls.has_fields = True
     return cls
 
@@ -57,7 +57,7 @@ def _namedtuple(typename: str, field_names: Any, *, defaults: Any = ()) -> Class
 
 
 def _simple_namespace(**attributes: Any) -> Instance:
-    return Class("SimpleNamespace", (Class("SimpleNamespace"),), {FIELDS: list(attributes)}).from_fields(attributes)
+    return Class("SimpleNamespace", (), {FIELDS: list(attributes)}).from_fields(attributes)
 
 
 def _copy(value: Any) -> Any:
@@ -115,5 +115,6 @@ _MODULES: dict[str, dict[str, Any]] = {
     "logging": {"getLogger": lambda *args: _LOGGER, **dict.fromkeys(("debug", "info", "warning"), silent)},
     "warnings": {"warn": silent},
     "builtins": BUILTINS,
+    "tilemodel": {},  # a file that prunes its own configurations is not read into this package
 }
 STANDARD = {name: Namespace(name, members) for name, members in _MODULES.items()}

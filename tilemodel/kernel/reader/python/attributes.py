@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any
 
 from tilemodel.kernel.buffers import VARIABLE, Buffer, Region
@@ -40,8 +41,11 @@ def _methods(kind: type, names: str, *, visits_all: bool) -> dict[str, Getter]:
 
 
 def _update(owner: dict[Any, Any], other: Any = (), /, **more: Any) -> None:
-    pairs = items(other)
-    owner.update({key: other[key] for key in pairs} if isinstance(other, dict) else map(items, weigh(pairs)), **more)
+    for key, value in (
+        ((key, other[key]) for key in items(other)) if isinstance(other, dict) else map(items, items(other))
+    ):
+        owner[weigh(key)] = value
+    owner.update(more)
 
 
 def _sort(owner: list[Any], *, key: Any = None, reverse: bool = False) -> None:
@@ -82,7 +86,7 @@ ATTRIBUTES: dict[type, dict[str, Getter]] = {
         "update": method(_update),
     },
     set: _methods(set, "add discard remove", visits_all=False),
-    range: {name: lambda span, name=name: getattr(span, name) for name in ("start", "stop", "step")},  # type: ignore[misc]
+    range: {name: attrgetter(name) for name in ("start", "stop", "step")},
     Function: {"__name__": lambda function: function.code.name, "__wrapped__": lambda function: function},
 }
 
@@ -116,8 +120,9 @@ def get_attribute(owner: Any, name: str) -> Any:
 
 
 def set_attribute(owner: Any, name: str, value: Any) -> None:
-    """Set an attribute of one of the user's objects. The reader's own are shared by every file, and stay as they are."""
-    if (isinstance(owner, Instance) and not owner.cls.enum_members) or (type(owner) is Class and "__module__" in owner.attributes):
+    """Only the user's own objects change: the reader's are shared by every file."""
+    cls = owner.cls if isinstance(owner, Instance) else owner
+    if isinstance(cls, Class) and cls.is_users:
         owner.attributes[name] = value
 
 

@@ -64,7 +64,8 @@ class Class:
         self.lineage: list[Class] = [self, *reversed(dict.fromkeys(reversed(inherited)))]
         self.kinds = tuple(ancestor.name for ancestor in self.lineage)
         self.fields = [name for c in reversed(self.lineage) for name in c.attributes.get(FIELDS, ())]
-        self.has_fields = "NamedTuple" in self.kinds or any(ancestor.has_fields for ancestor in inherited)
+        self.has_fields: bool = "NamedTuple" in self.kinds or any(ancestor.has_fields for ancestor in inherited)
+        self.is_users = FIELDS in self.attributes
         self.enum_members: list[Any] = []
         if "Enum" in self.kinds:
             self._make_members()

@@ -117,7 +117,7 @@ class ExpressionCompiler:
 
     def Dict(self, node: ast.Dict) -> Evaluate:
         pairs = zip(node.keys, node.values, strict=True)
-        return self._entries([(key and self.expression(key), self.expression(value)) for key, value in pairs])
+        return self._entries([(self.expression(key) if key else None, self.expression(value)) for key, value in pairs])
 
     def BinOp(self, node: ast.BinOp) -> Evaluate:
         apply, left, right = BINARY[type(node.op)], self.expression(node.left), self.expression(node.right)

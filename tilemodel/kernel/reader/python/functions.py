@@ -68,7 +68,7 @@ class Function:
             scope[code.rest] = args[len(code.positional) :]
         elif len(args) > len(code.positional):
             raise TypeError(f"{code.name} is given {len(args)} arguments, but takes {len(code.positional)}")
-        more = {}
+        more: dict[str, Any] = {}
         for name, value in kwargs.items():
             (scope if name in code.parameters else more)[name] = value
         if code.more:

@@ -10,6 +10,7 @@ from typing import Any
 from tilemodel.kernel.arithmetic import binary, is_index
 from tilemodel.kernel.buffers import VARIABLE, Buffer
 from tilemodel.kernel.expressions import Expr, Load, Op
+from tilemodel.kernel.operations import Rejected
 from tilemodel.kernel.reader.failures import Unknown
 from tilemodel.kernel.reader.python.classes import Class
 from tilemodel.kernel.reader.python.text import percent
@@ -21,17 +22,33 @@ _SEQUENCES = (str, tuple, list)
 _SMALL = 2**62
 
 
+class Proved(int):
+    """A comparison of run-time values that their bounds decide. TVM folds it, but not `&` or `|` on it."""
+
+    __slots__ = ()
+
+
 def scalar(value: Any) -> Any:
     """Return `value` as a number or an expression, which is all that a kernel computes with."""
     if isinstance(value, Expr | int | float):
-        return value
+        return bool(value) if type(value) is Proved else value
     if type(value) is Buffer and value.scope == VARIABLE:
         return Load(value, (0,))
     raise Unknown(f"{kind_of(known(value))} is used as a number")
 
 
 def symbolic(name: str, left: Any, right: Any) -> Any:
-    return checked(binary(name, scalar(left), scalar(right)))
+    left, right = scalar(left), scalar(right)
+    result = checked(binary(name, left, right))
+    return Proved(result) if type(result) is bool and (isinstance(left, Expr) or isinstance(right, Expr)) else result
+
+
+def condition(value: Any) -> Any:
+    """Return `value` as a condition. Unlike Python and C, TVM takes no number for one."""
+    value = scalar(value)
+    if isinstance(value, Expr) and value.dtype != "bool":
+        raise Rejected(f"a condition must be a bool, not {value.dtype}", "Compare it with something, as in `x != 0`.")
+    return value
 
 
 def _is_symbolic(value: Any) -> bool:
@@ -47,6 +64,8 @@ def _arithmetic(name: str, on_constants: Operator, on_small_integers: Operator |
             return first_opaque((left, right))
         elif _is_symbolic(left) or _is_symbolic(right):
             return symbolic(name, left, right)
+        elif name.startswith("bitwise") and Proved in (type(left), type(right)):
+            return Op(name, (scalar(left), scalar(right)), "bool")
         return checked(on_constants(weigh(left), weigh(right)))
 
     return apply
@@ -94,7 +113,7 @@ def _comparison(name: str) -> Operator:
 
 
 def _contains(item: Any, collection: Any) -> bool:
-    if isinstance(collection, LIST_ITERATOR | Class):
+    if isinstance(collection, (LIST_ITERATOR, Class)):
         collection = items(collection)
     if isinstance(collection, tuple | list | range):
         collection = [known(member) for member in items(collection)]

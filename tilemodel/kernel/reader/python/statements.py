@@ -395,7 +395,7 @@ class PlainCompiler(ExpressionCompiler):
 
         def make(scope: Scope) -> Class:
             around = Scope(scope)
-            names = Scope(around, {FIELDS: fields, "__module__": ""})
+            names = Scope(around, {FIELDS: fields})
             body(names)
             parents = tuple(base(scope) for base in bases)
             spend(sum(len(parent.lineage) + len(parent.fields) for parent in parents if isinstance(parent, Class)))

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NoReturn
 
-from tilemodel.kernel.expressions import Load, Var
+from tilemodel.kernel.expressions import Load
 from tilemodel.kernel.reader.failures import TooMuch, Unknown
 from tilemodel.kernel.reader.run import reserve
 
 MISSING: Any = object()
-LIST_ITERATOR = type(iter([]))  # every lazy sequence is worked out at once, and handed on as one of these
+LIST_ITERATOR: Any = type(iter([]))  # every lazy sequence is worked out at once, and handed on as one of these
 
 
 class Opaque:
@@ -80,8 +80,6 @@ def items(value: Any) -> list[Any]:
         return sorted(value, key=repr) if isinstance(value, set | frozenset) else list(value)  # the same on every run
     if isinstance(value, LIST_ITERATOR):
         return items(list(value))
-    if type(value) is Var:  # so that `as (bx,)` works on a grid with one axis
-        return [value]
     if members := getattr(value, "enum_members", None):
         return items(members)
     raise TypeError(f"cannot iterate over {kind_of(known(value))}")

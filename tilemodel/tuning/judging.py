@@ -1,0 +1,121 @@
+"""One configuration's verdict: its keys matched to the kernel's arguments, and what `explain` makes of it."""
+
+from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
+from typing import Any
+
+from tilemodel.core.errors import InputError, fold, quoted
+from tilemodel.core.sizes import format_bytes
+from tilemodel.kernel.explanation import Destination, lower_reading, unused_settings
+from tilemodel.kernel.ir import Kernel
+from tilemodel.kernel.lowering import KernelReport
+from tilemodel.kernel.reader import LimitReached, Reading, SourceFile
+from tilemodel.kernel.reader.python.values import MISSING
+from tilemodel.kernel.reader.settings import as_setting, meaning, same_setting
+from tilemodel.tuning.verdicts import DROP, KEEP, UNKNOWN, PrunedConfig
+
+_SPILL = "register-spill"
+_TOO_BIG = "shared-memory-overflow"
+_CAUSES_OF_UNKNOWN = ("unresolved", "not-modelled", "unknown-layout", "model-fault")
+_MISSPELLED = 0.8  # how alike a key and an argument must be for the key to count as a slip of the hand
+
+
+def _verdict(reports: Sequence[KernelReport], keep_spills: bool) -> tuple[str, str, str]:
+    """Return the verdict, its reason and the code of the finding behind it."""
+    for report in reports:
+        if report.status == "unknown":
+            cause = min(report.findings, key=lambda found: found.code not in _CAUSES_OF_UNKNOWN)
+            return UNKNOWN, f"line {cause.line}: {cause.message}" if cause.line else cause.message, cause.code
+    for report in reports:
+        if errors := [found for found in report.findings if found.severity == "error"]:
+            cause = min(errors, key=lambda found: (found.code == _TOO_BIG) != (report.verdict == "too big"))
+            return DROP, f"{report.verdict}: {cause.message}", cause.code
+    if spill := next((found for report in reports for found in report.findings if found.code == _SPILL), None):
+        return KEEP if keep_spills else DROP, f"spills: {spill.message}", _SPILL
+    largest = max(reports, key=lambda report: report.shared_bytes or 0)
+    used, limit = largest.shared_bytes, largest.shared_limit_bytes
+    return KEEP, "lowers and fits" + (f": {format_bytes(used)} of {format_bytes(limit)}" if used and limit else ""), ""
+
+
+def _plain(value: Any) -> Any:
+    return int(value) if type(value) is float and value.is_integer() else as_setting(value, quoted(value))
+
+
+def _in_own_names(config: Mapping[str, Any], reading: Reading) -> dict[str, Any]:
+    names = {key: name for name, key in reading.spellings.items()}
+    return {
+        names.get(key, key): _plain(
+            reading.arguments[names[key]] if key in names and meaning(key) != "policy" else value
+        )
+        for key, value in config.items()
+    }
+
+
+class Judge:
+    """Explains configurations one at a time, and gathers what is said once about them all."""
+
+    def __init__(
+        self, file: SourceFile, function: str, settings: Mapping[str, Any], where: Destination, keep_spills: bool
+    ) -> None:
+        self._file = file
+        self._function = function
+        self._settings = settings
+        self._where = where
+        self._keep_spills = keep_spills
+        self._ignored: dict[str, None] = {}
+        self._implied: dict[str, None] = {}
+        self._overridden: dict[str, None] = {}
+
+    def __call__(self, config: Mapping[str, Any], implied: Mapping[str, Any]) -> tuple[PrunedConfig, list[Kernel]]:
+        try:
+            reading = self._read(config, implied)
+        except LimitReached as error:
+            return PrunedConfig(_in_own_names(config, Reading("")), UNKNOWN, str(error), "unresolved"), []
+        reports = lower_reading(reading, self._where, advice=False)
+        sizes = [report.shared_bytes for report in reports if report.shared_bytes is not None]
+        verdict = _verdict(reports, self._keep_spills)
+        return PrunedConfig(_in_own_names(config, reading), *verdict, max(sizes, default=None)), reading.kernels
+
+    def notes(self) -> list[str]:
+        remarks = (
+            (self._ignored, f"Ignored, since {self._function} takes no such argument"),
+            (self._implied, "Taken from the file's name and keys"),
+            (self._overridden, "Set for all, but a configuration's own value wins"),
+        )
+        return [f"{remark}: {', '.join(names)}." for names, remark in remarks if names]
+
+    def _read(self, config: Mapping[str, Any], implied: Mapping[str, Any]) -> Reading:
+        given = dict(config)
+        for name, value in self._settings.items():
+            if name in config or (
+                len(name) > 1 and any(same_setting(k, config[k], name) is not MISSING for k in config)
+            ):
+                self._overridden[name] = None
+            else:
+                given[name] = value
+        reading = self._file.read(self._function, given, self._where.machine, implied)
+        self._implied |= dict.fromkeys(reading.implied)
+        passed_over = [key for key in reading.unused if key in config]
+        for key in passed_over:
+            self._pass_over(key, config[key], reading)
+        if config and len(passed_over) == len(config):
+            raise InputError(
+                f"{reading.name} takes none of {', '.join(config)}; it takes {', '.join(reading.arguments)}"
+            )
+        reading.unused = [key for key in reading.unused if key not in config]
+        self._ignored |= dict.fromkeys(reading.unused)
+        unused_settings(reading)
+        return reading
+
+    def _pass_over(self, key: str, value: Any, reading: Reading) -> None:
+        """A key that the kernel does not take, such as a measured time, is ignored, unless it looks like a mistake."""
+        for name, spelling in reading.spellings.items():
+            if len(name) > 1 and (meant := same_setting(key, value, name)) is not MISSING:
+                if meant != reading.arguments[name]:
+                    raise InputError(f"{spelling} and {key} both set {name}, to different values")
+                return
+        if key not in self._ignored:
+            unset = {fold(name): name for name in reading.arguments if name not in reading.spellings}
+            if close := get_close_matches(fold(key), unset, 1, _MISSPELLED):
+                raise InputError(f"{reading.name} has no argument {quoted(key)}; did you mean {unset[close[0]]}?")
+            self._ignored[key] = None

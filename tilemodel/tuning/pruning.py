@@ -1,0 +1,106 @@
+"""`prune`: which of an autotuner's configurations cannot work, and why, before any is compiled."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from tilemodel.core.errors import InputError
+from tilemodel.core.files import PathLike, refuse_to_overwrite, write_atomically
+from tilemodel.core.sizes import parse_size
+from tilemodel.hardware import Device, Gpu, Target
+from tilemodel.kernel.explanation import KernelFile, checked_settings, destinations, source_file
+from tilemodel.kernel.reader import SourceFile
+from tilemodel.kernel.reader.settings import check_size, is_size, meaning
+from tilemodel.models.versions import DEFAULT_VERSION
+from tilemodel.tuning.config_output import writer_for
+from tilemodel.tuning.configs import ConfigList, from_dicts, from_file, from_grid
+from tilemodel.tuning.judging import Judge
+from tilemodel.tuning.ranking import plain_gemm, rank
+from tilemodel.tuning.verdicts import DROP, KEEP, PrunedConfig, Pruning
+from tilemodel.tuning.work import Config, Problem
+
+
+def _listed(file: SourceFile, function: str, configs: Any, grid: Any) -> ConfigList:
+    if (configs is None) == (grid is None):
+        raise InputError("give either configs (--configs FILE) or a grid (--grid block_M=64,128), and not both")
+    if isinstance(configs, str | os.PathLike):
+        meanings = {meaning(name) for name in file.argument_names(function)}
+        listed = from_file(configs, lambda name: is_size(name) or (len(name) < 100 and meaning(name) in meanings))
+    else:
+        listed = from_grid(grid) if configs is None else from_dicts(configs)
+    if not listed.configs:
+        raise InputError(f"{configs if isinstance(configs, str | os.PathLike) else 'the list'} has no configurations")
+    for index, config in enumerate(listed.configs):  # so that a broken last row does not waste a long run
+        try:
+            for key, value in config.items():
+                check_size(key, value)
+        except InputError as error:
+            raise InputError(f"{listed.place(index)}: {error}") from None
+    return listed
+
+
+def prune(
+    source: PathLike | KernelFile,
+    configs: Iterable[Mapping[str, Any]] | PathLike | None = None,
+    *,
+    grid: Mapping[str, Sequence[Any]] | None = None,
+    function: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    target: str | Target | None = None,
+    device: str | Device | None = None,
+    keep_spills: bool = False,
+    top: int | None = None,
+    output: PathLike | None = None,
+    tilelang_version: str = DEFAULT_VERSION.name,
+    progress: Callable[[int, int], object] | None = None,
+) -> Pruning:
+    """Give each configuration keep, drop or unknown. `configs` is a list of dicts or a file; `grid` can replace it.
+
+    It drops what is refused, miscompiled, too big or spills heavily, and never what it does not understand.
+    `settings` hold for every configuration. `progress` is called with how many are done, and how many there are.
+    """
+    file = source_file(source)
+    name = file.choose(function)
+    listed = _listed(file, name, configs, grid)
+    notes = list(listed.notes)
+    if target is None and device is None:
+        if listed.device is None:
+            raise InputError("name a device or a target, as in --device H100")
+        device = listed.device
+        notes.append(f"The device, {device}, is from the file's name.")
+    if isinstance(device, list | tuple):
+        raise InputError("prune takes one device")
+    (where,) = destinations(target, device, tilelang_version)
+    gpu = where.device if isinstance(where.device, Gpu) else None
+    best = None if top is None else parse_size(top, "top")
+    if best and not gpu:
+        raise InputError("ranking needs an NVIDIA GPU's figures; give one, as in --device H100")
+    inputs = [path for path in (file.path, configs) if isinstance(path, str | os.PathLike)]
+    if output is not None:
+        refuse_to_overwrite(output, inputs)
+    write = writer_for(output) if output is not None and listed.without is None else None
+
+    judge = Judge(file, name, checked_settings(settings), where, keep_spills)
+    judged: list[PrunedConfig] = []
+    gemms: list[tuple[int, Problem, Config]] = []
+    for index, config in enumerate(listed.configs):
+        try:
+            one, kernels = judge(config, listed.implied | listed.implied_for(index))
+        except InputError as error:
+            raise InputError(f"{listed.place(index)}: {error}") from None
+        judged.append(one)
+        if best and one.verdict == KEEP and len(kernels) == 1 and (gemm := plain_gemm(kernels[0])):
+            gemms.append((index, *gemm))
+        if progress:
+            progress(index + 1, len(listed.configs))
+
+    ranked, ranking_notes = rank(gemms, judged, gpu, best) if best and gpu else ((), [])
+    notes += judge.notes() + ranking_notes
+    pruning = Pruning(name, where.machine.target, where.device, tuple(judged), ranked, tuple(notes), listed.configs)
+    if output is not None and listed.without:
+        dropped = [index for index, one in enumerate(judged) if one.verdict == DROP]
+        write_atomically(output, listed.without(dropped), inputs=inputs)
+    elif output is not None and write:
+        columns = list(dict.fromkeys(key for config in listed.configs for key in config))
+        write_atomically(output, write(pruning.survivors, columns), inputs=inputs)
+    return pruning
