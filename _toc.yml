@@ -1,0 +1,33 @@
+format: jb-book
+root: book/index
+parts:
+  - caption: Five questions
+    chapters:
+      - file: book/footprint
+      - file: book/copy
+      - file: book/gemm
+      - file: book/carver
+      - file: book/ascend
+  - caption: Your own kernels
+    chapters:
+      - file: book/kernel
+      - file: book/playground
+      - file: book/tuning
+      - file: book/evidence
+  - caption: Reference
+    chapters:
+      - file: book/reference/index
+        sections:
+          - file: book/reference/explain
+          - file: book/reference/kernel
+          - file: book/reference/prune
+          - file: book/reference/advise
+          - file: book/reference/footprint
+          - file: book/reference/copy
+          - file: book/reference/gemm
+          - file: book/reference/carver
+          - file: book/reference/ascend
+          - file: book/reference/devices
+          - file: book/reference/explorers
+      - file: book/reference/glossary
+      - file: book/reference/contributing

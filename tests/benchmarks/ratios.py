@@ -1,0 +1,133 @@
+"""Our speed beside the real thing's, in one run. `make bench` runs this with a Python that has tilelang.
+
+The two sides take turns on the same inputs. Each input is new to both and is timed once, so that no answer can come
+from a cache; one more input, untimed, goes first. A ratio is of the two median times.
+"""
+
+import argparse
+import json
+import os
+import platform
+import statistics
+import subprocess
+import sys
+import time
+from datetime import date
+from functools import cache, partial
+from importlib.metadata import version
+from itertools import product
+from pathlib import Path
+
+import nvMatmulHeuristics as heuristics
+
+import tilemodel as tm
+from tests.oracle.adapters.ascend import schedule
+from tests.oracle.recorders import ascend, carver, kernel_files
+from tilemodel.core.report import Table
+
+ROOT = Path(__file__).parents[2]
+ATTENTION = "kernels/attention.py"
+LLAMA_SHAPES = [
+    (m, *sides) for m in (1, 16, 1000, 4096) for sides in ((10240, 8192), (8192, 8192), (28672, 8192), (8192, 28672))
+]
+COLD_LOWERING = """
+import json, sys
+from tests.oracle.recorders.kernel_files import traced
+with traced(json.loads(sys.argv[1])) as lower:
+    lower()
+"""
+
+
+def seconds(call):
+    started = time.perf_counter()
+    call()
+    return time.perf_counter() - started
+
+
+def attention_case(settings):
+    return {"file": ATTENTION, "function": "attention", "args": settings, "target": "sm_90a"}
+
+
+def another_configuration():
+    """Tracing the kernel is left out of the compiler's time, but reading it is part of ours."""
+    kernel_file = tm.KernelFile(kernel_files.ORACLE / ATTENTION)
+    for block_m, block_n, stages, head_dim in product((64, 128), (32, 64), (1, 2, 3), (64, 128)):
+        settings = {"block_m": block_m, "block_n": block_n, "stages": stages, "head_dim": head_dim}
+        with kernel_files.traced(attention_case(settings)) as lower:
+            yield seconds(partial(kernel_file.explain, settings=settings, target="sm_90a")), seconds(lower)
+
+
+def cold_process():
+    run = partial(subprocess.run, cwd=ROOT, check=True, capture_output=True)
+    for block_n, stages in product((32, 64, 128), (1, 2)):
+        settings = {"block_n": block_n, "stages": stages}
+        ours = [ROOT / ".venv/bin/tilemodel", "explain", kernel_files.ORACLE / ATTENTION, "--target", "sm_90a"]
+        ours += [f"--set={name}={value}" for name, value in settings.items()]
+        real = [sys.executable, "-c", COLD_LOWERING, json.dumps(attention_case(settings))]
+        yield seconds(partial(run, ours)), seconds(partial(run, real))
+
+
+def carvers_top_ten():
+    for m, n, k in [(512, 512, 512), (1024, 1024, 1024), (4096, 4096, 4096), *LLAMA_SHAPES[4:]]:
+        yield seconds(partial(tm.carve, m=m, n=n, k=k, topk=10)), seconds(partial(carver.run_real_matmul, m, n, k))
+
+
+def ascend_schedule():
+    for kernel, m, n, stages in product(("gemm_l1", "gemm_l0"), (128, 256), (128, 256), (2, 3)):
+        case = {"kernel": kernel, "stages": stages, "dtype": "bfloat16", "tile": [m, n, 128], "epilogue": "gm"}
+        yield seconds(partial(schedule, case)), seconds(partial(ascend.lower, case))
+
+
+@cache  # the library crashes if it is opened twice
+def nvidias_heuristics():
+    library = heuristics.NvMatmulHeuristicsInterface()
+    gpu, layout = library.createHardwareDescriptor(), heuristics.NvMatmulHeuristicsMatmulLayout.NN_ROW_MAJOR
+    library.setHardwarePredefinedGpu(gpu, heuristics.NvMatmulHeuristicsNvidiaGpu.H100_SXM)
+    library.loadInternalDiscoverySet(layout, gpu)
+    return library, gpu, layout
+
+
+def advice(with_carver=False):
+    def ours(m, n, k):
+        answer = tm.advise(m=m, n=n, k=k, device="H100")
+        return [each.bound for each in answer.configs], with_carver and answer.carver
+
+    library, gpu, layout = nvidias_heuristics()
+    for m, n, k in [(64, 64, 64), *LLAMA_SHAPES]:
+        k *= 1 + with_carver
+        yield seconds(partial(ours, m, n, k)), seconds(partial(library.get_with_mnk, m, n, k, layout, 8, gpu))
+
+
+# The work, what it is set beside, the least ratio that is aimed at, and the pairs of times.
+BENCHMARKS = [
+    ("explain one more configuration of attention", "tilelang.lower for sm_90a", 300, another_configuration),
+    ("tilemodel explain, as a new process", "a new process that imports tilelang and lowers", 25, cold_process),
+    ("carver's top ten for a matmul", "the real carver", 20, carvers_top_ten),
+    ("an Ascend schedule", "lowering for Ascend", 200, ascend_schedule),
+    ("advise for one shape", "the top eight of nvidia-matmul-heuristics", 0.2, advice),
+    ("advise, with carver's pick as well", "the same", None, partial(advice, with_carver=True)),
+]
+
+
+def measure(work, beside, target, pairs):
+    _, *timed = pairs()
+    ours_ms, real_ms = (1000 * statistics.median(side) for side in zip(*timed, strict=True))
+    figures = {"ours_ms": round(ours_ms, 3), "real_ms": round(real_ms, 3), "ratio": round(real_ms / ours_ms, 2)}
+    return {"work": work, "beside": beside, "inputs": len(timed), **figures, "target": target}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--save", action="store_true", help="write book/speed.json, which the book quotes")
+    options = parser.parse_args()
+    rows = [measure(*benchmark) for benchmark in BENCHMARKS]
+    print(Table(list(rows[0]), [list(row.values()) for row in rows], "ratio: how many times faster we are").to_text())
+    if options.save:
+        machine = f"{os.cpu_count()} {platform.machine()} cores, Python {platform.python_version()}"
+        summary = {"format": 1, "date": str(date.today()), "machine": machine, "tilelang": version("tilelang")}
+        (ROOT / "book" / "speed.json").write_text(json.dumps({**summary, "rows": rows}, indent=2) + "\n")
+    return any(row["target"] and row["ratio"] < row["target"] for row in rows)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
