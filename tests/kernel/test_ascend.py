@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import tilemodel as tm
+from tests.oracle import corpus
 
 KERNELS = Path(__file__).parents[1] / "oracle" / "kernels"
 SOURCE = """
@@ -54,11 +55,34 @@ def test_the_command_reads_an_eager_persistent_kernel(command):
     assert (run.status, kernel["status"], kernel["fits"], kernel["schedule"]["ii_cycles"]) == (0, "ok", True, 1800)
 
 
+def test_the_recorders_own_source_gives_what_the_compiler_made_of_it():
+    recorder = tm.KernelFile(KERNELS.parent / "recorders" / "ascend.py")
+    for row in corpus.rows("ascend")[:300:3]:
+        case, observed = row["input"], row["observed"]
+        function = "vector_add.main" if case["kernel"] == "vector_add" else "gemm.main"
+        report = recorder.explain(function=function, settings={"case": case}, advice=False).kernel
+        assert report.status == observed["status"], case
+        if schedule := report.schedule:
+            assert schedule.ii_cycles == observed["loop_ii"], case
+            assert [[task.latency_cycles, task.ii_cycles] for task in schedule.tasks] == [*observed["tasks"].values()]
+
+
 def test_an_overflow_that_lowers_is_too_big_and_is_reported_once():
     report = explain(settings={"block_N": 1024})
     assert (report.status, report.verdict, report.exit_status) == ("ok", "too big", 1)
     assert [(finding.code, finding.line) for finding in report.findings] == [("l0c-overflow", line_of("c = T.alloc"))]
     assert str(report).count("l0c-overflow") == 1
+
+
+def test_the_ii_of_a_single_step_comes_with_a_caveat():
+    report = explain(settings={"steps": 1})
+    assert (report.schedule.ii_cycles, [finding.code for finding in report.findings]) == (164, ["single-step"])
+
+
+def test_a_tile_that_may_overhang_costs_a_padding_task():
+    report = explain(SOURCE.replace("B: T.Tensor((block_N, 256)", "B: T.Tensor((100, 256)"))
+    assert [task.name for task in report.schedule.tasks][1:3] == ["b:GM->L1", "b:pad"]
+    assert [(finding.code, finding.line) for finding in report.findings] == [("edge-padding", line_of("T.copy(B"))]
 
 
 def test_a_refusal_names_its_line():
@@ -74,12 +98,11 @@ def test_a_refusal_names_its_line():
         ("pass  # before", "T.clear(c)", "before the loop"),
         (GEMM, f"{GEMM}; T.gemm(a, b, c, transpose_B=True)", "neither loads and one T.gemm"),
         (GEMM, f"for half in T.Pipelined(2): {GEMM}", "a further loop"),
-        (GEMM, f"if k % 2: {GEMM}", "a further if"),
+        (GEMM, f"if k % 2 == 1: {GEMM}", "a further if"),
         ("T.copy(c, C[0, 0])", "for again in range(2): T.copy(c, C[0, 0])", "second loop"),
         ("T.copy(B[0, k * 32], b)", "pass", "b keeps its contents"),
         ("T.copy(A[0, k * 32], a)", "T.copy(A[0:64, 0:32], a[0:64, :])", "part or a view of a"),
         ("clear_accum=k == 0", "clear_accum=True", "clears its accumulator"),
-        ("steps=8", "steps=1", "does not repeat"),
     ],
 )
 def test_any_other_kernel_is_unknown_with_the_cause(old, new, cause):

@@ -89,10 +89,12 @@ def outline_of(kernel: Kernel) -> Outline:
     hf32, body = _multiplies_in_hf32(kernel, loop), _tile_statements(loop.body)
     persistent = not epilogue and any(isinstance(statement, Loop) for statement in body)
     if persistent:
-        loop, epilogue = _split_at_loop(body)
+        outer, (loop, epilogue) = loop, _split_at_loop(body)
+        if loop.extent == 1 and outer.extent != 1:
+            raise NotCovered("The inner loop has a single step, so only the outer one repeats", loop.line)
         body = _tile_statements(loop.body)
-    if loop.extent in (0, 1):
-        raise NotCovered("The loop does not repeat, so it has no pace to find", loop.line)
+    if loop.extent == 0:
+        raise NotCovered("The loop has no steps", loop.line)
     for statement in walk(loop.body):
         if isinstance(statement, Store) and statement.buffer.scope == VARIABLE:
             raise NotCovered(f"The loop's tasks wait for the variable {statement.buffer.name}", statement.line)

@@ -26,8 +26,6 @@ def _product(gemm: Gemm, hf32: bool) -> Product:
         raise NotCovered(f"T.{gemm.kind} multiplies {a.storage} by {b.storage} into {c.storage}", gemm.line)
     if a.dtype != b.dtype or a.dtype.name not in CUBE_RATES or c.dtype.name not in ("float32", "int32"):
         raise NotCovered(f"T.gemm multiplies {a.dtype} by {b.dtype} into {c.dtype}", gemm.line)
-    if gemm.clear_accum is True:
-        raise NotCovered("T.gemm clears its accumulator at every step", gemm.line)
     dtype = get_dtype("hf32") if hf32 and a.dtype.name == "float32" else a.dtype
     return Product(*gemm.shape, dtype, a.storage == "L1", gemm.line)
 
@@ -86,6 +84,8 @@ def _require_a_known_family(program: Program, outline: Outline) -> None:
     for buffer in program.buffers_of(program.loop):
         if buffer.storage != "L0C" and (buffer.name not in refilled or buffer in used_later):
             raise NotCovered(f"{buffer.name} keeps its contents beyond one step of the loop", buffer.line or line)
+    if program.repeats and any(isinstance(gemm, Gemm) and gemm.clear_accum is True for gemm in outline.body):
+        raise NotCovered("T.gemm clears its accumulator at every step", line)
     copies = [statement for statement in outline.body if isinstance(statement, Copy)]
     read = {copy.source.buffer.storage for copy in copies}
     for copy in copies:
@@ -110,6 +110,7 @@ def program_of(kernel: Kernel, version: Version) -> Program:
         product=next((_product(gemm, outline.hf32) for gemm in outline.body if isinstance(gemm, Gemm)), None),
         persistent=outline.persistent,
         verdicts=list(_verdicts([*outline.body, *outline.epilogue])),
+        repeats=outline.loop.extent != 1,
     )
     _require_a_known_family(program, outline)
     return program

@@ -99,20 +99,10 @@ class AscendSurvey(Record):
         )
 
     def report(self) -> Report:
-        squares = [
-            (
-                e.tile[0],
-                e.ii_cycles["Cube"],
-                e.ii_cycles["MTE2"],
-                e.ii_cycles["Cube"] / e.ii_cycles["MTE2"],
-                e.binding_pipe,
-            )
-            for e in self.squares
-        ]
         return Report(
             f"Envelope for {self.dtype} on Ascend 950, in cycles",
             [
-                Table(("M = N", "Cube II", "MTE2 II", "Cube / MTE2", "binds"), squares, "Square tiles with K = 16"),
+                _square_table(self.squares),
                 self.reason,
                 _tile_table(self.examples, "Three examples"),
                 _tile_table(self.sweep, "Sweep"),
@@ -121,6 +111,15 @@ class AscendSurvey(Record):
                 "never applies that rate, and charges such a call one cycle for the whole loop.",
             ],
         )
+
+
+def _square_table(envelopes: Iterable[AscendEnvelope]) -> Table:
+    def row(envelope: AscendEnvelope) -> tuple[object, ...]:
+        cube, load = envelope.ii_cycles["Cube"], envelope.ii_cycles["MTE2"]
+        return envelope.tile[0], cube, load, cube / load, envelope.binding_pipe
+
+    columns = ("M = N", "Cube II", "MTE2 II", "Cube / MTE2", "binds")
+    return Table(columns, [*map(row, envelopes)], "Square tiles with K = 16")
 
 
 def _tile_table(envelopes: Iterable[AscendEnvelope], title: str) -> Table:

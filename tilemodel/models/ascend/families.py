@@ -117,10 +117,8 @@ def schedule_ascend_vector(
 
     `strided` tiles are narrower than their matrix, so their rows lie apart in memory.
     """
-    found, operation = (
-        modelled_dtype(dtype, costs.VECTOR_DTYPES, "vector pipe"),
-        choose("operation", operation, OPERATIONS),
-    )
+    found = modelled_dtype(dtype, costs.VECTOR_DTYPES, "vector pipe")
+    operation = choose("operation", operation, OPERATIONS)
     if found.kind != "float" and operation in ("div", "exp"):
         raise InputError(f"{operation} is not modelled for {found}; choose float32, float16 or bfloat16")
     stages = parse_size(num_stages, "num_stages", minimum=0)

@@ -54,6 +54,7 @@ class Program(NamedTuple):
     product: Product | None = None
     persistent: bool = False
     verdicts: Sequence[Verdict] = ()  # of the front end, which looks at one statement at a time
+    repeats: bool = True  # if the loop has a single step, no task waits for the step before
 
     def buffers_of(self, tasks: Iterable[Task]) -> list[Allocation]:
         touched = {name for task in tasks for name in task.reads + task.writes}

@@ -35,6 +35,9 @@ _CAVEATS: dict[str, tuple[Severity, str, str]] = {
 
 def caveats(program: Program) -> Iterator[Finding]:
     """Findings on single tasks: costs that the compiler is known to misjudge, and rows that it warns of."""
+    if not program.repeats:
+        message = "The loop has a single step, so nothing overlaps, and its II says nothing of its time."
+        yield Finding("note", "single-step", message, "Add up the tasks' latencies instead.")
     for task in (*program.loop, *program.epilogue):
         for code in task.cost.caveats:
             severity, message, fix = _CAVEATS[code]

@@ -100,19 +100,12 @@ class AscendSchedule(Record):
         return Table(("task", "pipe", "latency", "II", "starts", "from"), rows, "Tasks, in cycles")
 
     def storage_table(self) -> Table:
-        rows = [
-            (
-                storage,
-                " + ".join(
-                    f"{b.versions} x {b.name} ({format_bytes(b.version_bytes)})"
-                    for b in self.buffers
-                    if b.storage == storage
-                ),
-                format_bytes(used),
-                format_bytes(self.capacity_bytes[storage]),
-            )
-            for storage, used in self.storage_bytes.items()
-        ]
+        def row(storage: str, used_bytes: int) -> tuple[str, ...]:
+            held = (b for b in self.buffers if b.storage == storage)
+            parts = " + ".join(f"{b.versions} x {b.name} ({format_bytes(b.version_bytes)})" for b in held)
+            return storage, parts, format_bytes(used_bytes), format_bytes(self.capacity_bytes[storage])
+
+        rows = [row(*use) for use in self.storage_bytes.items()]
         title = "Fewest versions that reach the II (the compiler's solver may take more)"
         return Table(("storage", "buffers", "least", "capacity"), rows, title if self._solved else "Buffers")
 

@@ -83,7 +83,7 @@ class LoopProblem:
     """The constraints of one pipelined loop whose buffers fit at least once."""
 
     def __init__(self, program: Program, capacities_bytes: Mapping[str, int]) -> None:
-        self.tasks = program.loop
+        self.tasks, self.repeats = program.loop, program.repeats
         self.buffers = program.buffers_of(self.tasks)
         self.capacities_bytes = capacities_bytes
         self.rotating = refilled_by(self.tasks)
@@ -102,14 +102,15 @@ class LoopProblem:
         for (i, first), (j, second) in combinations(users, 2):
             if (name in first.writes or name in second.writes) and not second.pads:
                 yield Wait(i, j, first.cost.latency_cycles)
-                yield Wait(j, i, second.cost.latency_cycles, buffer=index)
+                if self.repeats:
+                    yield Wait(j, i, second.cost.latency_cycles, buffer=index)
 
     def _floors(self) -> Iterator[Floor]:
         queues: dict[str, list[Task]] = {}
         for task in self.tasks:
             queues.setdefault("MTE2+MTE3" if task.cost.uses_vector_port else task.cost.pipe, []).append(task)
             for name in task.writes:
-                if name not in self.rotating:
+                if self.repeats and name not in self.rotating:
                     yield Floor("accumulator", name, task.cost.latency_cycles, (task,))
         for pipe, tasks in queues.items():
             yield Floor("pipe", pipe, sum(task.cost.ii_cycles for task in tasks), tuple(tasks))

@@ -19,7 +19,7 @@ from tilemodel.models.carver.problem import POLICIES, Machine, Problem, parse_ma
 from tilemodel.models.carver.ranking import CarverRanking
 from tilemodel.models.carver.rstep import first_rstep, grown_rstep, rstep_ladders
 from tilemodel.models.carver.search import Walk, search
-from tilemodel.models.versions import get_version
+from tilemodel.models.versions import DEFAULT_VERSION, get_version
 
 Shape = str | int | Iterable[int]
 
@@ -45,7 +45,7 @@ def carve(
     policy: str = "auto",
     topk: int | None = None,
     self_test: bool = False,
-    tilelang_version: str = "0.1.15",
+    tilelang_version: str = DEFAULT_VERSION.name,
 ) -> CarverRanking:
     """The hints that TileLang's carver gives for an operator, best first, with why and what is wrong with them.
 

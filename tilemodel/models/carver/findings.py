@@ -43,8 +43,8 @@ def _way_to_tensor_cores(costing: Costing) -> str:
     problem, pairs = costing.problem, tensor_core_dtypes(costing.machine.target.sm)
     if not pairs:
         return "For tensor-core hints, ask about an sm_90 device with this one's SM count."
-    if (problem.dtype.name.removesuffix("fn"), problem.accum_dtype.name) in pairs and problem.dtype.name.endswith("fn"):
-        return f'Spell the dtype "{problem.dtype.name.removesuffix("fn")}" when you ask carver.'
+    if problem.dtype.name == "float8_e4m3fn" and ("float8_e4m3", problem.accum_dtype.name) in pairs:
+        return 'Spell the dtype "float8_e4m3" when you ask carver.'
     if (problem.dtype.name, problem.accum_dtype.name) not in pairs:
         return f"Its table has {', '.join(f'{dtype} into {accum_dtype}' for dtype, accum_dtype in sorted(pairs))}."
     return "Pad the short side, or split the long one, if the kernel is to use T.gemm."
