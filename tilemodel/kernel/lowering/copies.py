@@ -38,61 +38,76 @@ def _size(value: Index) -> Size:
 
 
 def _axis(start: Index, extent: Index, size: Index, stride: Index) -> Axis:
-    if type(start) is int and type(extent) is int and type(size) is int:
-        return Axis(extent, size, _size(stride), start, start >= 0 and start + extent <= size)
+    if type(extent) is int and type(size) is int:
+        first, last = (start, start) if type(start) is int else bounds(start)
+        return Axis(extent, size, _size(stride), _size(start), first >= 0 and last + extent <= size)
     is_inside = bounds(start)[0] >= 0 and bounds(start + (extent - size))[1] <= 0
     return Axis(_size(extent), _size(size), _size(stride), _size(start), is_inside)
+
+
+def _follows_loop(region: Region) -> bool:
+    symbolic = [start for start in region.starts if type(start) is not int]
+    return "loop" in [variable.kind for start in symbolic for variable in variables(start)]
 
 
 def _side(region: Region, state: Lowering) -> facts.Region:
     """The part of the facts that no pass changes."""
     if (side := state.sides.get(region)) is None:
         buffer = region.buffer
-        axes = tuple(map(_axis, region.starts, region.extents, buffer.shape, buffer.element_strides))
-        follows_loop = buffer.scope == buffers.GLOBAL and any(
-            variable.kind == "loop" for start in region.starts for variable in variables(start)
+        side = state.sides[region] = facts.Region(
+            _SCOPES.get(buffer.scope, "local"),
+            get_dtype(buffer.dtype),
+            tuple(map(_axis, region.starts, region.extents, buffer.shape, buffer.element_strides)),
+            follows_loop=buffer.scope == buffers.GLOBAL and _follows_loop(region),
+            is_device_bound="is_device_bound" in (buffer.options or ()),
         )
-        scope = _SCOPES.get(buffer.scope, "local")
-        is_device_bound = "is_device_bound" in (buffer.options or ())
-        side = facts.Region(scope, get_dtype(buffer.dtype), axes, Layout.FREE, follows_loop, None, is_device_bound)
-        state.sides[region] = side
     return side
 
 
 def _laid_out(region: Region, state: Lowering) -> facts.Region:
     side, storage = _side(region, state), region.buffer.storage
-    if side.scope == "fragment" and storage in state.matrix_fragments:
-        return side._replace(layout=Layout.MMA, warp_partition=state.matrix_fragments[storage])
-    if side.scope != "shared":
+    scope, dtype, axes = side[:3]
+    if scope == "fragment" and storage in state.matrix_fragments:
+        return facts.Region(scope, dtype, axes, Layout.MMA, warp_partition=state.matrix_fragments[storage])
+    if scope != "shared":
         return side
-    axes, versions = side.axes, state.versions.get(storage, 1)
-    if versions > 1:
+    if (versions := state.versions.get(storage, 1)) > 1:
         axes = (Axis(1, versions, _size(buffers.product(region.buffer.shape)), RunTime()), *axes)
-    return side._replace(axes=axes, layout=state.tiles.get(storage, FREE).layout)
+    return facts.Region(scope, dtype, axes, state.tiles.get(storage, FREE).layout)
 
 
 def _hints(copy: Copy, state: Lowering) -> Hints:
-    options = copy.options
+    options, config = copy.options, state.kernel.pass_configs
     return Hints(
         "async_copy" if options.get("force_cp_async") else copy.kind,  # type: ignore[arg-type]
         options.get("prefer_instruction"),
         bool(options.get("disable_tma")),
         options.get("cluster_mask") or 0,
         options.get("coalesced_width"),
-        state.config("tl.disable_tma_lower"),
-        state.config("tl.disable_warp_specialized"),
-        state.config("tl.enable_async_copy", default=True),
+        bool(config.get("tl.disable_tma_lower")),
+        bool(config.get("tl.disable_warp_specialized")),
+        bool(config.get("tl.enable_async_copy", True)),
     )
 
 
-def earns_producer(copy: Statement, state: Lowering, *, whatever_layout: bool = False) -> bool:
-    """Whether warp specialisation takes this statement for a TMA load."""
-    if type(copy) is not Copy or copy.kind not in PLAIN_KINDS or copy.source.buffer.scope != buffers.GLOBAL:
+def is_tma_load(copy: Copy, state: Lowering) -> bool:
+    """Whether warp specialisation takes this copy for a TMA load, which it judges without the tile's layout."""
+    if copy.kind not in PLAIN_KINDS or copy.source.buffer.scope != buffers.GLOBAL:
         return False
-    destination = (_side if whatever_layout else _laid_out)(copy.destination, state)
-    return specializes_loop(
-        CopyFacts(_side(copy.source, state), destination, state.target, hints=_hints(copy, state), has_layout_map=False)
-    )
+    if copy not in state.tma_loads:
+        sides = _side(copy.source, state), _side(copy.destination, state)
+        known = CopyFacts(*sides, state.target, hints=_hints(copy, state), has_layout_map=False)
+        state.tma_loads[copy] = specializes_loop(known)
+    return state.tma_loads[copy]
+
+
+def _has_custom_layout(copy: Copy, state: Lowering) -> bool:
+    return state.tiles.get(copy.destination.buffer.storage, FREE).layout is Layout.CUSTOM
+
+
+def earns_producer(copy: Statement, state: Lowering) -> bool:
+    """Whether this statement, inside a pipelined loop, sets warp specialisation going."""
+    return type(copy) is Copy and is_tma_load(copy, state) and not _has_custom_layout(copy, state)
 
 
 def is_asynchronous(copy: Statement) -> bool:
@@ -137,20 +152,17 @@ def align_for_tma(tile: Buffer, state: Lowering) -> None:
 
 def _as_issued(copy: Copy, pipeline: Pipeline, state: Lowering) -> Copy:
     """Once a loop is specialized, its producer commits to TMA without looking at the tile's layout."""
-    arrangement = state.tiles.get(copy.destination.buffer.storage, FREE)
-    if arrangement.layout is Layout.CUSTOM and pipeline is Pipeline.SPECIALIZED:
-        return replace(copy, kind="tma_copy") if earns_producer(copy, state, whatever_layout=True) else copy
-    return copy
+    is_committed = pipeline is Pipeline.SPECIALIZED and _has_custom_layout(copy, state) and is_tma_load(copy, state)
+    return replace(copy, kind="tma_copy") if is_committed else copy
 
 
 def _doubt(decision: Decision, tile: Region, state: Lowering) -> str | None:
     """What the copy model was not told, and would need."""
     buffer, arrangement = tile.buffer, state.tiles.get(tile.buffer.storage, FREE)
-    obstacles = (decision.obstacle, *(obstacle for _, obstacle in decision.passed_over))
-    if not arrangement.is_certain and ENCODABLE_LAYOUT in obstacles:
+    if not arrangement.is_certain and ENCODABLE_LAYOUT in (decision.obstacle, *dict(decision.passed_over).values()):
         return f"Whether TMA can produce the layout that was written for {buffer.name}"
-    is_regrouped = buffer.shape[-1] * buffer.bits != buffer.storage.shape[-1] * buffer.storage.bits
-    if arrangement.swizzle_bytes and is_regrouped and decision.instruction.startswith("Bulk"):
+    is_regrouped = buffer.base and buffer.shape[-1] * buffer.bits != buffer.base.shape[-1] * buffer.base.bits
+    if is_regrouped and arrangement.swizzle_bytes and decision.instruction.startswith("Bulk"):
         return f"TMA through a view that changes the rows of the swizzled {buffer.storage.name}"
     return None
 

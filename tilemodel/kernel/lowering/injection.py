@@ -66,7 +66,7 @@ class _Injector:
             loop = node.statement
             if type(loop) is Loop and (loop.stages or (loop.order and loop.stage)) and loop not in self.state.loops:
                 result += self._pipeline(node, loop)
-            elif node.orelse or any(inner.body for inner in node.body):
+            elif node.is_nested:
                 result.append(node.around(self.rewrite(node.body), self.rewrite(node.orelse)))
             else:
                 result.append(node)

@@ -73,14 +73,10 @@ def _label(node: Node) -> str:
     return "loop" if type(statement) in (Loop, While) else type(statement).__name__.lower()
 
 
-def _touches_shared(node: Node) -> bool:
-    return any(region.buffer.scope == SHARED for region in (*node.reads, *node.writes))
-
-
-def _is_small_and_shared(node: Node) -> bool:
+def _is_small(node: Node) -> bool:
     statement = node.statement
     count = product(statement.extents if type(statement) is Parallel else node.writes[0].extents)
-    return isinstance(count, int) and count < MAX_THREADS_PER_BLOCK and _touches_shared(node)
+    return isinstance(count, int) and count < MAX_THREADS_PER_BLOCK
 
 
 def _own_copy(scratch: Buffer) -> Buffer:
@@ -101,19 +97,18 @@ class _Clock:
                 yield from self.touches(node.body, statement.name or phase, depth)
             elif node.body and (self.is_aggressive or self._runs_once(node)):
                 yield from self.touches((*node.body, *node.orelse), phase, depth + self._is_deep(node))
-            else:
+            elif node.tiles or self.scratch:
                 scratch = self._scratch(node)
                 if scratch and type(statement) is Gemm:  # its operands are staged by a simple loop of their own
                     yield Touch(node, phase, scratch, depth)
-                regions = (*node.reads, *node.writes)
-                if buffers := [region.buffer.storage for region in regions if region.buffer.scope == SHARED] + scratch:
+                if buffers := [tile for tile in node.tiles if tile.scope == SHARED] + scratch:
                     yield Touch(node, phase, buffers, depth + self._is_deep(node))
 
     def _runs_once(self, node: Node) -> bool:
         """Such a loop is dropped, and its statements take its place."""
         statement = node.statement
         if type(statement) is Parallel:
-            return len(node.body) > 1 and _touches_shared(node) and share_out(statement, self.state).rounds == 1
+            return len(node.body) > 1 and bool(node.tiles) and share_out(statement, self.state).rounds == 1
         return type(statement) is Loop and trip_count(statement) == 1
 
     def _merged(self, nodes: Sequence[Node]) -> Iterator[Node]:
@@ -130,7 +125,7 @@ class _Clock:
         if type(statement) is Copy and instruction.startswith("Bulk"):
             is_awaited_later = statement.kind == "tma_copy" or statement in self.state.pipelines
             return "one thread" if is_awaited_later else node
-        if isinstance(statement, Parallel | Fill | Copy) and instruction == "Normal" and _is_small_and_shared(node):
+        if node.tiles and isinstance(statement, Parallel | Fill | Copy) and instruction == "Normal" and _is_small(node):
             share = share_out(statement, self.state)
             if share.rounds < 1 and not share.follows_fragment:
                 return self.state.threads[statement], share.rounds  # the threads that have work

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from tilemodel.kernel.buffers import FRAGMENT, LOCAL, VARIABLE, Buffer
+from tilemodel.kernel.buffers import FRAGMENT, LOCAL, VARIABLE, Buffer, Region
 from tilemodel.kernel.expressions import Var
 from tilemodel.kernel.ir import Atomic, Copy, Fill, Gemm, Let, Reduce
 from tilemodel.kernel.lowering.tree import Node, Phase, descend, lets_used
@@ -20,21 +20,20 @@ Private = set[Buffer | Var]
 def private_defs(node: Node) -> Private:
     """The registers and lets that `node` sets. The pass overlooks the result of a reduction."""
     found: Private = set()
-    for inner in descend((node,)):
+    for inner in (node, *node.below):
         if type(inner.statement) is Let:
             found.add(inner.statement.variable)
         elif not inner.body and type(inner.statement) not in (Reduce, Atomic):
-            found.update(region.buffer for region in inner.writes if region.buffer.scope in PRIVATE_SCOPES)
+            found |= {region.buffer for region in inner.writes if region.buffer.scope in PRIVATE_SCOPES}
     return found
 
 
 def private_uses(nodes: Sequence[Node], *, with_lets: bool) -> Private:
-    found: Private = set()
+    reads: list[Region] = []
     for node in descend(nodes):
-        reads = node.own_reads
-        if type(node.statement) in (Copy, Fill, Gemm):
-            reads = reads[: len(reads) - len(node.writes)]
-        found.update(region.buffer for region in reads if region.buffer.scope in PRIVATE_SCOPES)
+        overwrites = type(node.statement) in (Copy, Fill, Gemm)
+        reads += node.own_reads[: len(node.own_reads) - len(node.writes)] if overwrites else node.own_reads
+    found: Private = {region.buffer for region in reads if region.buffer.scope in PRIVATE_SCOPES}
     return found.union(*map(lets_used, nodes)) if with_lets else found
 
 

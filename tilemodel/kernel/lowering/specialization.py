@@ -9,17 +9,17 @@ from collections.abc import Sequence
 from enum import Enum
 
 from tilemodel.core.reasons import Finding
-from tilemodel.kernel.buffers import FRAGMENT, GLOBAL, LOCAL, SHARED, STATIC_SHARED, VARIABLE, Buffer
+from tilemodel.kernel.buffers import FRAGMENT, GLOBAL, LOCAL, SHARED, STATIC_SHARED, VARIABLE
 from tilemodel.kernel.ir import Block, Call, Copy, If, Let, Loop, Store, While
-from tilemodel.kernel.lowering.copies import earns_producer, is_asynchronous
+from tilemodel.kernel.lowering.copies import earns_producer, is_asynchronous, is_tma_load
 from tilemodel.kernel.lowering.planning import is_load
 from tilemodel.kernel.lowering.prelude import Split
 from tilemodel.kernel.lowering.state import Lowering
 from tilemodel.kernel.lowering.tree import BARRIERS, TILE_OPERATIONS, Guard, Node, buffers_of, descend, lets_used
 from tilemodel.kernel.lowering.versioning import version_buffers
+from tilemodel.kernel.threads import WARP_GROUP_THREADS
 from tilemodel.models.copy.facts import Pipeline
 
-WARP_GROUP_THREADS = 128
 _CP_ASYNC_CALLS = ("ptx_cp_async", "ptx_commit_group", "ptx_wait_group")
 _ON_CHIP = (SHARED, STATIC_SHARED, LOCAL, VARIABLE)
 
@@ -37,11 +37,12 @@ def specialize(nodes: list[Node], state: Lowering) -> list[Node]:
     """`nodes` with the first pipelined loop split between producer and consumer, if the compiler does that."""
     if state.target.sm < 90 or state.config("tl.disable_warp_specialized"):
         return nodes
-    everything = list(descend(nodes))
-    if any(type(node.statement) is Block and node.statement.name == "ws" for node in everything):
+    everything = descend(nodes)
+    kinds = {type(node.statement) for node in everything}
+    if Block in kinds and any(type(node.statement) is Block and node.statement.name == "ws" for node in everything):
         return nodes
     loops = {node: node.statement for node in everything if type(node.statement) is Loop and node.statement.stages}
-    if not any(earns_producer(inner.statement, state) for node in loops for inner in descend(node.body)):
+    if not any(earns_producer(inner.statement, state) for node in loops for inner in node.below):
         return nodes
     versions, misshapen = version_buffers(nodes, state)
     first, loop = next(iter(loops.items()))
@@ -64,8 +65,9 @@ def specialize(nodes: list[Node], state: Lowering) -> list[Node]:
     if state.version.narrows_producer and state.producer_only_issues_tma and body[0] is first.body[0]:
         producer_loop = Node(Guard(loop.line), [producer_loop])
     state.producer_only_issues_tma &= not (is_guarded or is_nested)  # either makes the producer keep a counter
-    has_lets = any(type(node.statement) is Let for node in everything)
-    split = Split([producer_loop], [_with_body(first, body, consumer)], state.version.keeps_prelude_nested, has_lets)
+    split = Split(
+        [producer_loop], [_with_body(first, body, consumer)], state.version.keeps_prelude_nested, Let in kinds
+    )
     rebuilt = split.rebuild(path)
     _share_threads(split, state)
     return rebuilt
@@ -106,15 +108,18 @@ def _with_body(node: Node, old: Sequence[Node], new: list[Node]) -> Node:
 def _role(node: Node, state: Lowering) -> Role:
     statement = node.statement
     if type(statement) in TILE_OPERATIONS:
-        if state.is_tma_im2col(statement) or earns_producer(statement, state, whatever_layout=True):
+        if type(statement) is not Copy or not node.tiles:
+            return Role.CONSUMER
+        if is_tma_load(statement, state) or state.is_tma_im2col(statement):
             return Role.TMA
         return Role.CP_ASYNC if is_asynchronous(statement) else Role.CONSUMER
-    inside = [inner.statement for inner in descend((node,))]
-    if any(type(call) is Call and call.name in _CP_ASYNC_CALLS for call in inside):
-        return Role.CP_ASYNC
-    stores_to_shared = any(type(store) is Store and store.buffer.is_shared for store in inside)
-    is_fed_from_global = node.reads_scope(GLOBAL) and not node.reads_scope(*_ON_CHIP)
-    return Role.ELEMENTS if stores_to_shared and is_fed_from_global else Role.CONSUMER
+    stores_to_shared = False
+    for inner in (node, *node.below):
+        if type(call := inner.statement) is Call and call.name in _CP_ASYNC_CALLS:
+            return Role.CP_ASYNC
+        stores_to_shared |= type(store := inner.statement) is Store and store.buffer.is_shared
+    is_fed_from_global = stores_to_shared and node.reads_scope(GLOBAL) and not node.reads_scope(*_ON_CHIP)
+    return Role.ELEMENTS if is_fed_from_global else Role.CONSUMER
 
 
 def _abandon(loops: list[Loop], state: Lowering) -> None:
@@ -152,11 +157,13 @@ def _is_movable(node: Node, state: Lowering) -> bool:
 
 def _users(filler: Node, consumers: list[Node]) -> tuple[list[int], list[int]]:
     """The places of the consumers that read what `filler` puts in shared memory, and of those that write it."""
-    tiles: set[Buffer] = {region.buffer.storage for region in filler.writes if region.buffer.is_shared}
-    return (
-        [i for i, node in enumerate(consumers) if any(region.buffer.storage in tiles for region in node.reads)],
-        [i for i, node in enumerate(consumers) if any(region.buffer.storage in tiles for region in node.writes)],
-    )
+    tiles = {region.buffer.storage for region in filler.writes}
+    readers, writers = [], []
+    for place, node in enumerate(consumers):
+        if not tiles.isdisjoint(node.tiles):
+            readers += [place for region in node.reads if region.buffer.storage in tiles]
+            writers += [place for region in node.writes if region.buffer.storage in tiles]
+    return readers, writers
 
 
 def _windows(loads: list[Node], helpers: list[Node], consumers: list[Node]) -> list[tuple[int, int]]:
@@ -204,7 +211,7 @@ def _divide(
     # A pair of barriers, "full" and "empty", for each stage of each load; loads that are used together share them.
     pairs = 1 if len(set(windows)) == 1 and not helpers else len(loads)
     state.barriers += 2 * pairs * loop.stages + len(early_loads)
-    plain_loads = [node for node in consumers if _is_plain_load(node, state)]
+    plain_loads = [node for node in consumers if node.tiles and _is_plain_load(node, state)]
     by_threads = plain_loads + [node for node, role in zip(body, roles, strict=True) if role is Role.ELEMENTS]
     state.producer_threads = state.kernel.thread_extents[0] if by_threads else WARP_GROUP_THREADS
     state.producer_only_issues_tma = not helpers and not moved
@@ -217,11 +224,12 @@ def _divide(
     reason = f"The load at line {loads[0].line} can use TMA, so {state.producer_threads} more threads do the loading"
     why_many = f": as many as compute, since line {by_threads[0].line} loads without TMA" if by_threads else ""
     state.decide_loop(loop, "warp-specialized", f"{reason}{why_many}.")
-    _check_registers_stay_private(helpers + moved, [node for node in consumers if node not in moved], state)
+    staying = [node for node in consumers if node not in moved]
+    _check_registers_stay_private(helpers + moved, staying, state)
     _check_lets_reach_producer(loads + helpers + moved, consumers, prefixes, state)
     wait = [Node(Guard(loop.line))] * (pairs > 1)
     producer = helpers + [node for early, load in zip(prefixes, loads, strict=True) for node in (*wait, *early, load)]
-    return producer, [node for node in consumers if node not in moved]
+    return producer, staying
 
 
 def _check_lets_reach_producer(
@@ -259,7 +267,7 @@ def _share_threads(split: Split, state: Lowering) -> None:
     threads = {statement: range(span.start + added, span.stop + added) for statement, span in state.threads.items()}
     consumers = {node.statement for node in descend(split.consumer)}
     for nodes, everyone in ((split.shared, range(added + asked)), (split.producer, range(added))):
-        for statement in (node.statement for node in descend(nodes) if node.statement not in consumers):
-            if span := state.threads.get(statement):
-                threads[statement] = everyone if len(span) == asked else span
+        for node in descend(nodes):
+            if node.statement not in consumers and (span := state.threads.get(node.statement)):
+                threads[node.statement] = everyone if len(span) == asked else span
     state.threads = threads

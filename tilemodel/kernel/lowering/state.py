@@ -37,6 +37,7 @@ class Lowering:
     loops: dict[Loop, LoopDecision] = field(default_factory=dict)
     plans: dict[Gemm, GemmPlan] = field(default_factory=dict)
     instructions: dict[Statement, str] = field(default_factory=dict)  # of the plain copies
+    tma_loads: dict[Copy, bool] = field(default_factory=dict)
     sides: dict[Region, facts.Region] = field(default_factory=dict)  # each side of a copy, as the copy model sees it
     owners: Layouts = field(default_factory=dict)  # which threads hold each fragment
     matrix_fragments: dict[Buffer, tuple[int, int] | None] = field(default_factory=dict)  # with their warp partition

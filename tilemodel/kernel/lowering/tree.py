@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from tilemodel.kernel.analysis import bounds, variables
 from tilemodel.kernel.arithmetic import substitute
-from tilemodel.kernel.buffers import BARRIER, CLUSTER_BARRIER, GLOBAL, Buffer, Region
+from tilemodel.kernel.buffers import BARRIER, CLUSTER_BARRIER, GLOBAL, SHARED, STATIC_SHARED, Buffer, Region
 from tilemodel.kernel.expressions import Expr, Index, Var
 from tilemodel.kernel.ir import Atomic, Copy, Fill, Gemm, If, Let, Loop, Reduce, Statement
 
 BARRIERS = (BARRIER, CLUSTER_BARRIER)
+_SHARED_SCOPES = frozenset((SHARED, STATIC_SHARED))
 TILE_OPERATIONS = (Copy, Gemm, Reduce, Fill, Atomic)
 _MOST_UNROLLED_STATEMENTS = 2048
 
@@ -37,7 +38,7 @@ class Node:
     The compiler's passes see a tile operation as reading its destination too, and a barrier as only ever read.
     """
 
-    __slots__ = ("body", "orelse", "own_reads", "reads", "statement", "writes")
+    __slots__ = ("below", "body", "orelse", "own_reads", "reads", "statement", "tiles", "writes")
 
     def __init__(
         self,
@@ -51,15 +52,28 @@ class Node:
         self.body = body
         self.orelse = orelse
         self.own_reads = own_reads
-        self.reads = [*own_reads]
-        self.writes = [*own_writes]
+        self.reads = reads = [*own_reads]
+        self.writes = writes = [*own_writes]
+        self.tiles: list[Buffer] = []  # the allocations in shared memory that are read or written
+        self.below: list[Node] = []  # every node inside, in program order
+        for region in reads + writes:
+            if region.buffer.scope in _SHARED_SCOPES:
+                self.tiles.append(region.buffer.storage)
         for inner in (*body, *orelse):
-            self.reads += inner.reads
-            self.writes += inner.writes
+            reads += inner.reads
+            writes += inner.writes
+            self.tiles += inner.tiles
+            self.below.append(inner)
+            self.below += inner.below
 
     @property
     def line(self) -> int:
         return self.statement.line
+
+    @property
+    def is_nested(self) -> bool:
+        """Whether some statement of its body has a body too."""
+        return len(self.below) > len(self.body) + len(self.orelse)
 
     def around(self, body: Sequence[Node], orelse: Sequence[Node] = ()) -> Node:
         """The same loop or condition with another body."""
@@ -85,14 +99,13 @@ def build(statements: Iterable[Statement]) -> list[Node]:
     return nodes
 
 
-def descend(nodes: Iterable[Node]) -> Iterator[Node]:
-    """Yield every node in program order, each before those inside it."""
+def descend(nodes: Iterable[Node]) -> list[Node]:
+    """Every node in program order, each before those inside it."""
+    found = []
     for node in nodes:
-        yield node
-        if node.body:
-            yield from descend(node.body)
-        if node.orelse:
-            yield from descend(node.orelse)
+        found.append(node)
+        found += node.below
+    return found
 
 
 def trip_count(loop: Loop) -> Index:
@@ -109,8 +122,7 @@ def lets_used(node: Node) -> set[Var]:
     """The let variables that `node` or its body mentions."""
     found: set[Var] = set()
     for inner in descend((node,)):
-        read, written, values = inner.statement._operands()
-        for value in (*values, *(index for region in read + written for index in region.starts + region.extents)):
+        for value in inner.statement.values():
             if isinstance(value, Expr):
                 found |= variables(value)
     return {variable for variable in found if variable.kind == "let"}
@@ -158,11 +170,13 @@ def normalize(nodes: Sequence[Node]) -> list[Node]:
     result: list[Node] = []
     for node in nodes:
         statement = node.statement
-        if type(statement) is If and not node.orelse:
+        if not node.below:
+            result.append(node)
+        elif type(statement) is If and not node.orelse:
             result += _split_condition(node, normalize(node.body))
         elif type(statement) is Loop and statement.options.get("pragma_unroll_explicit"):
             result += _unroll(node.around(normalize(node.body)), statement)
-        elif node.orelse or any(inner.body for inner in node.body):
+        elif node.orelse or node.is_nested:
             result.append(node.around(normalize(node.body), normalize(node.orelse)))
         else:
             result.append(node)
@@ -191,7 +205,7 @@ def _split_condition(condition: Node, body: list[Node]) -> list[Node]:
 
 
 def _unroll(node: Node, loop: Loop) -> list[Node]:
-    size = sum(1 for _ in descend(node.body))
+    size = len(node.below)
     if not isinstance(loop.extent, int) or loop.extent * size > _MOST_UNROLLED_STATEMENTS:
         return [node]
     return [copy for step in range(loop.extent) for copy in at_iteration(node.body, {loop.variable: loop.start + step})]

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from tilemodel.kernel.buffers import BARRIER, GLOBAL, Buffer
 from tilemodel.kernel.ir import If, Let, Loop, Store, While
 from tilemodel.kernel.lowering.state import Lowering
-from tilemodel.kernel.lowering.tree import TILE_OPERATIONS, Node, buffers_of, descend
+from tilemodel.kernel.lowering.tree import TILE_OPERATIONS, Node, descend
 
 _UNSPECIALIZED = "or set tl.disable_warp_specialized in pass_configs"
 
@@ -32,7 +32,7 @@ def _used_earlier(nodes: Sequence[Node], versions: Versions) -> dict[Buffer, int
             waiting = {buffer: loop for buffer, loop in waiting.items() if loop is not node.statement}
         if not waiting:
             break
-        if not node.body:
+        if node.tiles and not node.body:
             lines |= {region.buffer: node.line for region in (*node.reads, *node.writes) if region.buffer in waiting}
     return lines
 
@@ -50,7 +50,7 @@ def _visit(nodes: Sequence[Node], versions: Versions, state: Lowering, *, is_pip
             state.refuse("specialization-crash", message, f"Use a T.serial loop, {_UNSPECIALIZED}.", node.line)
         elif versions and not is_pipelined:
             _check_escape(node, versions, state)
-        if node.body or node.orelse:
+        if node.below:
             _visit((*node.body, *node.orelse), versions, state, is_pipelined=is_pipelined or starts_pipeline)
 
 
@@ -84,9 +84,9 @@ def _handed_over(body: Sequence[Node]) -> list[Buffer]:
     first_is_load: dict[Buffer, bool] = {}
     handed_over: set[Buffer] = set()
     for node in _through_conditions(body):
-        reads = {buffer for buffer in buffers_of(node.reads) if buffer.is_shared}
-        if not reads and not any(region.buffer.is_shared for region in node.writes):
+        if not node.tiles:
             continue
+        reads = {region.buffer for region in node.reads if region.buffer.is_shared}
         leaves = [inner for inner in descend((node,)) if not inner.body and type(inner.statement) is not Let]
         # The pass does not see what a tile operation inside an inner loop writes.
         seen = [leaf for leaf in leaves if leaf is node or type(leaf.statement) not in TILE_OPERATIONS]

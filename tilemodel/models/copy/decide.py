@@ -11,6 +11,7 @@ NORMAL, REFUSED = "Normal", "refused"
 BULK = "Bulk"  # stands for the four TMA instructions until the direction and the form are known
 
 Tested = tuple[Condition, bool]
+Note = Callable[[Tested], None] | None
 
 
 class Route(NamedTuple):
@@ -97,16 +98,11 @@ class Decision(NamedTuple):
     passed_over: tuple[tuple[Route, Condition], ...]  # routes that were tried first, each with what stopped it
 
 
-def _ignore(tested: Tested) -> None:
-    pass
-
-
-def first_failure(
-    conditions: Iterable[Condition], copy: CopyFacts, note: Callable[[Tested], None] = _ignore
-) -> Condition | None:
+def first_failure(conditions: Iterable[Condition], copy: CopyFacts, note: Note = None) -> Condition | None:
     for condition in conditions:
         holds = condition.holds(copy)
-        note((condition, holds))
+        if note:
+            note((condition, holds))
         if not holds:
             return condition
     return None
@@ -123,11 +119,11 @@ def specializes_loop(copy: CopyFacts) -> bool:
     return first_failure(_PRODUCER, copy) is None
 
 
-def select(copy: CopyFacts, note: Callable[[Tested], None] = _ignore) -> Decision:
+def select(copy: CopyFacts, note: Note = None) -> Decision:
     """The first route that is taken, or that refuses. `note` is told of each condition as it is tested."""
     passed_over: list[tuple[Route, Condition]] = []
     for route in ROUTES:
-        if route.asks and first_failure((route.asks,), copy, note):
+        if route.asks and (first_failure((route.asks,), copy, note) if note else not route.asks.holds(copy)):
             continue
         obstacle = first_failure(route.needs, copy, note)
         if obstacle is None:
@@ -141,7 +137,7 @@ def select(copy: CopyFacts, note: Callable[[Tested], None] = _ignore) -> Decisio
     return Decision(copy, instruction, instruction, route, None, tuple(passed_over))
 
 
-def decide_copy(copy: CopyFacts, note: Callable[[Tested], None] = _ignore) -> Decision:
+def decide_copy(copy: CopyFacts, note: Note = None) -> Decision:
     """What is emitted for `copy`. It builds no text: `advice` words the reason and the findings."""
     decision = select(copy, note)
     if decision.selected is None:

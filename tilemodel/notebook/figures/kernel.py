@@ -25,12 +25,12 @@ def listing(source: str, first_line: int, last_line: int) -> Markup:
 def _lane(top: float, name: str, first_slot: int, trips: int, pitch: float) -> Iterator[Markup]:
     yield svg.label(0, top + _ROW / 2, name)
     for trip in range(trips):
-        colour = palette.series_colour(trip % 2)
+        colour = palette.series_colour(trip % 3)
         yield svg.box(_LANE_LEFT + (first_slot + trip) * pitch, top, pitch - 2, _ROW, colour, f"k={trip}")
 
 
 def two_pipelines(trips: int = 5) -> Markup:
-    """The loads and the arithmetic of a two-stage loop, done by two groups of threads and by one."""
+    """The loads and the arithmetic of a three-stage loop, done by two groups of threads and by one."""
     pitch = (svg.WIDTH - _LANE_LEFT) / (trips + 2)
     parts: list[object] = [
         svg.label(0, 8, "Warp-specialized: two loops, side by side", font_weight=600),
