@@ -199,6 +199,7 @@ def test_any_gemm_gets_a_reason_or_one_line_on_bad_input(keywords):
         assert "\n" not in str(error)
     else:
         assert lowering.reason in str(lowering)
+        assert all(finding.fix for finding in lowering.findings if finding.severity == "error")
         assert lowering.works == all(finding.severity != "error" for finding in lowering.findings)
         assert json.loads(json.dumps(lowering.to_dict()))["instruction"] == lowering.instruction
 

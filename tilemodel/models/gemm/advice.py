@@ -130,6 +130,8 @@ def diagnose(plan: GemmPlan, line: int | None = None, *, search: bool = True) ->
     for problem, wants_native in problems:
         fixes = find_fixes(plan, wants_native=wants_native) if search else []
         advice = f"Use {'; or '.join(map(describe_fix, fixes))}." if fixes else ""
+        if search and not fixes and problem.severity == "error":
+            advice = "Several things stand in the way. Change what this message names, and ask again."
         yield Finding(*problem, advice, line), fixes
 
 
