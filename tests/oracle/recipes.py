@@ -129,7 +129,7 @@ STEPS = {
     "staged_ragged": "out{n} = T.alloc_shared((BM, BN), 'float16')\nT.copy(acc, out{n})\n"
     "T.copy(out{n}, Long[by * BM, k * BN])",
     "padded_staging": "out{n} = T.alloc_shared((BM, BN), 'float16')\n"
-    "T.annotate_layout({{out{n}: T.Layout((BM, BN), lambda i, j: [i * (BN + 8) + j])}})\n"
+    "T.annotate_layout({{out{n}: T.Layout((BM, BN), lambda y, x: [y * (BN + 8) + x])}})\n"
     "T.copy(acc, out{n})\nT.copy(out{n}, C[by * BM, k * BN])",
     "swizzled_staging": "out{n} = T.alloc_shared((BM, BN), 'float32')\n"
     "T.annotate_layout({{out{n}: tilelang.layout.make_swizzled_layout(out{n})}})\n"
@@ -153,8 +153,8 @@ USES = {
 LAYOUTS = {
     "swizzled": "tilelang.layout.make_swizzled_layout({t})",
     "linear": "tilelang.layout.make_linear_layout({t})",
-    "padded": "T.Layout(({r}, BK), lambda i, j: [i * (BK + 8) + j])",
-    "by_columns": "T.Layout(({r}, BK), lambda i, j: [j, i])",
+    "padded": "T.Layout(({r}, BK), lambda y, x: [y * (BK + 8) + x])",
+    "by_columns": "T.Layout(({r}, BK), lambda y, x: [x, y])",
 }
 
 TRIPS = {

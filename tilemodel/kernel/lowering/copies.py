@@ -39,7 +39,9 @@ def _size(value: Index) -> Size:
 
 def _axis(start: Index, extent: Index, size: Index, stride: Index) -> Axis:
     if type(extent) is int and type(size) is int:
-        first, last = (start, start) if type(start) is int else bounds(start)
+        if type(start) is int and type(stride) is int:
+            return Axis(extent, size, stride, start, 0 <= start <= size - extent)
+        first, last = bounds(start)
         return Axis(extent, size, _size(stride), _size(start), first >= 0 and last + extent <= size)
     is_inside = bounds(start)[0] >= 0 and bounds(start + (extent - size))[1] <= 0
     return Axis(_size(extent), _size(size), _size(stride), _size(start), is_inside)

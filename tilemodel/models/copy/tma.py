@@ -116,6 +116,8 @@ def has_no_gaps(copy: CopyFacts) -> bool:
     tile = copy.side("shared")
     if tile.layout == Layout.PADDED:
         return len(tile.moving_axes) < 2
+    if len(tile.axes) in (2, 3) and tile.axes[-1].is_whole and tile.axes[-2].is_whole and tile.layout != Layout.FREE:
+        return True  # whole matrices, one after another
     is_cut = False
     for run in memory_order(copy):
         if is_cut and run.copied > 1:
@@ -126,7 +128,7 @@ def has_no_gaps(copy: CopyFacts) -> bool:
 
 def unsplittable_side(copy: CopyFacts) -> int | None:
     """A side above 256 that no boxes of a multiple of 128 bytes add up to (copy.cc:1946)."""
-    if tile_swizzle_bytes(copy):
+    if max([divisor_of(axis.extent) for axis in copy.side("shared").axes]) <= MAX_BOX_SIDE or tile_swizzle_bytes(copy):
         return None
     dtype = copy.side("shared").dtype
     for run in memory_order(copy):
