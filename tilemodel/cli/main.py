@@ -1,12 +1,14 @@
 """The `tilemodel` command: pick a subcommand, run it, print its result and return its exit status."""
 
 import argparse
+import gc
 import json
 import os
 import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from types import ModuleType
 from typing import NoReturn
 
 from tilemodel import __version__
@@ -63,10 +65,20 @@ def _overview() -> _Parser:
     return parser
 
 
+def _import_command(name: str) -> ModuleType:
+    """A cold start is mostly imports, so load only this command, and spare the collector what they make."""
+    gc.disable()
+    try:
+        return import_module(f"tilemodel.cli.commands.{name}")
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def _run(name: str, arguments: Sequence[str]) -> int:
     if name not in COMMANDS:
         raise unknown_name("command", name, COMMANDS)
-    command = import_module(f"tilemodel.cli.commands.{name}")  # only this one, to keep a cold start short
+    command = _import_command(name)
     examples = "\n".join(f"  {line}" for line in command.EXAMPLE.strip().splitlines())
     parser = _parser(f"tilemodel {name}", f"{COMMANDS[name][0].upper()}{COMMANDS[name][1:]}.", f"example:\n{examples}")
     command.add_arguments(parser)
