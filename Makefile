@@ -46,6 +46,7 @@ oracle: $(ORACLE)/ready ## compare with the real compiler on fresh inputs (VERSI
 
 bench: .venv/ready $(ORACLE)/ready ## measure speed beside the real thing (SAVE=1 writes book/speed.json)
 	$(ORACLE)/bin/pip install --quiet nvidia-matmul-heuristics==0.1.0.27
+	"$(BIN)/python" -m compileall -q tilemodel
 	$(ORACLE)/bin/python -m tests.benchmarks.ratios $(if $(SAVE),--save)
 
 installed: .venv/ready ## install from a wheel and from git, outside the checkout, and run every command (PYTHONS)
@@ -56,10 +57,12 @@ pins: .venv/ready ## compile requirements.txt again from pyproject.toml
 	"$(BIN)/uv" pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \
 		--output-file requirements.txt pyproject.toml
 
+# A plain path starts faster than the import hook that is the default for an editable install.
 .venv/ready: requirements.txt pyproject.toml
 	test -x .venv/bin/python || $(PYTHON) -m venv .venv
 	"$(BIN)/pip" install --quiet --requirement requirements.txt
-	"$(BIN)/pip" install --quiet --no-deps --editable .
+	"$(BIN)/pip" install --quiet --no-deps --editable . --config-settings editable_mode=compat
+	"$(BIN)/python" -m compileall -q tilemodel
 	touch $@
 
 # torch goes first and pinned, so that tilelang does not pull in a newer one of several gigabytes.

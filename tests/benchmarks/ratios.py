@@ -78,7 +78,7 @@ def ascend_schedule():
         yield seconds(partial(schedule, case)), seconds(partial(ascend.lower, case))
 
 
-@cache  # the library crashes if it is opened twice
+@cache
 def nvidias_heuristics():
     library = heuristics.NvMatmulHeuristicsInterface()
     gpu, layout = library.createHardwareDescriptor(), heuristics.NvMatmulHeuristicsMatmulLayout.NN_ROW_MAJOR
@@ -130,4 +130,6 @@ def main():
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    missed = main()
+    sys.stdout.flush()
+    os._exit(missed)  # NVIDIA's library crashes when it is unloaded

@@ -12,7 +12,7 @@ from tilemodel.models.gemm.request import GemmRequest, usual_accumulator
 from tilemodel.models.versions import Version
 from tilemodel.tuning.calibration import Machine
 from tilemodel.tuning.speed import time_us
-from tilemodel.tuning.work import VECTOR_BYTES, Config, Problem, count_work, least_work
+from tilemodel.tuning.work import ASYNC_BYTES, VECTOR_BYTES, Config, Problem, count_work, least_work
 
 SIDES = (16, 32, 64, 128, 256)
 # The elements of C that a block of so many threads may hold. From 256 accumulators a thread, they spill.
@@ -42,11 +42,15 @@ def tiles(problem: Problem, target: Target) -> Iterator[tuple[int, int, int]]:
 def pipelines(problem: Problem, block_m: int, block_n: int, target: Target) -> Iterator[tuple[int, int]]:
     """Each block_K and num_stages that fits, and that K is long enough to use."""
     room_bytes = target.smem_per_block_bytes - _BARRIER_BYTES * (target.sm >= 90)
+    # The compiler can crash on a cp.async from a single row of odd length, and such rows gain nothing by a pipeline.
+    is_sequential = min(problem[:3]) == 1 and min(problem.load_bytes) < ASYNC_BYTES
     for index, (depth_bytes, stage_counts) in enumerate(STAGES_BY_DEPTH_BYTES.items()):
         block_k = depth_bytes * 8 // problem.dtype.bits
         if index == 0 or block_k < 2 * problem.k:
             most = min(max(ceil_div(problem.k, block_k), 2), room_bytes // ((block_m + block_n) * depth_bytes))
-            yield from ((block_k, stages) for stages in stage_counts if stages <= most)
+            yield from (
+                (block_k, stages) for stages in ((0,) if is_sequential else stage_counts) if max(stages, 1) <= most
+            )
 
 
 def tensor_core_instruction(problem: Problem, config: Config, target: Target, version: Version) -> str | None:
