@@ -11,9 +11,19 @@ from tilemodel.kernel import KernelBuilder, lower_kernel
 
 KIB = 1024
 STAGED = {
-    **{"family": "gemm_staged", "stages": 3, "threads": 128, "pass_configs": {}, "trans_b": True},
-    **{"block_m": 128, "block_n": 128, "block_k": 64, "m": 1536, "n": 1536, "k": 1024},
-    **{"dtype": "float16", "out_dtype": "float16"},
+    "family": "gemm_staged",
+    "stages": 3,
+    "threads": 128,
+    "pass_configs": {},
+    "trans_b": True,
+    "block_m": 128,
+    "block_n": 128,
+    "block_k": 64,
+    "m": 1536,
+    "n": 1536,
+    "k": 1024,
+    "dtype": "float16",
+    "out_dtype": "float16",
 }
 
 

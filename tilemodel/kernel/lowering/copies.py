@@ -163,6 +163,8 @@ def _doubt(decision: Decision, tile: Region, state: Lowering) -> str | None:
     buffer, arrangement = tile.buffer, state.tiles.get(tile.buffer.storage, FREE)
     if not arrangement.is_certain and ENCODABLE_LAYOUT in (decision.obstacle, *dict(decision.passed_over).values()):
         return f"Whether TMA can produce the layout that was written for {buffer.name}"
+    if not arrangement.keeps_neighbours and decision.instruction == "CPAsync":
+        return f"cp.async into the layout that was written for {buffer.name}"
     is_regrouped = buffer.base and buffer.shape[-1] * buffer.bits != buffer.base.shape[-1] * buffer.base.bits
     if is_regrouped and arrangement.swizzle_bytes and decision.instruction.startswith("Bulk"):
         return f"TMA through a view that changes the rows of the swizzled {buffer.storage.name}"

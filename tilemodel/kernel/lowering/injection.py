@@ -8,9 +8,9 @@ from itertools import groupby
 from tilemodel.core.reasons import Finding
 from tilemodel.kernel.analysis import bounds
 from tilemodel.kernel.buffers import Buffer
-from tilemodel.kernel.expressions import Index
-from tilemodel.kernel.ir import Call, If, Let, Loop, Statement
-from tilemodel.kernel.lowering.planning import NO_PIPELINE, Slot, Unschedulable, lets_needed, plan
+from tilemodel.kernel.expressions import Index, Op
+from tilemodel.kernel.ir import Call, If, Let, Loop, Statement, Store
+from tilemodel.kernel.lowering.planning import NO_PIPELINE, Slot, Unschedulable, lets_needed, loaded_element, plan
 from tilemodel.kernel.lowering.state import Lowering
 from tilemodel.kernel.lowering.tree import (
     BARRIERS,
@@ -84,6 +84,8 @@ class _Injector:
             state.refuse(*error.args)
             state.decide_loop(loop, "refused", error.args[1])
             return [node]
+        if state.has_cp_async:
+            state.findings += map(_guarded_load, filter(_is_guarded_load, slots))
         if len({slot.stage for slot in slots}) < 2:
             state.decide_loop(loop, "sequential", "No statement is a plain load from global to shared memory.")
             return [node]
@@ -172,6 +174,21 @@ def _mark_loads(loop: Loop, slots: list[Slot], state: Lowering) -> list[Slot]:
     for node in descend(slot.node for slot in loads):
         state.pipelines[node.statement] = Pipeline.SOFTWARE
     return loads if state.has_cp_async else []
+
+
+def _is_guarded_load(slot: Slot) -> bool:
+    """Whether only a condition keeps this statement from being a plain load."""
+    if slot.is_load or not slot.node.fills_shared_from_global():
+        return slot.is_load and slot.is_conditional
+    stores = [node.statement for node in descend((slot.node,)) if type(node.statement) is Store]
+    return any(loaded_element(store.value) and (slot.is_conditional or type(store.value) is Op) for store in stores)
+
+
+def _guarded_load(slot: Slot) -> Finding:
+    effect = "its threads wait for it" if slot.is_load else "it does not run ahead either"
+    message = f"This load is under a condition, so it loses cp.async, and {effect}."
+    fix = "Load without a condition (T.copy checks a tensor's edges itself), and mask the values afterwards."
+    return Finding("warning", "cp-async-lost", message, fix, slot.node.line)
 
 
 def _check_trip_count(loop: Loop, slots: list[Slot], asynchronous: list[Slot], state: Lowering) -> None:

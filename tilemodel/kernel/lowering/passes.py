@@ -65,7 +65,7 @@ def _infer_layouts(state: Lowering) -> Fragments:
             operands = gemm.a.buffer.storage, gemm.b.buffer.storage
             state.alignments |= dict.fromkeys(operands, DESCRIPTOR_ALIGNMENT_BYTES)
     lowered = {gemm: plan for gemm, plan in plans.items() if not plan.refusal}
-    fragments = infer_fragments(state.kernel, state.target, lowered, state.threads)
+    fragments = infer_fragments(state.kernel, state.target, state.version, lowered, state.threads)
     if len(lowered) == len(plans) and (finding := fragments.refusal or fragments.unknown):
         state.findings.append(finding)
         state.is_refused |= finding is fragments.refusal

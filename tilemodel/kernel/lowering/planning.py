@@ -61,6 +61,13 @@ def is_load(statement: Statement) -> bool:
     )
 
 
+def loaded_element(value: object) -> Load | None:
+    """The element of global memory that `value` is, if it is nothing else, or else zero."""
+    while type(value) is Op and value.name == "if_then_else" and value.args[2] == 0:
+        value = value.args[1]
+    return value if type(value) is Load and value.buffer.scope == GLOBAL else None
+
+
 def _is_raw_store(store: Store) -> bool:
     value: object = store.value
     while type(value) is Op and value.name == "cast":

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from tilemodel.kernel import buffers
 from tilemodel.kernel.analysis import bounds
+from tilemodel.kernel.arithmetic import substitute
 from tilemodel.kernel.buffers import Buffer
 from tilemodel.kernel.ir import Gemm, Kernel
 from tilemodel.models.copy.facts import Layout
@@ -27,6 +28,7 @@ class Arrangement(NamedTuple):
     swizzle_bytes: int = 0
     elements: int | None = None  # if gaps make it more than the shape holds
     is_certain: bool = True  # a layout written as a function may be a standard one in disguise
+    keeps_neighbours: bool = True  # the first two elements of a row stay side by side
 
 
 FREE, LINEAR, CUSTOM = Arrangement(), Arrangement(Layout.LINEAR), Arrangement(Layout.CUSTOM)
@@ -130,4 +132,6 @@ def _written_out(tile: Buffer, layout: buffers.Layout) -> Arrangement:
     declared = buffers.product(tile.shape)
     if isinstance(elements, int) and isinstance(declared, int) and elements > declared:
         return Arrangement(Layout.CUSTOM, 0, elements)
-    return CUSTOM._replace(is_certain=False)
+    origin = dict.fromkeys(layout.variables, 0)
+    first, second = ([substitute(i, origin | {layout.variables[-1]: j}) for i in layout.indices] for j in (0, 1))
+    return CUSTOM._replace(is_certain=False, keeps_neighbours=second == [*first[:-1], first[-1] + 1])

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from tilemodel.core.reasons import Finding
 from tilemodel.kernel.analysis import known_divisor
 from tilemodel.kernel.arithmetic import substitute
-from tilemodel.kernel.buffers import GLOBAL, Region
-from tilemodel.kernel.expressions import Load, Op, Pointer
+from tilemodel.kernel.buffers import Region
+from tilemodel.kernel.expressions import Pointer
 from tilemodel.kernel.ir import Atomic, Call, Copy, Parallel, Statement, Store, walk
 from tilemodel.kernel.lowering.copies import PLAIN_KINDS, align_for_tma, decide, describe_copy
+from tilemodel.kernel.lowering.planning import loaded_element
 from tilemodel.kernel.lowering.report import CopyDecision
 from tilemodel.kernel.lowering.sharing import share_out
 from tilemodel.kernel.lowering.state import Lowering
@@ -81,13 +82,6 @@ def _is_offered_cp_async(loop: Parallel, state: Lowering) -> bool:
     return state.target.sm >= 80 and (runs_ahead or bool(loop.options.get("prefer_async")))
 
 
-def _loaded(value: object) -> Load | None:
-    """The element of global memory that `value` is, if it is nothing else, or else zero."""
-    while type(value) is Op and value.name == "if_then_else" and value.args[2] == 0:
-        value = value.args[1]
-    return value if type(value) is Load and value.buffer.scope == GLOBAL else None
-
-
 def _element_loads(loop: Parallel, state: Lowering) -> Iterator[CopyDecision]:
     """What becomes of each store to shared memory (src/cuda/transform/ptx_async_copy_injector.cc)."""
     width = share_out(loop, state).width
@@ -95,7 +89,7 @@ def _element_loads(loop: Parallel, state: Lowering) -> Iterator[CopyDecision]:
     for store in walk(loop.body):
         if type(store) is not Store or not store.buffer.is_shared:
             continue
-        load = _loaded(store.value)
+        load = loaded_element(store.value)
         if load is None or load.dtype != store.buffer.dtype:
             continue
         names = load.buffer.name, store.buffer.name

@@ -26,7 +26,8 @@ def version_buffers(nodes: Sequence[Node], state: Lowering) -> tuple[dict[Buffer
 
 def _used_earlier(nodes: Sequence[Node], versions: Versions) -> dict[Buffer, int]:
     """The line of a use that comes before the loop that gives a buffer its versions, and so is left without."""
-    waiting, lines = {buffer: loop for buffer, (_, loop) in versions.items()}, {}
+    waiting = {buffer: loop for buffer, (_, loop) in versions.items()}
+    lines: dict[Buffer, int] = {}
     for node in descend(nodes):
         if type(node.statement) is Loop:
             waiting = {buffer: loop for buffer, loop in waiting.items() if loop is not node.statement}
