@@ -30,6 +30,8 @@ class Version:
     sizes_for_deepest_pipeline: bool
     # A tall accumulator cannot be reduced down its columns: a proof fails (src/backend/common/op/reduce.h:544).
     fails_on_column_reduction: bool
+    # A reduction may keep its axis, with length 1, in the result (src/op/reduce.cc).
+    reduces_to_same_rank: bool
     # stmatrix may write part of a shared buffer, not only all of it (src/cuda/op/copy.cc:1161).
     stmatrix_into_slices: bool
     # Ascend's estimate charges a copy from L1 to L0 for whole fractals, not for the tile's own bytes.
@@ -53,6 +55,7 @@ VERSIONS = (
         plans_through_indices=False,
         sizes_for_deepest_pipeline=False,
         fails_on_column_reduction=True,
+        reduces_to_same_rank=False,
         charges_l0_padding=False,
         stmatrix_into_slices=False,
     ),
@@ -68,6 +71,7 @@ VERSIONS = (
         plans_through_indices=True,
         sizes_for_deepest_pipeline=True,
         fails_on_column_reduction=False,
+        reduces_to_same_rank=True,
         charges_l0_padding=True,
         stmatrix_into_slices=True,
     ),

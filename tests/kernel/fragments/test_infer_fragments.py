@@ -38,7 +38,7 @@ def read(function, settings, target):
 
 def infer(kernel, target):
     state = Lowering(kernel, get_target(target), DEFAULT_VERSION, dict(walk_threads(kernel)), {})
-    return infer_fragments(kernel, state.target, plan_gemms(state), state.threads)
+    return infer_fragments(kernel, state.target, state.version, plan_gemms(state), state.threads)
 
 
 def reduced_product(m, n, threads, policy, dim):

@@ -17,6 +17,7 @@ from tilemodel.kernel.fragments.solver import solve
 from tilemodel.kernel.fragments.steps import LoopStep
 from tilemodel.kernel.ir import Gemm, Kernel, Statement
 from tilemodel.models.gemm.plan import GemmPlan
+from tilemodel.models.versions import Version
 
 REGISTER_BITS = 32
 
@@ -37,9 +38,11 @@ class Fragments:
         return layout.role if layout else None
 
 
-def infer_fragments(kernel: Kernel, target: Target, plans: Mapping[Gemm, GemmPlan], runners: Runners) -> Fragments:
+def infer_fragments(
+    kernel: Kernel, target: Target, version: Version, plans: Mapping[Gemm, GemmPlan], runners: Runners
+) -> Fragments:
     """Lay out the fragments of a kernel as it was written. None of `plans` may be refused."""
-    program = Program(kernel, target, plans, runners)
+    program = Program(kernel, target, version, plans, runners)
     result = Fragments(program.fixed, _accumulator_registers(plans, runners))
     result.scratch = {gemm: fma_stages(gemm) for gemm, plan in plans.items() if plan.selected == "fma"}
     try:

@@ -50,8 +50,26 @@ class SerialIndex(Failure):
 
 class StridedIndex(Failure):
     code = "fragment-index"
-    message = "This loop skips elements of the fragment {name}, so the compiler cannot work out who holds the rest."
+    message = "This loop skips elements of the fragment {name}, and the compiler cannot deal it to the threads."
     fix = "Keep {name} in shared memory, or load only the elements that the loop needs into it."
+
+
+class LoadedIndex(Failure):
+    code = "fragment-index"
+    message = "The fragment {name} is indexed by a value from memory, but a thread holds only some of its elements."
+    fix = "Keep {name} in shared memory, or compare the loop's variable with the value and reduce."
+
+
+class NeverLaidOut(Failure):
+    code = "fragment-unused"
+    message = "Nothing says which threads hold {name}: it is filled, but no copy, GEMM or parallel loop uses it."
+    fix = "Remove this line, or put it under the same condition as the code that uses {name}."
+
+
+class KeptAxis(Failure):
+    code = "reduction-shape"
+    message = "{name} keeps the reduced axis, with length 1. The front end accepts that, but layout inference crashes."
+    fix = "Allocate {name} without that axis, or use TileLang 0.1.16."
 
 
 class Uneven(Failure):

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from tilemodel.kernel.analysis import accesses, variables
 from tilemodel.kernel.expressions import affine_parts
 from tilemodel.kernel.fragments.digits import Digits, Irregular, Skewed, compose, count
-from tilemodel.kernel.fragments.failures import Clash, SerialIndex, StridedIndex, Uneven
+from tilemodel.kernel.fragments.failures import Clash, LoadedIndex, SerialIndex, StridedIndex, Uneven
 from tilemodel.kernel.fragments.ownership import Ownership, dealt, everywhere
 from tilemodel.kernel.fragments.program import Layouts, Program
 from tilemodel.kernel.fragments.steps import LoopStep, Use, access_of, element_count
@@ -37,8 +38,26 @@ def following(step: LoopStep, use: Use, layout: Ownership) -> Ownership:
         if inner and _changes_thread(inner, layout):
             raise SerialIndex(step.statement, use.buffer)
     if use.access is None:
+        for axis in _looked_up_axes(step, use):
+            shape = use.buffer.shape
+            if _changes_thread(((1, element_count(shape[axis : axis + 1]), element_count(shape[axis + 1 :])),), layout):
+                raise LoadedIndex(step.statement, use.buffer)
         raise Irregular
-    return layout.pulled(use.access)
+    digits = compose(use.access, layout.digits)
+    if count(digits) == count(layout.digits):
+        return Ownership(digits, layout.threads, layout.origin)
+    if digits and layout.replicas == 1 and min(stride for _, _, stride in digits) > 1:
+        raise StridedIndex(step.statement, use.buffer)
+    raise Irregular  # the loop visits only some of the owners
+
+
+def _looked_up_axes(step: LoopStep, use: Use) -> list[int]:
+    """The axes whose index each iteration loads from memory."""
+    return [
+        axis
+        for axis, index in enumerate(use.indices)
+        if any(not step.variables.keys().isdisjoint(variables(load)) for load in accesses(index))
+    ]
 
 
 def _changes_thread(access: Digits, layout: Ownership) -> bool:
@@ -68,6 +87,8 @@ def laid_out(step: LoopStep, use: Use, loop: Ownership) -> Ownership:
         terms = affine_parts(index)[0]
         if terms and all(term in step.variables and factor > 1 for term, factor in terms.items()):
             raise StridedIndex(step.statement, use.buffer)
+    if use.access is None and loop.digits and _looked_up_axes(step, use):
+        raise LoadedIndex(step.statement, use.buffer)
     return serving(use, loop)
 
 
@@ -78,7 +99,7 @@ def first_clash(step: LoopStep, loop: Ownership, known: Known) -> Clash | None:
             continue
         try:
             held = following(step, use, layout)
-        except Irregular:
+        except (Irregular, StridedIndex):  # that is a failure only for the fragment that the loop follows
             continue
         if not loop.within(held) or (use.writes and not held.within(loop)):
             return Clash(step.statement, use.buffer, layout, loop)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from tilemodel.kernel.fragments.digits import Digit, Digits, Irregular, compose, count, invert, joined
+from tilemodel.kernel.fragments.digits import Digit, Digits, compose, count, invert, joined
 from tilemodel.kernel.ir import Gemm
 
 
@@ -33,13 +33,6 @@ class Ownership(NamedTuple):
     def slots(self, elements: int) -> int:
         """Return how many of `elements` each thread holds."""
         return -(-elements // count(self.digits))
-
-    def pulled(self, access: Digits) -> Ownership:
-        """Return the layout of a loop in which each iteration runs wherever the element that it accesses is."""
-        digits = compose(access, self.digits)
-        if count(digits) != count(self.digits):
-            raise Irregular  # the loop visits only some of the owners
-        return Ownership(digits, self.threads, self.origin)
 
     def pushed(self, access: Digits) -> Ownership:
         """Return the layout of a fragment whose every element is in all the threads that access it under this loop."""

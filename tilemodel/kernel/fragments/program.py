@@ -10,7 +10,7 @@ from tilemodel.kernel.analysis import bounds
 from tilemodel.kernel.buffers import FRAGMENT, REDUCER, TMEM, Buffer, Layout, Region
 from tilemodel.kernel.expressions import Pointer
 from tilemodel.kernel.fragments.digits import Digits, Irregular, digits_of
-from tilemodel.kernel.fragments.failures import Clash, FixedIndex, TwoIndices
+from tilemodel.kernel.fragments.failures import Clash, FixedIndex, KeptAxis, NeverLaidOut, TwoIndices
 from tilemodel.kernel.fragments.gemm_layouts import forced_layout, tmem_layout
 from tilemodel.kernel.fragments.ownership import Ownership, everywhere
 from tilemodel.kernel.fragments.steps import (
@@ -23,9 +23,10 @@ from tilemodel.kernel.fragments.steps import (
     loop_step,
     reduce_step,
 )
-from tilemodel.kernel.ir import Call, Copy, Gemm, Kernel, Parallel, Reduce, Statement, walk
+from tilemodel.kernel.ir import Call, Copy, Fill, Gemm, Kernel, Parallel, Reduce, Statement, Unresolved, walk
 from tilemodel.kernel.vectors import copy_as_loop
 from tilemodel.models.gemm.plan import GemmPlan
+from tilemodel.models.versions import Version
 
 Layouts = dict[Buffer, Ownership | None]  # by storage; None is a layout that this model cannot tell
 Runners = Mapping[Statement, range]  # every statement in program order, with the threads that run it
@@ -34,8 +35,11 @@ Runners = Mapping[Statement, range]  # every statement in program order, with th
 class Program:
     """`steps` in program order, the steps that touch each fragment, and the layouts that nothing can change."""
 
-    def __init__(self, kernel: Kernel, target: Target, plans: Mapping[Gemm, GemmPlan], runners: Runners) -> None:
-        self.target, self.plans, self.pass_configs = target, plans, kernel.pass_configs
+    def __init__(
+        self, kernel: Kernel, target: Target, version: Version, plans: Mapping[Gemm, GemmPlan], runners: Runners
+    ) -> None:
+        self.target, self.version, self.plans, self.runners = target, version, plans, runners
+        self.pass_configs = kernel.pass_configs
         self.steps: list[Step] = []
         self.users: dict[Buffer, list[Step]] = {}
         self.fixed: Layouts = {
@@ -64,6 +68,22 @@ class Program:
                 held = decider.source if decider.source.buffer.scope == FRAGMENT else decider.destination
                 layout = tmem_layout(held.buffer.shape, threads) if held.is_whole else None
                 self.fixed.setdefault(held.buffer.storage, layout)
+
+    def check_reductions_and_fills(self, layouts: Layouts) -> None:
+        """Raises a `Failure` over a fragment that one of these cannot use. Neither chooses a layout itself."""
+        for statement in self.runners:
+            if type(statement) is Reduce and statement.source.buffer.scope == FRAGMENT:
+                ranks = len(statement.source.buffer.shape), len(statement.destination.buffer.shape)
+                if ranks[0] == ranks[1] > 1 and not self.version.reduces_to_same_rank:
+                    raise KeptAxis(statement, statement.destination.buffer)
+            elif type(statement) is Fill and (buffer := statement.destination.buffer).scope == FRAGMENT:
+                if buffer.storage not in layouts and not buffer.is_reducer and self._is_only_filled(buffer.storage):
+                    raise NeverLaidOut(statement, buffer)
+
+    def _is_only_filled(self, storage: Buffer) -> bool:
+        others = [statement for statement in self.runners if type(statement) not in (Fill, Reduce)]
+        regions = (region for statement in others for side in statement.accesses() for region in side)
+        return Unresolved not in map(type, others) and all(region.buffer.storage is not storage for region in regions)
 
     def _add(self, statement: Statement, threads: int) -> None:
         if type(statement) is Gemm:

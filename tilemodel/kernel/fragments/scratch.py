@@ -53,7 +53,7 @@ def _defeats_prover(step: ReduceStep, layout: Ownership, solution: Solution) -> 
     plan = solution.program.plans[layout.origin]
     rows, columns = plan.request.m, plan.request.n
     is_down_columns = step.reduced == ((1, rows, columns),)
-    if not (is_down_columns and plan.warp_partition and plan.request.version.fails_on_column_reduction):
+    if not (is_down_columns and plan.warp_partition and solution.program.version.fails_on_column_reduction):
         return False
     m_warp, n_warp = plan.warp_partition
     if m_warp == 1:

@@ -153,6 +153,7 @@ def solve(program: Program) -> Solution:
     if finals or any(type(step) is LoopStep and step not in solution.loops for step in program.steps):
         for group in _groups(program):
             solution = _search(solution, group)
+    program.check_reductions_and_fills(solution.fragments)
     return solution
 
 
