@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from math import gcd, inf
 
-from tilemodel.kernel.expressions import Affine, Expr, Load, Op, Pointer, Value, Var
+from tilemodel.kernel.expressions import Affine, Expr, Index, Load, Op, Pointer, Value, Var, affine_parts
 
 Bounds = tuple[float, float]
 UNBOUNDED: Bounds = (-inf, inf)
+_MOST_NESTED_RANGES = 3
 
 
 def bounds(value: Value | str) -> Bounds:
@@ -28,6 +29,19 @@ def bounds(value: Value | str) -> Bounds:
     if type(value) is Op and value.name in _BOUND_RULES and "int" in value.dtype:
         return _BOUND_RULES[value.name](bounds(value.args[-2]), bounds(value.args[-1]))
     return UNBOUNDED
+
+
+def greatest(value: Index) -> float:
+    """Return an upper bound that also uses run-time ranges: `row - rows` is negative if `row` counts up to `rows`."""
+    best = bounds(value)[1]
+    for _ in range(_MOST_NESTED_RANGES):
+        terms = affine_parts(value)[0].items()
+        slack = [(term.last - term) * n for term, n in terms if type(term) is Var and term.last is not None and n > 0]
+        if not slack:
+            break
+        value = sum(slack, value)
+        best = min(best, bounds(value)[1])
+    return best
 
 
 def _product_bounds(left: Bounds, right: Bounds) -> Bounds:

@@ -48,10 +48,11 @@ class Var(Expr):
     """A named value between `low` and `high` inclusive (None: no bound) that `divisor` divides.
 
     `kind` is "loop", "parallel", "block", "thread", "runtime" (a size or scalar given at launch), "let" (`value` is
-    what it was bound to) or "layout" (an argument of a layout's function).
+    what it was bound to) or "layout" (an argument of a layout's function). A counter whose range is known only at run
+    time goes up to `last`.
     """
 
-    __slots__ = ("divisor", "high", "kind", "low", "name", "value")
+    __slots__ = ("divisor", "high", "kind", "last", "low", "name", "value")
 
     def __init__(
         self,
@@ -63,6 +64,7 @@ class Var(Expr):
         divisor: int = 1,
         dtype: str = "int32",
         value: Expr | None = None,
+        last: Index | None = None,
     ) -> None:
         self.name = name
         self.kind = kind
@@ -71,6 +73,7 @@ class Var(Expr):
         self.divisor = divisor
         self.dtype = dtype
         self.value = value
+        self.last = last
         self.size = 1
         self.accesses = ()
 

@@ -31,8 +31,9 @@ def counter(name: str, kind: str, extent: Index, start: Index = 0) -> Var:
     """Return a variable that takes `extent` values from `start`."""
     if isinstance(extent, int) and isinstance(start, int):
         return Var(name, kind, start, start + max(extent, 1) - 1)
-    low, high = bounds(start)[0], bounds(start + extent - 1)[1]
-    return Var(name, kind, low if isinstance(low, int) else None, high if isinstance(high, int) else None)
+    last = start + extent - 1
+    low, high = bounds(start)[0], bounds(last)[1]
+    return Var(name, kind, low if isinstance(low, int) else None, high if isinstance(high, int) else None, last=last)
 
 
 def paired_regions(source: Tile, destination: Tile) -> tuple[Region, Region]:

@@ -48,8 +48,7 @@ def least_padded_width(widest: int, iterations: int, threads: int) -> int:
 def copy_as_loop(copy: Copy, *, guarded: bool = True) -> Parallel:
     """Return the loop that a plain copy stands for, with its checks of bounds unless `guarded` is false."""
     source, destination = copy.source, copy.destination
-    inner = max(source, destination, key=lambda side: (side.buffer.scope in _IN_REGISTERS, side.buffer.is_shared))
-    extents = tuple(extent for extent in inner.extents if extent != 1)
+    extents = tuple(extent for extent in looped_side(copy).extents if extent != 1)
     variables = tuple(counter("i", "parallel", extent) for extent in extents)
     read, written = _element(source, variables), _element(destination, variables)
     value = cast(read, destination.buffer.dtype)
@@ -59,6 +58,12 @@ def copy_as_loop(copy: Copy, *, guarded: bool = True) -> Parallel:
     if guarded and isinstance(condition := _in_bounds(written, destination), Expr):
         body = If(condition, (body,), line=copy.line)
     return Parallel(variables, extents, (body,), copy.options, copy.line)
+
+
+def looped_side(copy: Copy) -> Region:
+    """Return the side whose extents a copy's loop takes: the one nearer to the threads, or else the source."""
+    sides = copy.source, copy.destination
+    return max(sides, key=lambda side: (side.buffer.scope in _IN_REGISTERS, side.buffer.is_shared))
 
 
 def _element(region: Region, variables: tuple[Var, ...]) -> Load:

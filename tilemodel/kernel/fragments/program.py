@@ -76,8 +76,9 @@ class Program:
                 ranks = len(statement.source.buffer.shape), len(statement.destination.buffer.shape)
                 if ranks[0] == ranks[1] > 1 and not self.version.reduces_to_same_rank:
                     raise KeptAxis(statement, statement.destination.buffer)
-            elif type(statement) is Fill and (buffer := statement.destination.buffer).scope == FRAGMENT:
-                if buffer.storage not in layouts and not buffer.is_reducer and self._is_only_filled(buffer.storage):
+            elif type(statement) is Fill and statement.destination.buffer.storage not in layouts:
+                buffer = statement.destination.buffer
+                if buffer.scope == FRAGMENT and not buffer.is_reducer and self._is_only_filled(buffer.storage):
                     raise NeverLaidOut(statement, buffer)
 
     def _is_only_filled(self, storage: Buffer) -> bool:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from tilemodel.core.reasons import Finding
-from tilemodel.kernel.buffers import Buffer
-from tilemodel.kernel.ir import Call, Copy, Gemm, Unresolved
+from tilemodel.kernel.analysis import bounds
+from tilemodel.kernel.buffers import LOCAL, Buffer
+from tilemodel.kernel.ir import Call, Copy, Gemm, Parallel, Unresolved
 from tilemodel.kernel.lowering.injection import SAME_STAGES
+from tilemodel.kernel.lowering.nesting import check_parallel
 from tilemodel.kernel.lowering.sharing import share_out
 from tilemodel.kernel.lowering.state import Lowering
 from tilemodel.kernel.lowering.tree import BARRIERS
+from tilemodel.kernel.vectors import looped_side
 
 _RAW_MATRIX_CALLS = ("ptx_mma", "ptx_wgmma", "ptx_tcgen05_mma")
 _BOOL_LANES = 4
@@ -23,8 +26,11 @@ def check_kernel(state: Lowering) -> None:
     has_schedule = state.config("tl.enable_auto_warp_specialization") or "annotate_ws_schedule" in kernel.annotations
     if has_schedule and state.target.sm >= 90 and not state.config("tl.disable_warp_specialized"):
         state.give_up("Warp specialisation by a schedule", kernel.line)
+    has_locals = any(buffer.scope == LOCAL for buffer in kernel.buffers)
     for statement in state.threads:
-        if type(statement) is Unresolved:
+        if type(statement) is Parallel:
+            check_parallel(statement, state, has_locals=has_locals)
+        elif type(statement) is Unresolved:
             state.is_unknown = True
             state.findings.append(Finding("warning", "unresolved", statement.cause, line=statement.line))
         elif type(statement) is Call and statement.name.startswith(_RAW_MATRIX_CALLS):
@@ -53,6 +59,22 @@ def refuse_arrangement(gemm: Gemm, tile: Buffer, state: Lowering) -> None:
         message = f"{selected} reads {tile.name} in a layout of its own, but the tile already has another."
         fix = "Remove it from T.annotate_layout, or give this GEMM a copy of the tile."
         state.refuse("tile-layout-conflict", message, fix, gemm.line)
+
+
+def check_extents(state: Lowering) -> None:
+    """A copy by the threads loops over the side that is nearer to them (src/op/copy.cc, MakeIterVars)."""
+    for copy in state.threads:
+        if type(copy) is not Copy or copy.source.extents == copy.destination.extents or copy.kind != "copy":
+            continue
+        read, written = ([side for side in tile.extents if side != 1] for tile in (copy.source, copy.destination))
+        if read == written or state.instructions.get(copy, "Normal") not in ("Normal", "CPAsync"):
+            continue
+        is_cut = looped_side(copy) is copy.destination and any(
+            bounds(taken - given)[1] < 0 for given, taken in zip(read, written, strict=False)
+        )
+        if is_cut or len(read) != len(written):
+            message = f"{copy.source} does not fit {copy.destination}."
+            state.refuse("copy-extents", message, "Give both sides of the copy the same extents.", copy.line)
 
 
 def check_masks(state: Lowering) -> None:

@@ -7,7 +7,7 @@ from functools import partial
 
 from tilemodel.hardware.dtypes import get_dtype
 from tilemodel.kernel import buffers
-from tilemodel.kernel.analysis import bounds, known_divisor, variables
+from tilemodel.kernel.analysis import bounds, greatest, known_divisor, variables
 from tilemodel.kernel.buffers import Buffer, Region
 from tilemodel.kernel.expressions import Index, Pointer
 from tilemodel.kernel.ir import Copy, Statement
@@ -42,8 +42,9 @@ def _axis(start: Index, extent: Index, size: Index, stride: Index) -> Axis:
         if type(start) is int and type(stride) is int:
             return Axis(extent, size, stride, start, 0 <= start <= size - extent)
         first, last = bounds(start)
-        return Axis(extent, size, _size(stride), _size(start), first >= 0 and last + extent <= size)
-    is_inside = bounds(start)[0] >= 0 and bounds(start + (extent - size))[1] <= 0
+        is_inside = first >= 0 and (last + extent <= size or greatest(start) + extent <= size)
+        return Axis(extent, size, _size(stride), _size(start), is_inside)
+    is_inside = bounds(start)[0] >= 0 and greatest(start + (extent - size)) <= 0
     return Axis(_size(extent), _size(size), _size(stride), _size(start), is_inside)
 
 

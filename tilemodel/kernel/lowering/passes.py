@@ -8,7 +8,7 @@ from tilemodel.hardware import Device, Target, get_device, get_target
 from tilemodel.kernel.fragments import Fragments, infer_fragments
 from tilemodel.kernel.ir import Kernel
 from tilemodel.kernel.lowering import limits, tree
-from tilemodel.kernel.lowering.checks import check_kernel, check_masks, check_shapes, refuse_arrangement
+from tilemodel.kernel.lowering.checks import check_extents, check_kernel, check_masks, check_shapes, refuse_arrangement
 from tilemodel.kernel.lowering.copies import DESCRIPTOR_ALIGNMENT_BYTES
 from tilemodel.kernel.lowering.gemms import describe_gemm, plan_gemms
 from tilemodel.kernel.lowering.injection import pipeline_loops
@@ -87,6 +87,7 @@ def _run(state: Lowering, device: Device | None, registers: int | None) -> Kerne
     fragments = _infer_layouts(state)
     copies = tuple(describe_transfers(state))
     check_shapes(state)
+    check_extents(state)
     check_masks(state)
     timeline = find_lifetimes(nodes, fragments.scratch, state)
     placement = place_buffers(timeline, state)
