@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from tilemodel.core.errors import InputError, choose, nearest, quoted
 from tilemodel.core.files import PathLike, read_text
@@ -80,8 +80,7 @@ def _with_suggestions(kernel: KernelReport) -> Report:
     return Report(report.title, [*words, suggestion_table(kernel.suggestions), *details])
 
 
-@dataclass(frozen=True)
-class Destination:
+class Destination(NamedTuple):
     """What a kernel is lowered for. With neither a target nor a device, its dialect decides."""
 
     target: Target | None

@@ -51,11 +51,15 @@ class Statement:
                         writes.append(access.region)
         return reads, writes
 
+    def __repr__(self) -> str:
+        parts: tuple[str, ...] = self.__slots__
+        return f"{type(self).__name__}({', '.join(f'{part}={getattr(self, part)!r}' for part in parts)})"
+
 
 _Operands = tuple[tuple[Region, ...], tuple[Region, ...], Iterable[object]]
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Copy(Statement):
     """A tile moved by `T.<kind>`: copy, async_copy, tma_copy, copy_cluster, im2col, transpose, dual_copy, ...
 
@@ -72,7 +76,7 @@ class Copy(Statement):
         return (self.source,), (self.destination,), self.options.values()
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Gemm(Statement):
     """`T.<kind>`: gemm, wgmma_gemm, tcgen05_gemm, gemm_sp, gemm_blockscaled, ...
 
@@ -100,7 +104,7 @@ class Gemm(Statement):
         return reads, (self.c,), (self.clear_accum, *self.options.values())
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Reduce(Statement):
     """A reduction (sum, abssum, max, absmax, min, bitand, bitor, bitxor) or a scan (cumsum, cummax) along `dim`.
 
@@ -120,7 +124,7 @@ class Reduce(Statement):
         return (self.source,) if self.clear else (self.source, self.destination), (self.destination,), ()
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Fill(Statement):
     """`T.fill` or `T.clear`."""
 
@@ -132,7 +136,7 @@ class Fill(Statement):
         return (), (self.destination,), (self.value,)
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Atomic(Statement):
     """`T.atomic_<kind>` (add, max, min) on a whole tile. On one element it is a `Call`."""
 
@@ -147,7 +151,7 @@ class Atomic(Statement):
         return tiles, (self.destination,), (self.source,)
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Store(Statement):
     """`buffer[indices] = value`, converted to the buffer's type if need be. `x[i] += y` is `x[i] = x[i] + y`."""
 
@@ -160,7 +164,7 @@ class Store(Statement):
         return (), (Region(self.buffer, self.indices, (1,) * len(self.indices)),), (self.value,)
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Let(Statement):
     """A name for a value that cannot be inlined, because it reads memory or is not an integer."""
 
@@ -172,7 +176,7 @@ class Let(Statement):
         return (), (), (self.value,)
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Call(Statement):
     """Any other `T.<name>(...)`: a barrier, a fence, an element's atomic, a reducer's step, loop_break, ...
 
@@ -188,7 +192,7 @@ class Call(Statement):
         return (), (), (*self.args, *self.options.values())
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Unresolved(Statement):
     """A statement that could not be read, and so may do anything."""
 
@@ -196,7 +200,7 @@ class Unresolved(Statement):
     line: int = 0
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Loop(Statement):
     """`variable` takes `extent` values from `start`. `kind` is serial, unroll, vectorized, pipelined or persistent.
 
@@ -223,7 +227,7 @@ class Loop(Statement):
         return (), (), (self.start, self.extent)
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Parallel(Statement):
     """`T.Parallel`: the block's threads share the iterations. Directly nested ones stay nested."""
 
@@ -241,8 +245,10 @@ class Parallel(Statement):
         return (), (), self.extents
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class While(Statement):
+    """A loop whose condition is decided at run time."""
+
     condition: Value
     body: Sequence[Statement]
     line: int = 0
@@ -255,7 +261,7 @@ class While(Statement):
         return (), (), (self.condition,)
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class If(Statement):
     """A condition that is decided at run time."""
 
@@ -272,7 +278,7 @@ class If(Statement):
         return (), (), (self.condition,)
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Block(Statement):
     """`with T.<name>(*args, **options):`. For "ws", `args` are the warp groups, of 128 threads each, that run it."""
 

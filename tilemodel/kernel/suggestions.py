@@ -6,7 +6,7 @@ import heapq
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
 from tilemodel.core.report import Table
@@ -15,6 +15,7 @@ from tilemodel.kernel.lowering import KernelReport
 from tilemodel.kernel.reader.settings import meaning
 
 MAX_SUGGESTIONS = 4
+_MAX_ARGUMENTS = 12
 _SMALLEST_TILE_SIDE = 16
 _FURTHER_STEP = 0.4  # moving an argument again costs less than touching another one
 _SLACK = 1.3  # how far beyond the nearest answer the search goes on
@@ -76,7 +77,8 @@ def _moves(name: str, value: Any) -> list[tuple[float, int]]:
 
 
 def tunable(arguments: Mapping[str, Any]) -> dict[str, list[tuple[float, int]]]:
-    return {name: moves for name, value in arguments.items() if (moves := _moves(name, value))}
+    found = ((name, _moves(name, value)) for name, value in arguments.items())
+    return dict(islice(((name, moves) for name, moves in found if moves), _MAX_ARGUMENTS))
 
 
 def _nearest_first(moves: Mapping[str, list[tuple[float, int]]]) -> Iterator[tuple[float, Changes]]:

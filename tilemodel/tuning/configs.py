@@ -69,9 +69,10 @@ def from_grid(grid: Any) -> ConfigList:
 
 def from_file(path: PathLike, is_argument: Callable[[str], bool]) -> ConfigList:
     """The format is told from the content. `is_argument` finds a table's header among its titles and notes."""
-    name, data = str(path), read_bytes(path, MAX_TABLE_BYTES)
+    name = str(path)
     if name.endswith((".pkl", ".pickle")):
         raise InputError(f"{name} is a pickle, which is never opened; give the best_config.json beside it")
+    data = read_bytes(path, MAX_TABLE_BYTES)
     listed = _from_json(data, name) if is_json(data) else _from_table(path, is_argument)
     stated = dict(_NAME_FIELD.findall(os.path.basename(name).removesuffix(".json")))
     if "device_name" in stated:

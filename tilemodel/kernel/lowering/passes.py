@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tilemodel.core.errors import InputError, quoted
-from tilemodel.core.sizes import parse_size
+from tilemodel.core.sizes import MAX_SIZE, parse_size
 from tilemodel.hardware import Device, Target, get_device, get_target
 from tilemodel.kernel.fragments import Fragments, infer_fragments
 from tilemodel.kernel.ir import Kernel
@@ -18,9 +18,8 @@ from tilemodel.kernel.lowering.report import KernelReport
 from tilemodel.kernel.lowering.specialization import specialize
 from tilemodel.kernel.lowering.state import Lowering
 from tilemodel.kernel.lowering.tiles import annotated_tiles, arrange_operands
-from tilemodel.kernel.lowering.transfers import describe_transfers
+from tilemodel.kernel.lowering.transfers import count_own_barriers, describe_transfers
 from tilemodel.kernel.threads import walk_threads
-from tilemodel.models.occupancy import estimate_occupancy
 from tilemodel.models.versions import DEFAULT_VERSION, Version, get_version
 
 _DEFAULT_TARGETS = {"cuda": "sm_90a", "ascend": "ascend"}
@@ -86,20 +85,20 @@ def _run(state: Lowering, device: Device | None, registers: int | None) -> Kerne
     gemms = tuple(describe_gemm(gemm, plan, state) for gemm, plan in state.plans.items())
     fragments = _infer_layouts(state)
     copies = tuple(describe_transfers(state))
+    count_own_barriers(nodes, state)
     check_shapes(state)
     check_extents(state)
     check_masks(state)
     timeline = find_lifetimes(nodes, fragments.scratch, state)
     placement = place_buffers(timeline, state)
 
+    if placement.dynamic_bytes >= MAX_SIZE and len(placement.buffers) > 1:
+        message = "The arena's size does not fit in 32 bits, which stops the pass that merges its buffers."
+        state.refuse("shared-memory-overflow", message, "Use far smaller tiles.", kernel.line)
     register_limit = limits.register_limit(state)
     overflows = list(limits.fit_findings(placement, state))
     spills = limits.spill_findings(fragments.accumulator_registers, register_limit, gemms[-1].line if gemms else 0)
     findings = dict.fromkeys((*sorted(state.findings, key=lambda found: found.line or 0), *overflows, *spills))
-    shared_bytes = placement.dynamic_bytes + placement.static_bytes
-    occupancy = estimate_occupancy(
-        target=state.target, threads=state.launch_threads, shared_bytes=shared_bytes, registers=registers
-    )
     return KernelReport(
         name=kernel.name,
         status=state.status,
@@ -115,7 +114,7 @@ def _run(state: Lowering, device: Device | None, registers: int | None) -> Kerne
         warp_specialized=state.producer_threads > 0,
         accumulator_registers=fragments.accumulator_registers,
         register_limit=register_limit,
-        occupancy=occupancy,
+        occupancy=limits.occupancy(placement, registers, state),
         buffers=placement.buffers,
         steps=tuple(touch.describe() for touch in timeline.touches),
         loops=tuple(sorted(state.loops.values(), key=lambda loop: loop.line)),

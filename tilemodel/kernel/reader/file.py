@@ -28,7 +28,7 @@ class LimitReached(InputError):
     """The file needs more work or memory than the reader allows."""
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Reading:
     """The kernels that one call launches, or else the `failure` that stopped it short of any."""
 

@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import Any
 
 from tilemodel.core.errors import InputError, choose, fold, quoted
-from tilemodel.core.sizes import parse_size
+from tilemodel.core.sizes import MAX_SIZE, parse_size
 from tilemodel.hardware.targets import WARP_THREADS
 from tilemodel.kernel.reader.language.dtypes import TORCH_TYPES, DataType, TorchType, dtype_name
 from tilemodel.kernel.reader.language.tiles import POLICY
@@ -32,6 +32,7 @@ _MEANINGS = (
     (re.compile(r"(?:in|input)?dtype"), "dtype"),
 )
 _LEAST_SIZES = {"block_m": 1, "block_n": 1, "block_k": 1, "threads": 1, "warps": 1, "stages": 0}
+_PROBLEM_SIZE = re.compile(r"[MNK]|batch(_size)?|(num_)?heads|head_dim|seq_?len")
 _TRUTHS = {"true": True, "false": False}
 _ANSWERS = _TRUTHS | {"yes": True, "no": False, "on": True, "off": False}
 
@@ -94,9 +95,10 @@ def coerce(name: str, value: Any, default: Any) -> Any:
         if not 0 <= value < len(POLICIES):
             raise InputError(f"{name} must be 0 (Square), 1 (FullRow) or 2 (FullCol), not {value}")
         return POLICY.enum_members[value]
-    # Other whole numbers may be anything that the kernel makes of them, but one that is a size stays one.
-    is_count = type(default) is int and default > 1 and not re.search(r"scale|eps|alpha|beta|cap", name)
-    return parse_size(value, name, 0) if is_count and isinstance(value, str | float) else value
+    if type(default) is int and isinstance(value, str):
+        value = parse_size(value, name, -MAX_SIZE)
+    is_number = type(value) in (int, float) and type(default) is not float
+    return parse_size(value, name) if is_number and _PROBLEM_SIZE.fullmatch(name) else value
 
 
 def _from_text(name: str, text: str, default: Any) -> Any:

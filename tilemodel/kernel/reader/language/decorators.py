@@ -22,6 +22,8 @@ from tilemodel.kernel.reader.tracer import current
 
 @dataclass(slots=True, eq=False, repr=False)
 class PrimFunc:
+    """A `@T.prim_func`, with the names around it as they were when it was defined."""
+
     function: Function
     pass_configs: Any = None
 

@@ -7,6 +7,7 @@ from functools import partial
 from math import prod
 from typing import Any
 
+from tilemodel.hardware.targets import MAX_THREADS_PER_BLOCK
 from tilemodel.kernel.analysis import bounds
 from tilemodel.kernel.arithmetic import binary, ceildiv, floordiv, floormod
 from tilemodel.kernel.buffers import product
@@ -22,6 +23,7 @@ from tilemodel.kernel.reader.python.values import items, known
 from tilemodel.kernel.reader.run import checked
 from tilemodel.kernel.reader.tracer import MAX_LAUNCHES, Tracer, current
 
+_MOST_THREADS = 64 * MAX_THREADS_PER_BLOCK  # up to here, lowering says what is wrong
 Fill = Callable[[Any], Any]  # binds the frame's value to the user's names, then evaluates the body
 
 
@@ -73,13 +75,15 @@ def _one_or_all(values: Any) -> Any:
 
 
 def launch(dialect: str, *blocks: Any, threads: Any = None, prelude: Any = None, **annotations: Any) -> Frame:
-    extents = (*map(whole, sizes(128 if known(threads) is None else threads)), 1, 1)[:3]
+    extents = (*map(whole, sizes(128 if known(threads) is None else threads)), 1, 1, 1)[:3]
     if min(extents) <= 0:
         raise Rejected(f"a kernel cannot have {min(extents)} threads")
+    if prod(extents) > _MOST_THREADS:
+        raise Unknown(f"{prod(extents):,} threads are not modelled; a block can have {MAX_THREADS_PER_BLOCK}")
     grid = tuple(map(_extent, sizes([current().stand_in(extent) for extent in blocks])))
     given = options_of(annotations)
     if "cluster_dims" in given:
-        given["cluster_dims"] = (*map(whole, sizes(given["cluster_dims"])), 1, 1)[:3]
+        given["cluster_dims"] = (*map(whole, sizes(given["cluster_dims"])), 1, 1, 1)[:3]
         if given["cluster_dims"] == (1, 1, 1):
             del given["cluster_dims"]
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from tilemodel.hardware import Gpu, Target, list_devices
 from tilemodel.kernel.buffers import Buffer, Region, element_bits
@@ -32,8 +31,7 @@ _LARGEST = {"float16": 65504.0, "float32": 3.4028234663852886e38, "bfloat16": 3.
 _LARGEST |= {"float8_e4m3fn": 448.0, "float8_e4m3fnuz": 240.0, "float8_e5m2": 57344.0}
 
 
-@dataclass(frozen=True)
-class Machine:
+class Machine(NamedTuple):
     """What the file's own questions about the GPU are answered from."""
 
     target: Target

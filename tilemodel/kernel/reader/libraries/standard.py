@@ -99,7 +99,7 @@ _MODULES: dict[str, dict[str, Any]] = {
         "dataclass": _dataclass,
         "field": lambda default=MISSING, default_factory=None, init=True, **_: Field(default, default_factory, init),
         "replace": lambda record, /, **changes: record.cls.from_fields(record.attributes | changes),
-        "asdict": lambda record: _copy(record.attributes),
+        "asdict": lambda record: {name: record.attributes[name] for name in items(record.cls.fields)},
     },
     "enum": {
         "Enum": _ENUM,

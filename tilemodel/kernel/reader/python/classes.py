@@ -14,7 +14,7 @@ AUTO = object()  # enum.auto()
 FIELDS = "<fields>"  # in a class body's scope: the names that were annotated, in order
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Decorated:
     """A method under `property`, `staticmethod` or `classmethod`."""
 
@@ -22,7 +22,7 @@ class Decorated:
     function: Any
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Field:
     """`dataclasses.field(...)`."""
 
@@ -142,7 +142,7 @@ class Class:
         return f"<class {self.name}>"
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Super:
     """What `super()` gives inside a method of `cls`."""
 
