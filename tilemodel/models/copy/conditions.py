@@ -278,6 +278,13 @@ WIDE_ENOUGH = Condition(
     wording.too_narrow,
     wording.widen_vector,
 )
+KEEPS_PLANNED_WIDTH = Condition(
+    "a vector planned for cp.async is not cut below 4 bytes afterwards",
+    "src/cuda/codegen/codegen_cuda.cc:104",
+    lambda copy: vectors.planned_bits(copy) < MIN_CP_ASYNC_BITS or WIDE_ENOUGH.holds(copy),
+    "the tile overhangs a tensor of one row whose length is not a multiple of 4 bytes, which crashes code generation",
+    wording.pad_rows,
+)
 
 
 def _covers_fragment(copy: CopyFacts) -> bool:

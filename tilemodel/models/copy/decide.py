@@ -75,7 +75,7 @@ EMISSION_NEEDS: dict[str, tuple[Condition, ...]] = {
     "BulkStore": _DESCRIPTOR,
     "BulkLoad1D": (),
     "BulkStore1D": (),
-    "CPAsync": (c.WIDE_ENOUGH,),
+    "CPAsync": (c.KEEPS_PLANNED_WIDTH, c.WIDE_ENOUGH),
     "LDSM": (*_MATRIX, c.SAME_DTYPE),
     "STSM": _MATRIX,
     "TMemLoad": _TMEM,
@@ -83,7 +83,7 @@ EMISSION_NEEDS: dict[str, tuple[Condition, ...]] = {
     NORMAL: (c.AVOIDS_TMEM,),
 }
 # ...unless the failure is an assertion in the compiler, or the route allows no substitute.
-_ASSERTED = (c.FIXED_SHAPE, c.NO_GAPS, c.DESCRIBABLE, c.AVOIDS_TMEM)
+_ASSERTED = (c.FIXED_SHAPE, c.NO_GAPS, c.DESCRIBABLE, c.KEEPS_PLANNED_WIDTH, c.AVOIDS_TMEM)
 _NO_SUBSTITUTE = frozenset({"tma_copy", "async_copy", "producer", "tmem_load", "tmem_store"})
 
 

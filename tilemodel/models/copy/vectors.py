@@ -2,7 +2,7 @@
 
 from math import gcd
 
-from tilemodel.models.copy.facts import CopyFacts, Region, divisor_of
+from tilemodel.models.copy.facts import CopyFacts, Pipeline, Region, divisor_of
 
 MAX_VECTOR_BITS = 128
 
@@ -67,3 +67,17 @@ def vector_width(copy: CopyFacts) -> int:
 
 def vector_bits(copy: CopyFacts) -> int:
     return vector_width(copy) * copy.source.dtype.bits
+
+
+def planned_bits(copy: CopyFacts) -> int:
+    """What a thread is planned to move, when the tile overhangs an axis of size 1 and so only row 0 passes its guard.
+
+    The planner then ignores that axis's stride. A later pass does not, and may cut the vector to less than this.
+    """
+    *outer, last = copy.source.axes
+    if all(axis.size != 1 or axis.extent == 1 for axis in outer):
+        return vector_bits(copy)
+    if copy.pipeline == Pipeline.SOFTWARE and not isinstance(last.start, int):  # the first trip is lowered on its own
+        last = last._replace(inside=last.inside or divisor_of(last.extent) <= divisor_of(last.size))
+    axes = (*(axis._replace(stride=0) if axis.size == 1 else axis for axis in outer), last)
+    return vector_bits(copy._replace(source=copy.source._replace(axes=axes)))
