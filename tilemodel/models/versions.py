@@ -36,6 +36,8 @@ class Version:
     stmatrix_into_slices: bool
     # Ascend's estimate charges a copy from L1 to L0 for whole fractals, not for the tile's own bytes.
     charges_l0_padding: bool
+    # On Ascend, a load and the fills that pad its tile are one task, not several (insert_oob_padding.cc).
+    pads_within_the_load: bool
 
     @property
     def _json_name(self) -> str:
@@ -57,6 +59,7 @@ VERSIONS = (
         fails_on_column_reduction=True,
         reduces_to_same_rank=False,
         charges_l0_padding=False,
+        pads_within_the_load=False,
         stmatrix_into_slices=False,
     ),
     Version(
@@ -73,6 +76,7 @@ VERSIONS = (
         fails_on_column_reduction=False,
         reduces_to_same_rank=True,
         charges_l0_padding=True,
+        pads_within_the_load=True,
         stmatrix_into_slices=True,
     ),
 )

@@ -32,8 +32,10 @@ def observe(case):
     }
 
 
-def _extent(rng, side, counts, ragged_share=0.06):
-    return side * rng.choice(counts) - (rng.choice([1, 8]) if rng.random() < ragged_share and side > 8 else 0)
+def _extent(rng, side, counts, ragged_share=0.2):
+    return side * rng.choice(counts) - (
+        rng.choice([1, 8, side // 2]) if rng.random() < ragged_share and side > 8 else 0
+    )
 
 
 def _gemm_sizes(rng, ragged_share):
@@ -59,7 +61,7 @@ def _matmul(rng):
         "transpose_B": rng.random() < 0.88,
         "versions": rng.choice([None, None, None, 1, 2, 3]),
     }
-    return case("matmul", "matmul", **_gemm_sizes(rng, 0.04), **options)
+    return case("matmul", "matmul", **_gemm_sizes(rng, 0.2), **options)
 
 
 def _vector_options(rng):

@@ -1,6 +1,7 @@
 """The tasks of one `T.copy` or `T.dual_copy` on Ascend, and the compiler's conditions on it."""
 
 from collections.abc import Iterator
+from functools import reduce
 from math import prod
 
 from tilemodel.core.reasons import Check
@@ -38,7 +39,7 @@ def _paddings(window: list[Span], tile: OnChipTile) -> Iterator[int]:
         yield tile.dtype.bytes_for(missing * round_up(columns.side, fractal))
 
 
-def _global_tasks(copy: Copy, route: tuple[str, str], name: str) -> Iterator[Task]:
+def _global_tasks(copy: Copy, route: tuple[str, str], name: str, version: Version) -> Iterator[Task]:
     loads, line = route[0] == "GM", copy.line
     outside, inside = (copy.source, copy.destination) if loads else (copy.destination, copy.source)
     tile, buffers = on_chip(inside, line), (inside.buffer.name,)
@@ -54,17 +55,19 @@ def _global_tasks(copy: Copy, route: tuple[str, str], name: str) -> Iterator[Tas
     *rows, columns = window
     contiguous = all(row.most == 1 for row in rows) or columns.least == columns.side == outside.buffer.shape[-1]
     cost = costs.copy_cost(*route, size_bytes, None if contiguous else tile.dtype.bytes_for(columns.least))
+    paddings = _paddings(window, tile) if tile.storage == "L1" else ()
+    fills = [costs.copy_cost(*route, padding_bytes)._replace(caveats=("edge-padding",)) for padding_bytes in paddings]
+    if version.pads_within_the_load:
+        cost, fills = reduce(costs.back_to_back, fills, cost), []
     yield Task(name, cost, () if loads else buffers, buffers if loads else (), line)
-    for padding_bytes in _paddings(window, tile) if tile.storage == "L1" else ():
-        cost = costs.copy_cost(*route, padding_bytes)._replace(caveats=("edge-padding",))
-        yield Task(f"{inside.buffer.name}:pad", cost, (), buffers, line, pads=True)
+    yield from (Task(f"{inside.buffer.name}:pad", fill, (), buffers, line, pads=True) for fill in fills)
 
 
 def copy_tasks(copy: Copy, version: Version) -> Iterator[Task]:
     route = _route(copy)
     name = f"{(copy.source if route[1] == 'GM' else copy.destination).buffer.name}:{'->'.join(route)}"
     if "GM" in route:
-        yield from _global_tasks(copy, route, name)
+        yield from _global_tasks(copy, route, name, version)
         return
     source, destination = (on_chip(side, copy.line) for side in (copy.source, copy.destination))
     size_bytes = charged_bytes(destination.storage, destination.shape, destination.dtype, version)

@@ -116,6 +116,15 @@ def dual_copy_cost(half_bytes: int, row_bytes: int) -> Cost:
     return Cost(DUAL_PATH.pipe, DUAL_PATH.overhead_cycles + transfer, ii, basis, caveats=caveats)
 
 
+def back_to_back(first: Cost, second: Cost) -> Cost:
+    """Two statements on one pipe, as a single task. It has the caveats of the second."""
+    return second._replace(
+        latency_cycles=max(first.latency_cycles, first.ii_cycles + second.latency_cycles),
+        ii_cycles=first.ii_cycles + second.ii_cycles,
+        basis=f"{first.basis}, then {second.basis}",
+    )
+
+
 def gemm_cost(m: int, n: int, k: int, dtype: DType) -> Cost:
     rate = CUBE_RATES[dtype.name]
     ops = 2 * round_up(m, FRACTAL_ROWS) * round_up(n, FRACTAL_ROWS) * round_up(k, rate.k_group)

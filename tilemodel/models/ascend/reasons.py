@@ -15,8 +15,8 @@ _CAVEATS: dict[str, tuple[Severity, str, str]] = {
     ),
     "edge-padding": (
         "note",
-        "The compiler cannot prove that this copy stays inside its tensor, so it adds a task that fills the rest of "
-        "the tile, and charges it to MTE2 at its largest.",
+        "The compiler cannot prove that this copy stays inside its tensor, so it also fills the rest of the tile, "
+        "and charges MTE2 for the most that may be left.",
         "Use constant sizes that the tile divides, and write the position in the copy as an index times the side.",
     ),
     "index-arithmetic": (
