@@ -14,8 +14,8 @@ _USE_SERIAL = "Make the outer loop a T.serial, or write this part element by ele
 
 def check_parallel(loop: Parallel, state: Lowering, *, has_locals: bool) -> None:
     """Refuse the first statement of the body that breaks a rule."""
-    if len(loop.body) == 1 and type(loop.body[0]) is Parallel:
-        return  # one nest, which is checked from its innermost loop
+    while len(loop.body) == 1 and type(inner := loop.body[0]) is Parallel:  # a perfect nest is one loop
+        loop = Parallel(loop.variables + inner.variables, loop.extents + inner.extents, inner.body)
     checks_indices = has_locals or any(type(extent) is not int for extent in loop.extents)
     for statement in walk(loop.body):
         if fault := _misplaced(statement) or (checks_indices and _misindexed(statement, loop)):
