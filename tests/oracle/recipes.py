@@ -168,6 +168,13 @@ TRIPS = {
     "bounded": "T.min(by + 4, 8)",
     "run_time": "T.ceildiv(size, BK)",
     "loaded": "Index[by]",
+    "window": "by * 4, by * 4 + 4",
+    "between_loaded": "Index[by], Index[by + 1]",
+    "from_loaded": "Index[by], 16",
+    "between_named": "start, Index[by + 1]",
+    "from_named": "start, 16",
+    "from_named_tile": "start // 64, T.ceildiv(size, 64)",
+    "banded": "T.max(by - 2, 0), by + 1",
 }
 WRAPPERS = {
     "none": "",
@@ -246,6 +253,10 @@ def source_of(case):
     loops = [line for number, loop in enumerate(case["loops"]) for line in _loop(loop, number)]
     first, last = (list(map(_outside, _steps(case[key], f"_{key}"))) for key in ("first", "last"))
     work = ["T.clear(acc)", *first, *loops, *last, "T.copy(acc, Total[by * BM, bx * BN])"]
-    body = ["acc = T.alloc_fragment((BM, BN), 'float32')", *_under(WRAPPERS[case["wrapper"]], work)]
+    body = [
+        "start = Index[by]",
+        "acc = T.alloc_fragment((BM, BN), 'float32')",
+        *_under(WRAPPERS[case["wrapper"]], work),
+    ]
     head = HEAD.format(tile=tuple(case["tile"]), pass_configs=case["pass_configs"], threads=case["threads"])
     return head + textwrap.indent("\n".join(body), " " * 12) + "\n\n    return main\n"

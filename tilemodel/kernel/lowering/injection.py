@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
 from tilemodel.core.reasons import Finding
-from tilemodel.kernel.analysis import bounds
-from tilemodel.kernel.buffers import Buffer
+from tilemodel.kernel.analysis import accesses
+from tilemodel.kernel.buffers import GLOBAL, Buffer
 from tilemodel.kernel.expressions import Index, Op
 from tilemodel.kernel.ir import Call, If, Let, Loop, Statement, Store
 from tilemodel.kernel.lowering.planning import NO_PIPELINE, Slot, Unschedulable, lets_needed, loaded_element, plan
@@ -20,9 +20,11 @@ from tilemodel.kernel.lowering.tree import (
     any_overlap,
     at_iteration,
     buffers_of,
+    case_bounds,
     descend,
     trip_count,
 )
+from tilemodel.models.copy.conditions import MIN_CP_ASYNC_BITS
 from tilemodel.models.copy.facts import Pipeline
 
 SAME_STAGES = "Give this line a buffer of its own, or put it in a loop with the same num_stages."
@@ -191,14 +193,23 @@ def _guarded_load(slot: Slot) -> Finding:
     return Finding("warning", "cp-async-lost", message, fix, slot.node.line)
 
 
+def _is_narrow(slot: Slot) -> bool:
+    """Whether this load moves, unconverted, elements of which one alone is too small for cp.async."""
+    tile, sources = slot.node.writes[0].buffer, buffers_of(slot.node.reads)
+    return tile.bits < MIN_CP_ASYNC_BITS and any(b.scope == GLOBAL and b.dtype == tile.dtype for b in sources)
+
+
 def _check_trip_count(loop: Loop, slots: list[Slot], asynchronous: list[Slot], state: Lowering) -> None:
     """With a run-time trip count the epilogue stays a loop, and cp.async is told to wait for a count that varies."""
     lag = max(slot.stage for slot in slots)
-    if isinstance(trip_count(loop), int) or lag < 2 or not state.version.crashes_on_runtime_trip_count:
+    if lag < 2 or not state.version.crashes_on_runtime_trip_count:
         return
     loaded = buffers_of(region for slot in asynchronous for region in slot.node.writes)
     waits = any(slot.stage == lag and not loaded.isdisjoint(buffers_of(slot.node.reads)) for slot in slots)
-    if waits and bounds(loop.start)[0] >= 0 and isinstance(loop.start, int):
+    if accesses(loop.start) and any(_is_narrow(slot) for slot in asynchronous):
+        message = "The loop's start is read from memory in its first line, which crashes the vectorising of cp.async."
+        state.refuse("runtime-trip-count", message, "Give the start a name before the loop.", loop.line)
+    elif waits and isinstance(loop.start, int) and not isinstance(trip_count(loop), int):
         message = (
             f"The trip count is known only at run time and cp.async loads run {lag} iterations ahead, "
             "which crashes code generation (Downcast from tirx.Sub to ir.IntImm failed)."
@@ -210,11 +221,15 @@ def _check_trip_count(loop: Loop, slots: list[Slot], asynchronous: list[Slot], s
 def _expand(node: Node, loop: Loop, slots: list[Slot], asynchronous: list[Slot], state: Lowering) -> list[Node]:
     lag, trips = max(slot.stage for slot in slots), trip_count(loop)
     peeled = min(lag, _MOST_PEELED_STEPS)
-    prologue = [part for step in range(peeled) for part in _one_step(loop, slots, asynchronous, step)]
-    kernel = [node.around([slot.node for slot in slots])] if bounds(trips - lag)[1] > 0 else []
+    always_peels = lag == 1 or not state.version.crashes_on_runtime_trip_count
+    if always_peels or isinstance(loop.start, int):
+        prologue = [part for step in range(peeled) for part in _one_step(loop, slots, asynchronous, step)]
+    else:
+        prologue = [node.around([slot.node for slot in slots if slot.stage < lag])]
+    kernel = [node.around([slot.node for slot in slots])] if case_bounds(trips - lag)[1] > 0 else []
     if trips - lag == 1:
         kernel = list(_one_step(loop, slots, asynchronous, lag))
-    if isinstance(trips, int) or lag == 1 or not state.version.crashes_on_runtime_trip_count:
+    if always_peels or (isinstance(trips, int) and isinstance(loop.start, int)):
         steps = range(lag - peeled, lag)
         epilogue = [part for step in steps for part in _one_step(loop, slots, asynchronous, trips + step)]
     else:
@@ -236,7 +251,7 @@ def _one_step(loop: Loop, slots: list[Slot], asynchronous: list[Slot], step: Ind
     for _, group in groupby(slots, lambda slot: (slot.stage, slot.last_use) if slot in asynchronous else slot):
         members = list(group)
         iteration = step - members[0].stage
-        (least, most), (least_left, most_left) = bounds(iteration), bounds(loop.extent - iteration)
+        (least, most), (least_left, most_left) = case_bounds(iteration), case_bounds(loop.extent - iteration)
         if most < 0 or most_left <= 0:
             continue
         nodes = [slot.node for slot in members]

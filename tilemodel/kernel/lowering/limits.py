@@ -11,6 +11,7 @@ from tilemodel.kernel.ir import Call
 from tilemodel.kernel.lowering.placement import Placement
 from tilemodel.kernel.lowering.state import Lowering
 from tilemodel.kernel.threads import WARP_GROUP_THREADS
+from tilemodel.models.occupancy import Occupancy, estimate_occupancy
 
 OTHER_REGISTERS = 8  # even the leanest loop needs a few for addresses and counters
 # What the consumers get from a producer that only issues TMA, by warp groups (annotate_warp_group_reg_alloc.cc:268).
@@ -29,6 +30,13 @@ def register_limit(state: Lowering) -> int:
         return even_share
     groups = state.producer_threads // WARP_GROUP_THREADS, state.kernel.threads // WARP_GROUP_THREADS
     return _CONSUMER_REGISTERS.get(groups, even_share)
+
+
+def occupancy(placement: Placement, registers: int | None, state: Lowering) -> Occupancy:
+    """Past a limit, how far past makes no difference."""
+    threads = min(state.launch_threads, MAX_THREADS_PER_BLOCK + 1)
+    shared_bytes = min(placement.dynamic_bytes + placement.static_bytes, state.target.smem_per_sm_bytes + 1)
+    return estimate_occupancy(target=state.target, threads=threads, shared_bytes=shared_bytes, registers=registers)
 
 
 def spill_findings(accumulators: int, limit: int, line: int) -> Iterator[Finding]:

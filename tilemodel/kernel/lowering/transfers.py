@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from tilemodel.core.reasons import Finding
 from tilemodel.kernel.analysis import known_divisor
@@ -15,6 +15,7 @@ from tilemodel.kernel.lowering.planning import loaded_element
 from tilemodel.kernel.lowering.report import CopyDecision
 from tilemodel.kernel.lowering.sharing import share_out
 from tilemodel.kernel.lowering.state import Lowering
+from tilemodel.kernel.lowering.tree import Node, descend
 from tilemodel.models.copy.conditions import MIN_CP_ASYNC_BITS
 from tilemodel.models.copy.decide import REFUSED
 from tilemodel.models.copy.facts import Pipeline
@@ -35,6 +36,18 @@ def describe_transfers(state: Lowering) -> Iterator[CopyDecision]:
             yield _intrinsic(statement)
         elif type(statement) is Atomic and statement.options.get("use_tma"):
             yield from _atomic_by_tma(statement, state)
+
+
+def count_own_barriers(nodes: Sequence[Node], state: Lowering) -> None:
+    """A TMA load that no pipeline waits for gets a barrier, and so does each copy that peeling makes of it."""
+    alone = {
+        copy
+        for copy, instruction in state.instructions.items()
+        if instruction.startswith("BulkLoad") and state.pipelines.get(copy) is not Pipeline.SPECIALIZED
+        if type(copy) is Copy and "barrier" not in copy.options
+    }
+    if alone:
+        state.barriers += sum(node.statement in alone for node in descend(nodes))
 
 
 def _decision(statement: Statement, instruction: str, source: str, destination: str, reason: str) -> CopyDecision:

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import cast
 
-from tilemodel.kernel.analysis import bounds, variables
+from tilemodel.kernel.analysis import Bounds, bounds, variables
 from tilemodel.kernel.arithmetic import substitute
 from tilemodel.kernel.buffers import BARRIER, CLUSTER_BARRIER, GLOBAL, SHARED, STATIC_SHARED, Buffer, Region
-from tilemodel.kernel.expressions import Expr, Index, Var
+from tilemodel.kernel.expressions import Expr, Index, Op, Var, affine_parts
 from tilemodel.kernel.ir import Atomic, Copy, Fill, Gemm, If, Let, Loop, Reduce, Statement
 
 BARRIERS = (BARRIER, CLUSTER_BARRIER)
 _SHARED_SCOPES = frozenset((SHARED, STATIC_SHARED))
 TILE_OPERATIONS = (Copy, Gemm, Reduce, Fill, Atomic)
 _MOST_UNROLLED_STATEMENTS = 2048
+_MOST_SPLIT_NODES = 24  # each min or max doubles the cases
 
 
 @dataclass(slots=True, eq=False)
@@ -108,9 +110,21 @@ def descend(nodes: Iterable[Node]) -> list[Node]:
     return found
 
 
+def case_bounds(value: Index) -> Bounds:
+    """Bounds that follow each side of a min or max in turn, so that `x + 1 - max(x - 2, 0)` is known to be positive."""
+    low, high = bounds(value)
+    if isinstance(value, Expr) and value.size <= _MOST_SPLIT_NODES:
+        for term, factor in affine_parts(value)[0].items():
+            if type(term) is Op and term.name in ("min", "max"):
+                cases = [case_bounds(value + (side - term) * factor) for side in cast(tuple[Index, ...], term.args)]
+                pick = max if (term.name == "max") == (factor > 0) else min
+                return max(low, pick(case[0] for case in cases)), min(high, pick(case[1] for case in cases))
+    return low, high
+
+
 def trip_count(loop: Loop) -> Index:
     """A constant, if the ranges of the variables in it leave only one value."""
-    least, most = bounds(loop.extent)
+    least, most = case_bounds(loop.extent)
     return int(least) if least == most else loop.extent
 
 
