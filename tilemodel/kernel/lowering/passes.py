@@ -90,7 +90,7 @@ def _run(state: Lowering, device: Device | None, registers: int | None) -> Kerne
     check_extents(state)
     check_masks(state)
     timeline = find_lifetimes(nodes, fragments.scratch, state)
-    placement = place_buffers(timeline, state)
+    placement = place_buffers(nodes, timeline, state)
 
     if placement.dynamic_bytes >= MAX_SIZE and len(placement.buffers) > 1:
         message = "The arena's size does not fit in 32 bits, which stops the pass that merges its buffers."

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from tilemodel.kernel.lowering.lifetimes import Timeline
 from tilemodel.kernel.lowering.report import PlacedBuffer
 from tilemodel.kernel.lowering.state import Lowering
 from tilemodel.kernel.lowering.tiles import FREE
-from tilemodel.kernel.lowering.tree import BARRIERS
+from tilemodel.kernel.lowering.tree import BARRIERS, Node
 
 BARRIER_BYTES = 8
 TMEM_ADDRESS_BYTES = 4
@@ -58,7 +59,7 @@ def _in_arena(timeline: Timeline, state: Lowering) -> tuple[list[PlacedBuffer], 
     return placed, arena.arena_bytes(tenants, offsets)
 
 
-def place_buffers(timeline: Timeline, state: Lowering) -> Placement:
+def place_buffers(nodes: Sequence[Node], timeline: Timeline, state: Lowering) -> Placement:
     placed, dynamic_bytes = _in_arena(timeline, state)
     barriers, static_bytes = state.barriers, 0
     for buffer in state.kernel.buffers:
@@ -67,7 +68,7 @@ def place_buffers(timeline: Timeline, state: Lowering) -> Placement:
             barriers += versions * prod(side for side in buffer.shape if isinstance(side, int))
         elif buffer.scope == TMEM:
             static_bytes += TMEM_ADDRESS_BYTES
-        elif buffer.scope == STATIC_SHARED:
+        elif buffer.scope == STATIC_SHARED and any(buffer in node.tiles for node in nodes):
             size_bytes = _version_bytes(buffer, state)
             placed.append(PlacedBuffer(buffer.name, size_bytes, versions, kind="static", line=buffer.line))
             static_bytes += round_up(size_bytes * versions, MIN_ALIGNMENT_BYTES)
