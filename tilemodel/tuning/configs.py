@@ -73,7 +73,7 @@ def from_file(path: PathLike, is_argument: Callable[[str], bool]) -> ConfigList:
     if name.endswith((".pkl", ".pickle")):
         raise InputError(f"{name} is a pickle, which is never opened; give the best_config.json beside it")
     data = read_bytes(path, MAX_TABLE_BYTES)
-    listed = _from_json(data, name) if is_json(data) else _from_table(path, is_argument)
+    listed = _from_json(data, name) if is_json(data, name) else _from_table(path, is_argument)
     stated = dict(_NAME_FIELD.findall(os.path.basename(name).removesuffix(".json")))
     if "device_name" in stated:
         listed.device = stated.pop("device_name")

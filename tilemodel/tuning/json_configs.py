@@ -14,7 +14,7 @@ from tilemodel.core.errors import InputError, quoted
 from tilemodel.core.files import BYTE_ORDER_MARK, decode_exactly
 from tilemodel.tuning.tables import MAX_ROWS
 
-_SPACE = re.compile(rf"[\s{BYTE_ORDER_MARK}]*")
+_SPACE = re.compile(rf"(?:[\s{BYTE_ORDER_MARK}]|(?://|#|```).*)*+")  # and comments, between configurations
 _STARTS_AS_JSON = re.compile(rb"[\s\x00\xef\xbb\xbf\xfe\xff]*(\{|\[[\s\x00]*[\[\]{\d\"])")
 _CLOSERS = {"[": "]", "{": "}"}
 
@@ -41,8 +41,8 @@ class Document:
     without: Callable[[Collection[int]], bytes]
 
 
-def is_json(data: bytes) -> bool:
-    return bool(_STARTS_AS_JSON.match(data))
+def is_json(data: bytes, name: str) -> bool:
+    return name.lower().endswith((".json", ".jsonl", ".ndjson")) or bool(_STARTS_AS_JSON.match(data))
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -154,8 +154,8 @@ def _entries(scanner: _Scanner, members: list[_Member]) -> Iterator[tuple[int, E
 def read_json(data: bytes, name: str) -> Document:
     text, encoding = decode_exactly(data, name)
     scanner = _Scanner(text, name)
-    if scanner.text[scanner.skip(0) : scanner.skip(0) + 1] not in _CLOSERS:
-        raise scanner.error(0, "this is not JSON: [ or { is expected")
+    if text[scanner.skip(0) : scanner.skip(0) + 1] not in _CLOSERS:
+        raise scanner.error(scanner.skip(0), "this is not JSON: [ or { is expected")
     members, nothing = _find_members(scanner)
     numbered = list(_entries(scanner, members))
 

@@ -5,6 +5,7 @@ The header is the row that holds the most names that the caller knows, so titles
 
 import csv
 import io
+import re
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -20,6 +21,7 @@ from tilemodel.tuning import workbooks
 MAX_TABLE_BYTES = 256 * MIB
 MAX_ROWS = 1_000_000
 _SEPARATORS = ",;\t| "
+_COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$|#+$)")  # but not a spreadsheet's error, such as #DIV/0! or ####
 _ROWS_SEARCHED_FOR_HEADER = 50
 _GZIP_MAGIC, _ZIP_MAGIC, _XLS_MAGIC = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
@@ -90,7 +92,7 @@ def _under_header(name: str, rows: Iterator[Row], without: Callable[[Collection[
     sheet = Sheet(name, tuple(str(header[index]) for index in named), body, without)
     for row in rows:
         cells = _tidy(row.cells)
-        if cells == header or all(cell == "" for cell in cells) or str(cells[0]).startswith("#"):
+        if cells == header or all(cell == "" for cell in cells) or _COMMENT.match(str(cells[0])):
             continue
         if extra := [cell for cell in cells[max(width, len(header)) :] if cell != ""]:
             raise sheet.error(row, f"{quoted(extra[0])} lies beyond the header's {width} columns")

@@ -86,6 +86,8 @@ def coerce(name: str, value: Any, default: Any) -> Any:
         value = _from_text(name, str(value), default)
     if not isinstance(default, bool | str):
         value = check_size(name, value)
+    if value is None and is_size(name) and type(default) is int:
+        raise InputError(f"{name} has no value")
     if type(default) is bool and isinstance(value, str):
         raise InputError(f"{name} must be True or False, not {quoted(value)}")
     is_policy = meaning(name) == "policy" or getattr(default, "cls", None) is POLICY
