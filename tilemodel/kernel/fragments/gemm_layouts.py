@@ -85,9 +85,16 @@ def _operand_b(plan: GemmPlan, m_warp: int, n_warp: int) -> _Tiling:
 
 
 def tmem_layout(shape: tuple[object, ...], threads: int) -> Ownership | None:
-    """Return the layout of a copy to or from tensor memory: a row for each thread, and columns split among groups."""
-    groups = threads // WARP_GROUP_THREADS
-    if len(shape) != 2 or shape[0] != _TMEM_LANES or not isinstance(shape[1], int) or not groups or shape[1] % groups:
+    """Return the layout of a copy to or from tensor memory: a lane for each thread, and columns split among groups.
+
+    A tile of 64 rows fills the lanes with its left half and then its right.
+    """
+    groups, rows, columns = threads // WARP_GROUP_THREADS, shape[0], shape[-1]
+    if len(shape) != 2 or not isinstance(rows, int) or not isinstance(columns, int) or rows not in (64, _TMEM_LANES):
         return None
-    digits = [(shape[1], _TMEM_LANES, 1), (shape[1] // groups, groups, WARP_GROUP_THREADS)]
+    halves = _TMEM_LANES // rows
+    if not groups or columns % (halves * groups):
+        return None
+    width = columns // halves
+    digits = [(columns, rows, 1), (width, halves, rows), (width // groups, groups, WARP_GROUP_THREADS)]
     return Ownership(joined(digits), groups * WARP_GROUP_THREADS)

@@ -148,7 +148,7 @@ def _if_even(step: LoopStep, plan: Ownership) -> Ownership:
 def _planned(program: Program, step: LoopStep, known: Known, widest: int | None) -> Ownership:
     if not step.iterations:
         raise Irregular
-    loop = copy_as_loop(step.statement) if isinstance(step.statement, Copy) else step.loop
+    loop = copy_as_loop(step.statement) if isinstance(step.statement, Copy) else step.statement
     width = vector_width(
         loop,
         program.target,

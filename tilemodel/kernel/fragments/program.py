@@ -24,7 +24,6 @@ from tilemodel.kernel.fragments.steps import (
     reduce_step,
 )
 from tilemodel.kernel.ir import Call, Copy, Fill, Gemm, Kernel, Parallel, Reduce, Statement, Unresolved, walk
-from tilemodel.kernel.vectors import copy_as_loop
 from tilemodel.models.gemm.plan import GemmPlan
 from tilemodel.models.versions import Version
 
@@ -51,7 +50,7 @@ class Program:
         for statement, threads in runners.items():
             if type(statement) is Parallel and statement not in inside:
                 inside.update(walk(statement.body))
-                self._add_loop(statement, statement, len(threads))
+                self._add_loop(statement, len(threads))
             elif statement not in inside:
                 self._add(statement, len(threads))
 
@@ -94,7 +93,7 @@ class Program:
             if TMEM in scopes and FRAGMENT in scopes:
                 self._deciders.append((statement, threads))
             elif (FRAGMENT in scopes or REDUCER in scopes) and statement.kind != "transpose":
-                self._add_loop(statement, copy_as_loop(statement, guarded=False), threads)
+                self._add_loop(statement, threads)
         elif type(statement) is Reduce:
             source, destination = statement.source.buffer, statement.destination.buffer
             if source.scope in (FRAGMENT, REDUCER) and destination.scope == FRAGMENT:
@@ -108,8 +107,8 @@ class Program:
                 if buffer.scope in (FRAGMENT, REDUCER):
                     self.fixed.setdefault(buffer.storage, everywhere(threads))
 
-    def _add_loop(self, statement: Statement, loop: Parallel, threads: int) -> None:
-        if step := loop_step(statement, loop, threads):
+    def _add_loop(self, statement: Parallel | Copy, threads: int) -> None:
+        if step := loop_step(statement, threads):
             self._register(step, *(use.buffer for use in step.uses + step.updates))
             self._deciders.append((step, threads))
 

@@ -111,7 +111,7 @@ class Solution:
 
     def _choose(self, step: LoopStep, known: Known, free: bool, widest: int | None) -> bool:
         try:
-            if isinstance(given := step.loop.options.get("loop_layout"), Layout):
+            if isinstance(given := step.statement.options.get("loop_layout"), Layout):
                 self.loops[step] = annotated(given)
             elif source := loops.deciding_use(step, known):
                 self.loops[step] = loops.following(step, *source)
@@ -178,7 +178,7 @@ def _search(start: Solution, group: list[Step]) -> Solution:
         return _attempt(start, group, group[0])
     attempts, failures = [], []
     for first in undecided:
-        for widest in (None, 1) if first.updates and "coalesced_width" not in first.loop.options else (None,):
+        for widest in (None, 1) if first.updates and "coalesced_width" not in first.statement.options else (None,):
             try:
                 attempts.append(_attempt(start.fork(), group, first, widest))
             except StridedIndex:  # the compiler does not catch this one

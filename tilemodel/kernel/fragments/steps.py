@@ -10,9 +10,11 @@ from tilemodel.kernel.analysis import accesses
 from tilemodel.kernel.buffers import FRAGMENT, LOCAL, REDUCER, VARIABLE, Buffer
 from tilemodel.kernel.expressions import Expr, Index, Load, Pointer, Var
 from tilemodel.kernel.fragments.digits import Digit, Digits, Irregular, digits_of
-from tilemodel.kernel.ir import Call, Loop, Parallel, Statement, Store, walk
+from tilemodel.kernel.ir import Call, Copy, Loop, Parallel, Statement, Store, walk
+from tilemodel.kernel.vectors import copy_as_loop
 
 _HELD = (FRAGMENT, REDUCER)  # once finalised, a reducer is read like any fragment
+_ANY_INDEX = Var("i", "parallel")
 
 
 @dataclass(slots=True, eq=False)
@@ -35,8 +37,7 @@ class Use:
 class LoopStep:
     """A `T.Parallel` nest, or a copy as one. `iterations` is 0 if that is not known until run time."""
 
-    statement: Statement
-    loop: Parallel
+    statement: Parallel | Copy
     threads: int
     variables: dict[Var, Digit]
     iterations: int
@@ -93,12 +94,29 @@ def reduce_step(statement: Statement, source: Buffer, destination: Buffer, dim: 
     return ReduceStep(statement, source, destination, threads, reduced, tuple(digit for digit in kept if digit[1] > 1))
 
 
-def loop_step(statement: Statement, loop: Parallel, threads: int) -> LoopStep | None:
+def _whole_copy_step(copy: Copy, threads: int) -> LoopStep | None:
+    """The usual copy, of whole fragments from a place that no fragment picks, needs no loop to be written out."""
+    source, destination = copy.source, copy.destination
+    held = [side for side in (destination, source) if side.buffer.scope in _HELD]
+    iterations = element_count(held[0].extents)
+    if iterations < 2 or source.buffer is destination.buffer or any(map(accesses, source.starts + destination.starts)):
+        return None
+    if not all(side.is_whole and side.extents == held[0].extents for side in held):
+        return None
+    indices, access = (_ANY_INDEX,) * len(held[0].extents), ((1, iterations, 1),)
+    uses = [Use(side.buffer, indices, access, True, side is source, side is destination) for side in held]
+    return LoopStep(copy, threads, {}, iterations, uses)
+
+
+def loop_step(statement: Parallel | Copy, threads: int) -> LoopStep | None:
     """Return None if the loop touches no fragment and no reducer."""
+    if isinstance(statement, Copy) and (whole := _whole_copy_step(statement, threads)):
+        return whole
+    loop = copy_as_loop(statement, guarded=False) if isinstance(statement, Copy) else statement
     variables, extents, body = loop.variables, loop.extents, loop.body
     while len(body) == 1 and type(inner := body[0]) is Parallel:
         variables, extents, body = variables + inner.variables, extents + inner.extents, inner.body
-    step = LoopStep(statement, loop, threads, {}, element_count(extents))
+    step = LoopStep(statement, threads, {}, element_count(extents))
     uses: dict[Buffer, Use] = {}
     for part in walk(body):
         if type(part) is Loop:
