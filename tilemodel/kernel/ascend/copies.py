@@ -51,7 +51,8 @@ def _global_tasks(copy: Copy, route: tuple[str, str], name: str, version: Versio
         span._replace(side=side, least=max(0, span.least - max(0, span.side - side)), most=min(side, span.most))
         for side, span in zip(tile.shape, window, strict=True)
     ]
-    size_bytes = ceil_div(prod(span.most for span in window) * copy.destination.buffer.bits, 8)
+    moved = tile.shape if tile.storage == "L0C" else (span.most for span in window)  # L0C's side is never cut off
+    size_bytes = ceil_div(prod(moved) * copy.destination.buffer.bits, 8)
     *rows, columns = window
     contiguous = all(row.most == 1 for row in rows) or columns.least == columns.side == outside.buffer.shape[-1]
     cost = costs.copy_cost(*route, size_bytes, None if contiguous else tile.dtype.bytes_for(columns.least))

@@ -17,7 +17,8 @@ from tilemodel.models.versions import Version
 
 _OPERAND_STORAGES = (("L1", "L1", "L0C"), ("L0A", "L0B", "L0C"))
 _CUBE_PIPES, _VECTOR_PIPES = {"MTE2", "MTE1", "Cube"}, {"MTE2", "Vector", "MTE3"}
-_MOST_TASKS = 7  # the search for a schedule tries orders of tasks, so its time grows steeply with their number
+# With more, Z3 can run out of its budget and settle for a longer II than the least (z3_scheduler.py:415).
+_MOST_TASKS = 6
 
 
 def _product(gemm: Gemm, hf32: bool) -> Product:
@@ -77,7 +78,7 @@ def _require_a_known_family(program: Program, outline: Outline) -> None:
     if not is_gemm and not (pipes and set(pipes) <= _VECTOR_PIPES and False not in loaded_to_ub):
         raise NotCovered("The loop is neither loads and one T.gemm, nor work for the vector cores alone", line)
     if len(pipes) > _MOST_TASKS:
-        raise NotCovered(f"The loop has {len(pipes)} tasks, more than {_MOST_TASKS}", line)
+        raise NotCovered(f"The loop has {len(pipes)} tasks, so the compiler's solver may miss the least II", line)
     if any(task.cost.pipe in ("Cube", "MTE1") for task in program.epilogue):
         raise NotCovered("The Cube has more work after the loop", line)
     refilled, used_later = refilled_by(program.loop), program.buffers_of(program.epilogue)

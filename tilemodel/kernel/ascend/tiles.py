@@ -61,9 +61,9 @@ def _span(start: Index, side: int, size: Index, line: int) -> Span:
         return Span(side, 0, side, all_or_nothing=aligned)
     if high + side <= size or aligned:
         return Span(side, side, side)
-    if low < 0 or low >= size:
-        raise NotCovered("A copy may start outside its tensor", line)
-    return Span(side, int(max(0, size - high)), int(min(side, size - low)))
+    if low < 0 or high >= size:  # as under T.Persistent, whose guards the compiler sees through only at times
+        raise NotCovered("The tile does not divide its tensor, and its overhang depends on a guard", line)
+    return Span(side, int(size - high), int(min(side, size - low)))
 
 
 def spans(window: Region, rank: int, line: int) -> list[Span]:
