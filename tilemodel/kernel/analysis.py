@@ -14,7 +14,7 @@ _MOST_NESTED_RANGES = 3
 
 def bounds(value: Value | str) -> Bounds:
     """Return the least and greatest value, inclusive. A finite bound of an integer is an int; no bound is infinite."""
-    if isinstance(value, int | float):
+    if isinstance(value, (int, float)):
         return value, value
     if type(value) is Var:
         return -inf if value.low is None else value.low, inf if value.high is None else value.high

@@ -41,6 +41,8 @@ def paired_regions(source: Tile, destination: Tile) -> tuple[Region, Region]:
     if isinstance(source, Buffer) and isinstance(destination, Buffer) and source.shape != destination.shape:
         raise Rejected(f"{source.name} has shape {source.shape}, but {destination.name} has {destination.shape}")
     first, second = as_region(source), as_region(destination)
+    if type(source) is type(destination) is Buffer:
+        return first, second
     left: list[Index] = [1] * len(second.extents) if isinstance(source, Load) else list(first.extents)
     right: list[Index] = [1] * len(left) if isinstance(destination, Load) else list(second.extents)
     if len(left) - left.count(1) != len(right) - right.count(1):

@@ -70,7 +70,7 @@ def checked(value: Any) -> Any:
     if isinstance(value, Expr):
         if value.size > MAX_EXPRESSION_NODES:
             raise TooMuch(f"an expression has more than {MAX_EXPRESSION_NODES} terms")
-        spend(value.size)
+        RUN.get().steps -= value.size  # the next block of statements checks what is left
     elif isinstance(value, int):
         check_bits(value.bit_length())
     return value

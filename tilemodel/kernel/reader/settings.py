@@ -53,13 +53,15 @@ def is_size(name: str) -> bool:
 
 def check_size(name: str, value: Any) -> Any:
     """Return `value`; as a whole number, if `name` is that of a tile's side, or of the threads or the stages."""
-    if not is_size(name) or value is None or (meaning(name) == "threads" and isinstance(value, tuple | list)):
+    if not is_size(name) or value is None or (meaning(name) == "threads" and isinstance(value, (tuple, list))):
         return value
     return parse_size(value, name, _LEAST_SIZES[meaning(name)])
 
 
 def same_setting(key: str, value: Any, name: str) -> Any:
     """Return the value that `key=value` means for the parameter `name`, or MISSING if it is about something else."""
+    if key == name:
+        return value
     if (meaning(key), meaning(name)) == ("warps", "threads"):
         return parse_size(value, key) * WARP_THREADS
     if (meaning(key), meaning(name)) == ("threads", "warps"):
@@ -84,7 +86,7 @@ def coerce(name: str, value: Any, default: Any) -> Any:
         raise InputError(f"{name} cannot be {quoted(value)}")
     if isinstance(value, str) or type(value).__name__ == "dtype":  # the Python API may be given torch's own
         value = _from_text(name, str(value), default)
-    if not isinstance(default, bool | str):
+    if not isinstance(default, (bool, str)):
         value = check_size(name, value)
     if value is None and is_size(name) and type(default) is int:
         raise InputError(f"{name} has no value")
@@ -122,18 +124,20 @@ def _from_text(name: str, text: str, default: Any) -> Any:
 
 def as_setting(value: Any, otherwise: Any = MISSING, depth: int = 0) -> Any:
     """Return an argument's value as JSON-ready data that `coerce` reads back, or `otherwise` if it has no such form."""
+    if type(value) in (int, bool):
+        return value
     if isinstance(value, Instance):
         return value.attributes["name"] if value.cls.enum_members else otherwise
-    if isinstance(value, tuple | list | dict) and len(value) <= _SHOWN_ITEMS and depth < _SHOWN_DEPTH:
+    if isinstance(value, (tuple, list, dict)) and len(value) <= _SHOWN_ITEMS and depth < _SHOWN_DEPTH:
         parts = [
             as_setting(part, MISSING, depth + 1) for part in (value.values() if isinstance(value, dict) else value)
         ]
         if any(part is MISSING for part in parts) or (isinstance(value, dict) and {*map(type, value)} - {str}):
             return otherwise
         return dict(zip(value, parts, strict=True)) if isinstance(value, dict) else parts
-    if isinstance(value, str | TorchType) or (isinstance(value, float) and not math.isfinite(value)):
+    if isinstance(value, (str, TorchType)) or (isinstance(value, float) and not math.isfinite(value)):
         return str(value)[:_SHOWN_CHARACTERS]
-    return value if value is None or isinstance(value, int | float) else otherwise
+    return value if value is None or isinstance(value, (int, float)) else otherwise
 
 
 class Settings:
@@ -162,7 +166,7 @@ class Settings:
             self.unused.pop(key, None)
             self.spellings[name] = key
             value = coerce(name, same_setting(key, self.given[key], name), default)
-        elif key := next((key for key in self._implied if name == key or meaning(name) == key), None):
+        elif self._implied and (key := next((key for key in (name, meaning(name)) if key in self._implied), None)):
             self.implied_taken.append(name)
             value = coerce(name, self._implied[key], default)
         if value is not MISSING:
@@ -170,6 +174,8 @@ class Settings:
         return value
 
     def _other_spelling(self, name: str, siblings: Collection[str]) -> str | None:
+        if not self.unused.keys() - siblings:
+            return None
         meant = {key: same_setting(key, self.given[key], name) for key in self.unused if key not in siblings}
         keys = [key for key, value in meant.items() if value is not MISSING and key not in self._own_names()]
         if not keys:

@@ -27,7 +27,7 @@ _IN_KERNEL_LOOP = "<in a kernel loop>"
 
 def _condition(value: Any, check: Callable[[Any], Any] = condition) -> Any:
     """Return an expression, for a condition that is decided at run time, or else True or False."""
-    return check(value) if isinstance(value, Expr | Buffer) else bool(value)
+    return check(value) if isinstance(value, (Expr, Buffer)) else bool(value)
 
 
 def _store(owner: Any, key: Any, value: Any) -> None:
@@ -99,7 +99,7 @@ class TracedCompiler(PlainCompiler):
             return self.target(node)
         unpack = self.unpacking(node, self._bound)
         # `as (bx,)` works on a grid with one axis.
-        return lambda scope, value: unpack(scope, (value,) if isinstance(value, Var | int) else value)
+        return lambda scope, value: unpack(scope, (value,) if isinstance(value, (Var, int)) else value)
 
     def assigned(self, node: ast.expr) -> Assign:
         self.nodes += 1
@@ -116,7 +116,7 @@ class TracedCompiler(PlainCompiler):
         unpack = self.unpacking(node, self.assigned)
 
         def swap(scope: Scope, value: Any) -> None:
-            if isinstance(value, tuple | list):  # every value is read before any name changes
+            if isinstance(value, (tuple, list)):  # every value is read before any name changes
                 value = [current().let("_", item) if type(item) is Load else item for item in items(value)]
             unpack(scope, value)
 

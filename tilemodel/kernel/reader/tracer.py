@@ -98,7 +98,7 @@ class Tracer:
 
     def assign(self, scope: Scope, name: str, value: Any) -> None:
         """`name = value`, which stores through a `T.alloc_var` or a `T.Ref`."""
-        if name in scope.cells and isinstance(value, Expr | int | float):
+        if name in scope.cells and isinstance(value, (Expr, int, float)):
             cell = scope.cells[name]
             self.emit(Store(cell.buffer, cell.indices, value))
         elif name in scope.cells and isinstance(value, Opaque):

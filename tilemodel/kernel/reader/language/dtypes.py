@@ -59,7 +59,7 @@ def dtype_name(value: Any) -> str:
     """Return TileLang's name for a dtype in any form that it takes one."""
     if isinstance(value, str):
         return _named(str(value))
-    if isinstance(value, TorchType | BuiltinClass):
+    if isinstance(value, (TorchType, BuiltinClass)):
         return _named(value.name)
     raise Unknown(f"{kind_of(known(value))} is used as a dtype")
 

@@ -50,9 +50,9 @@ class ThreadBinding(LoopFrame):
 
 def _nest(tracer: Tracer, statements: list[Statement], value: Any, fill: Fill) -> None:
     """Emit each statement inside the one before it, and fill the last."""
-    first, *rest = statements
+    first, rest = statements[0], statements[1:]
     tracer.emit(first)
-    tracer.inside(first.bodies[0], lambda: _nest(tracer, rest, value, fill) if rest else fill(value))
+    tracer.inside(first.bodies[0], partial(_nest, tracer, rest, value, fill) if rest else partial(fill, value))
 
 
 def _loop(statements: list[Statement], value: Any) -> LoopFrame:
@@ -65,7 +65,7 @@ def _loop(statements: list[Statement], value: Any) -> LoopFrame:
 
 
 def _extent(value: Any) -> Index:
-    return index(current().stand_in(value))  # type: ignore[no-any-return]
+    return value if type(value) is int else index(current().stand_in(value))  # type: ignore[no-any-return]
 
 
 def _one_or_all(values: Any) -> Any:

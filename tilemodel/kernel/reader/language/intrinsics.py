@@ -126,7 +126,7 @@ def _limit(name: str, dtype: Any) -> Any:
 
 
 def _reinterpret(value: Any, dtype: Any) -> Any:
-    if isinstance(dtype, Expr | int | float):  # the older order
+    if isinstance(dtype, (Expr, int, float)):  # the older order
         dtype, value = value, dtype
     return Op("reinterpret", (scalar(value),), dtype_name(dtype))
 

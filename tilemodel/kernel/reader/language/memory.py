@@ -27,7 +27,7 @@ def tile(value: Any) -> Buffer | Region | Load:
     """Return the memory that `value` names. As in TileLang, a name for an element stands for that element."""
     if type(value) is Var and type(value.value) is Load:
         return value.value
-    if isinstance(value, Buffer | Region | Load):
+    if isinstance(value, (Buffer, Region, Load)):
         return value
     raise Unknown(f"{kind_of(known(value))} is used as a buffer")
 
@@ -37,15 +37,15 @@ def pointer(value: Any, mode: str = "rw") -> Pointer:
 
 
 def sizes(shape: Any) -> tuple[Index, ...]:
-    extents = shape if isinstance(shape, tuple | list) else (shape,)
+    extents = shape if isinstance(shape, (tuple, list)) else (shape,)
     if len(extents) > _MAX_AXES:
         raise Unknown(f"a shape with more than {_MAX_AXES} axes is not modelled")
-    return tuple(map(index, extents))
+    return tuple([extent if type(extent) is int else index(extent) for extent in extents])
 
 
 def _text(value: Any) -> str:
-    if not isinstance(known(value), str):
-        raise Unknown(f"{kind_of(value)} is used where a string is needed")
+    if not isinstance(value, str):
+        raise Unknown(f"{kind_of(known(value))} is used where a string is needed")
     return str(value)
 
 
@@ -59,8 +59,8 @@ class TensorType:
     def __call__(self, shape: Any, *args: Any, **kwargs: Any) -> Buffer:
         given = dict(zip(("strides", "dtype") if self.strided else ("dtype", "data"), args, strict=False)) | kwargs
         tracer = RUN.get().tracer
-        if tracer and isinstance(shape, tuple | list):
-            shape = [tracer.stand_in(extent) for extent in items(shape)]
+        if tracer and isinstance(shape, (tuple, list)):
+            shape = [extent if type(extent) is int else tracer.stand_in(extent) for extent in shape[: _MAX_AXES + 1]]
         dtype = given.get("dtype", "float32")
         buffer = Buffer("", sizes(shape), "int64" if dtype is POINTER else dtype_name(dtype), self.scope)
         buffer.scope = _text(given.get("scope") or self.scope)
@@ -74,7 +74,7 @@ class TensorType:
         return buffer
 
     def subscript(self, key: Any) -> Buffer:
-        has_dtype = isinstance(key, tuple) and any(isinstance(part, tuple | list | str) for part in key)
+        has_dtype = isinstance(key, tuple) and any(isinstance(part, (tuple, list, str)) for part in key)
         return self(*key) if has_dtype else self(key)
 
     def as_parameter(self, name: str) -> Var:
@@ -133,7 +133,7 @@ def _alloc_reducer(shape: Any, dtype: Any, op: str = "sum", replication: str | N
 
 
 def _empty(*shape: Any, dtype: Any = "float32") -> Buffer:
-    if isinstance(shape[0], tuple | list):
+    if isinstance(shape[0], (tuple, list)):
         return _make_tensor(None, shape[0], shape[1] if len(shape) > 1 else dtype)
     return _make_tensor(None, shape, dtype)
 

@@ -25,17 +25,19 @@ def whole(value: Any) -> int:
 
 
 def operand(value: Any) -> Any:
-    if isinstance(value, tuple | list):
+    if isinstance(value, (tuple, list)):
         return tuple(map(operand, weigh(value)))
-    if isinstance(value, Buffer | Region):
+    if isinstance(value, (Buffer, Region)):
         return pointer(value)
-    if value is None or isinstance(value, int | float | str | Expr | Layout):
+    if value is None or isinstance(value, (int, float, str, Expr, Layout)):
         return value
     raise Unknown(f"{kind_of(known(value))} is given to a TileLang operation")
 
 
 def options_of(keywords: Mapping[str, Any], annotations: Any = None) -> dict[str, Any]:
     """Return the keywords that were given. An entry of `annotations=` wins over the keyword of the same name."""
+    if not keywords and annotations is None:
+        return {}
     if annotations is not None:
         keywords = {**keywords, **{_RENAMED.get(known(key), key): annotations[key] for key in items(annotations)}}
     return {

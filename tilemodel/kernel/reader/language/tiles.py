@@ -25,7 +25,7 @@ _GEMM_ARGUMENTS = ("transpose_A", "transpose_B", "policy", "clear_accum", "mbar"
 
 
 def region(value: Any) -> Region:
-    return as_region(tile(value))
+    return value.whole() if type(value) is Buffer else as_region(tile(value))
 
 
 def _copy(kind: str, src: Any, dst: Any, *, annotations: Any = None, **keywords: Any) -> Statement:

@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import Any
 
 from tilemodel.kernel.buffers import VARIABLE, Buffer, Region
-from tilemodel.kernel.expressions import Expr, Load
+from tilemodel.kernel.expressions import Expr, Load, Var
 from tilemodel.kernel.operations import Rejected
 from tilemodel.kernel.reader.failures import Unknown
 from tilemodel.kernel.reader.python import text
@@ -17,6 +17,7 @@ from tilemodel.kernel.reader.python.operators import scalar
 from tilemodel.kernel.reader.python.values import MISSING, Namespace, Opaque, items, kind_of, known, unread
 from tilemodel.kernel.reader.run import checked, reserve, spend, weigh
 
+_SIMPLE_INDICES = frozenset({int, Var})
 Getter = Callable[[Any], Any]
 
 
@@ -144,10 +145,13 @@ def _axis(key: Any) -> Any:
 
 
 def subscript_buffer(buffer: Buffer, key: Any) -> Load | Region:
-    axes = tuple(map(_axis, key)) if isinstance(key, tuple | list) else (_axis(key),)
+    axes = key if type(key) is tuple else tuple(key) if isinstance(key, (tuple, list)) else (key,)
     if len(axes) != len(buffer.shape):
         raise Rejected(f"{buffer.name} has {len(buffer.shape)} dimensions, but is given {len(axes)} indices")
-    return checked(buffer[axes])  # type: ignore[no-any-return]
+    for axis in axes:
+        if type(axis) not in _SIMPLE_INDICES:
+            return checked(buffer[tuple(map(_axis, axes))])  # type: ignore[no-any-return]
+    return Load(buffer, axes)
 
 
 def get_item(owner: Any, key: Any) -> Any:
@@ -155,7 +159,7 @@ def get_item(owner: Any, key: Any) -> Any:
         return subscript_buffer(owner, key)
     if isinstance(owner, Opaque) or isinstance(key, Opaque):
         return owner if isinstance(owner, Opaque) else key
-    if isinstance(owner, tuple | list | str | range):
+    if isinstance(owner, (tuple, list, str, range)):
         if type(key) is slice:
             spend(len(range(*key.indices(len(owner)))))
         return owner[key]
@@ -171,7 +175,7 @@ def get_item(owner: Any, key: Any) -> Any:
 def set_item(owner: Any, key: Any, value: Any) -> None:
     if isinstance(owner, Opaque):
         return
-    if not isinstance(owner, list | dict):
+    if not isinstance(owner, (list, dict)):
         raise Unknown(f"an item of {kind_of(owner)} is assigned outside a kernel or macro")
     owner[weigh(known(key))] = items(value) if type(key) is slice else value
     if type(key) is slice:

@@ -80,6 +80,12 @@ class ExpressionCompiler:
     def _elements(self, nodes: Sequence[ast.expr]) -> Callable[[Scope], list[Any]]:
         parts = [self.expression(node.value if type(node) is ast.Starred else node) for node in nodes]
         starred = [type(node) is ast.Starred for node in nodes]
+        if not any(starred) and len(parts) == 1:  # most calls, shapes and indices are this short
+            (only,) = parts
+            return lambda scope: [only(scope)]
+        if not any(starred) and len(parts) == 2:
+            first, second = parts
+            return lambda scope: [first(scope), second(scope)]
         if not any(starred):
             return lambda scope: [part(scope) for part in parts]
         return lambda scope: [
@@ -102,7 +108,7 @@ class ExpressionCompiler:
         elements = self._elements(node.elts)
         return lambda scope: set(weigh(elements(scope)))
 
-    def _entries(self, pairs: list[tuple[Evaluate | None, Evaluate]]) -> Callable[[Scope], dict[Any, Any]]:
+    def _entries(self, pairs: Sequence[tuple[Evaluate | None, Evaluate]]) -> Callable[[Scope], dict[Any, Any]]:
         def entries(scope: Scope) -> dict[Any, Any]:
             result = {}
             for key, value in pairs:
@@ -194,12 +200,22 @@ class ExpressionCompiler:
         if type(node.func) is ast.Name and node.func.id == "super":
             return lambda scope: Super(scope[OWN_CLASS], scope[FIRST_ARGUMENT])
         callee, arguments = self.expression(node.func), self._elements(node.args)
-        keywords = self._entries(
-            [(self.expression(ast.Constant(k.arg)) if k.arg else None, self._keyword(k)) for k in node.keywords]
-        )
-        if not node.keywords:
-            return lambda scope: _callable(callee(scope))(*arguments(scope))
-        return lambda scope: _callable(callee(scope))(*arguments(scope), **keywords(scope))
+        named = [(keyword.arg, self._keyword(keyword)) for keyword in node.keywords if keyword.arg]
+        spread = [(None, self.expression(keyword.value)) for keyword in node.keywords if not keyword.arg]
+        more, has_keywords = self._entries(spread), bool(node.keywords)
+
+        def call(scope: Scope) -> Any:
+            function = callee(scope)
+            if isinstance(function, Opaque):
+                function = _unknown_function(function)
+            if not has_keywords:
+                return function(*arguments(scope))
+            args, keywords = arguments(scope), more(scope) if spread else {}
+            for name, value in named:
+                keywords[name] = value(scope)
+            return function(*args, **keywords)
+
+        return call
 
     def _keyword(self, keyword: ast.keyword) -> Evaluate:
         """An option that cannot be worked out, such as an autotuner's list, matters only if it is used."""
@@ -264,9 +280,7 @@ class ExpressionCompiler:
         return lambda scope: scope[YIELDED].extend(items(values(scope)))
 
 
-def _callable(callee: Any) -> Any:
+def _unknown_function(callee: Opaque) -> Any:
     """Outside a launch, an unknown function gives an unknown value. Inside one, it may also do anything."""
-    if not isinstance(callee, Opaque):
-        return callee
     tracer = RUN.get().tracer
     return known(callee) if tracer and tracer.launch else lambda *args, **kwargs: Opaque(callee.cause)

@@ -7,9 +7,9 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from tilemodel.kernel.arithmetic import binary, is_index
+from tilemodel.kernel.arithmetic import COMPARISONS, binary, is_index
 from tilemodel.kernel.buffers import VARIABLE, Buffer
-from tilemodel.kernel.expressions import Expr, Load, Op
+from tilemodel.kernel.expressions import Affine, Expr, Load, Op, Var
 from tilemodel.kernel.operations import Rejected
 from tilemodel.kernel.reader.failures import Unknown
 from tilemodel.kernel.reader.python.classes import Class
@@ -19,6 +19,7 @@ from tilemodel.kernel.reader.run import check_bits, checked, reserve, weigh
 
 Operator = Callable[[Any, Any], Any]
 _SEQUENCES = (str, tuple, list)
+_OPERANDS = frozenset({int, float, Var, Affine, Op, Load})
 _SMALL = 2**62
 
 
@@ -30,7 +31,7 @@ class Proved(int):
 
 def scalar(value: Any) -> Any:
     """Return `value` as a number or an expression, which is all that a kernel computes with."""
-    if isinstance(value, Expr | int | float):
+    if isinstance(value, (Expr, int, float)):
         return bool(value) if type(value) is Proved else value
     if type(value) is Buffer and value.scope == VARIABLE:
         return Load(value, (0,))
@@ -56,10 +57,19 @@ def _is_symbolic(value: Any) -> bool:
 
 
 def _arithmetic(name: str, on_constants: Operator, on_small_integers: Operator | None = None) -> Operator:
+    is_arithmetic = name not in COMPARISONS
+
     def apply(left: Any, right: Any) -> Any:
         if type(left) is int and type(right) is int:
             if on_small_integers and -_SMALL < left < _SMALL and -_SMALL < right < _SMALL:
                 return on_small_integers(left, right)
+        elif (
+            is_arithmetic
+            and (isinstance(left, Expr) or isinstance(right, Expr))
+            and type(left) in _OPERANDS
+            and type(right) in _OPERANDS
+        ):
+            return checked(binary(name, left, right))  # the common case of `symbolic`, without its conversions
         elif isinstance(left, Opaque) or isinstance(right, Opaque):
             return first_opaque((left, right))
         elif _is_symbolic(left) or _is_symbolic(right):
@@ -102,9 +112,11 @@ def _or(left: Any, right: Any) -> Any:
 def _comparison(name: str) -> Operator:
     on_constants = getattr(operator, name)
     general = _arithmetic(name, on_constants, on_constants)
+    if name not in ("eq", "ne"):
+        return general
 
     def apply(left: Any, right: Any) -> Any:
-        if name in ("eq", "ne") and any(side is None or isinstance(side, str) for side in (left, right)):
+        if left is None or right is None or isinstance(left, str) or isinstance(right, str):
             opaque = first_opaque((left, right))
             return on_constants(weigh(left), weigh(right)) if opaque is None else opaque
         return general(left, right)
@@ -115,14 +127,14 @@ def _comparison(name: str) -> Operator:
 def _contains(item: Any, collection: Any) -> bool:
     if isinstance(collection, (LIST_ITERATOR, Class)):
         collection = items(collection)
-    if isinstance(collection, tuple | list | range):
+    if isinstance(collection, (tuple, list, range)):
         collection = [known(member) for member in items(collection)]
     return weigh(known(item)) in (collection if isinstance(collection, dict) else weigh(known(collection)))
 
 
 def _is(left: Any, right: Any) -> bool:
     known(left), known(right)
-    return left is right or (type(left) is type(right) and isinstance(left, int | str) and left == right)
+    return left is right or (type(left) is type(right) and isinstance(left, (int, str)) and left == right)
 
 
 BINARY: dict[type[ast.AST], Operator] = {

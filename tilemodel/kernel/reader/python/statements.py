@@ -154,7 +154,8 @@ class PlainCompiler(ExpressionCompiler):
         parts = [target(part.value if type(part) is ast.Starred else part) for part in node.elts]
 
         def unpack(scope: Scope, value: Any) -> None:
-            values = [value] * len(parts) if isinstance(value, Opaque) else items(value)
+            is_ready = star is None and type(value) in (tuple, list) and len(value) == len(parts)
+            values = list(value) if is_ready else [value] * len(parts) if isinstance(value, Opaque) else items(value)
             if star is not None and not isinstance(value, Opaque):
                 end = max(star, len(values) - len(parts) + star + 1)
                 values[star:end] = [values[star:end]]

@@ -70,14 +70,17 @@ def known(value: Any) -> Any:
 
 
 def first_opaque(values: Any) -> Opaque | None:
-    return next((value for value in values if isinstance(value, Opaque)), None)
+    for value in values:
+        if isinstance(value, Opaque):
+            return value
+    return None
 
 
 def items(value: Any) -> list[Any]:
     """Return what iterating over `value` gives."""
-    if isinstance(value, tuple | list | str | range | dict | set | frozenset):
+    if isinstance(value, (tuple, list, str, range, dict, set, frozenset)):
         reserve(len(value))
-        return sorted(value, key=repr) if isinstance(value, set | frozenset) else list(value)  # the same on every run
+        return sorted(value, key=repr) if isinstance(value, (set, frozenset)) else list(value)  # the same on every run
     if isinstance(value, LIST_ITERATOR):
         return items(list(value))
     if members := getattr(value, "enum_members", None):
