@@ -5,28 +5,27 @@ import tilelang
 import tilelang.language as T
 
 
-@tilelang.jit
-def matmul(A, B, block_M=128, block_N=128, block_K=32,
+@tilelang.jit(out_idx=[-1])
+def matmul(M=4096, N=4096, K=4096, block_M=128, block_N=128, block_K=32,
            num_stages=3, threads=128, dtype="float16"):
-    M, N, K = T.const("M, N, K")
-    A: T.Tensor((M, K), dtype)
-    B: T.Tensor((K, N), dtype)
-    C = T.empty((M, N), dtype)
+    @T.prim_func
+    def main(A: T.Tensor((M, K), dtype), B: T.Tensor((K, N), dtype),
+             C: T.Tensor((M, N), dtype)):
+        grid = T.ceildiv(N, block_N), T.ceildiv(M, block_M)
+        with T.Kernel(*grid, threads=threads) as (bx, by):
+            A_s = T.alloc_shared((block_M, block_K), dtype)
+            B_s = T.alloc_shared((block_K, block_N), dtype)
+            acc = T.alloc_fragment((block_M, block_N), "float32")
 
-    grid = T.ceildiv(N, block_N), T.ceildiv(M, block_M)
-    with T.Kernel(*grid, threads=threads) as (bx, by):
-        A_s = T.alloc_shared((block_M, block_K), dtype)
-        B_s = T.alloc_shared((block_K, block_N), dtype)
-        acc = T.alloc_fragment((block_M, block_N), "float32")
+            T.clear(acc)
+            steps = T.ceildiv(K, block_K)
+            for k in T.Pipelined(steps, num_stages=num_stages):
+                T.copy(A[by * block_M, k * block_K], A_s)
+                T.copy(B[k * block_K, bx * block_N], B_s)
+                T.gemm(A_s, B_s, acc)
+            T.copy(acc, C[by * block_M, bx * block_N])
 
-        T.clear(acc)
-        steps = T.ceildiv(K, block_K)
-        for k in T.Pipelined(steps, num_stages=num_stages):
-            T.copy(A[by * block_M, k * block_K], A_s)
-            T.copy(B[k * block_K, bx * block_N], B_s)
-            T.gemm(A_s, B_s, acc)
-        T.copy(acc, C[by * block_M, bx * block_N])
-    return C
+    return main
 """
 
 ATTENTION = """\

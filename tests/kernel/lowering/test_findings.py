@@ -6,6 +6,7 @@ from tests.oracle import corpus
 from tests.oracle.adapters.kernels import ORACLE, parsed
 from tests.oracle.recipes import source_of
 from tilemodel.kernel import KernelFile
+from tilemodel.kernel.examples import ATTENTION
 
 CAUSES = {
     "Downcast from tirx.Sub": "runtime-trip-count",
@@ -91,3 +92,10 @@ def masked(M: T.Tensor((8, {length}), "bool"), Y: T.Tensor((8, {length}), "float
                 Y[bx, k] = 1
 """
     assert KernelFile(text=source).explain().kernel.status == status
+
+
+def test_a_refusal_that_an_unread_line_could_avert_is_only_unknown():
+    source = ATTENTION.replace("T.clear(total)", "T.no_such_operation(total)")
+    report = KernelFile(text=source).explain(device="RTX 4090", advice=False).kernel
+    assert report.status == "unknown"
+    assert {"unresolved", "runtime-trip-count"} <= {finding.code for finding in report.findings}

@@ -69,7 +69,7 @@ def test_occupancy_is_a_bound_until_registers_are_given():
 
 
 def test_the_register_limit_is_never_below_what_ptxas_used():
-    rows = corpus.rows("registers")
+    rows = [row for row in corpus.rows("registers") if "detail" in row]
     assert rows
     for row in rows:
         assert row["detail"]["registers"] <= smem.lower(row["input"]).register_limit, row

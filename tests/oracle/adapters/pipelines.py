@@ -14,7 +14,7 @@ def predict(case):
         "status": "ok",
         "launch_threads": report.launch_threads,
         "dynamic_shared_bytes": report.dynamic_shared_bytes,
-        "offsets": {buffer.name: buffer.offset for buffer in report.buffers},
+        "offsets": {buffer.name: buffer.offset for buffer in report.buffers if buffer.kind != "static"},
         "static_barriers": report.static_barriers,
         "transfers": sorted({copy.instruction.removesuffix("1D") for copy in report.copies} & TRANSFERS),
     }

@@ -5,7 +5,7 @@ from __future__ import annotations
 from tilemodel.core.reasons import Finding
 from tilemodel.kernel.analysis import bounds
 from tilemodel.kernel.buffers import LOCAL, Buffer
-from tilemodel.kernel.ir import Call, Copy, Gemm, Parallel, Unresolved
+from tilemodel.kernel.ir import Copy, Gemm, Parallel, Unresolved
 from tilemodel.kernel.lowering.injection import SAME_STAGES
 from tilemodel.kernel.lowering.nesting import check_parallel
 from tilemodel.kernel.lowering.sharing import share_out
@@ -13,7 +13,6 @@ from tilemodel.kernel.lowering.state import Lowering
 from tilemodel.kernel.lowering.tree import BARRIERS
 from tilemodel.kernel.vectors import looped_side
 
-_RAW_MATRIX_CALLS = ("ptx_mma", "ptx_wgmma", "ptx_tcgen05_mma")
 _BOOL_LANES = 4
 _PAIRS = ((2, 1, 1), (1, 2, 1))
 
@@ -23,21 +22,20 @@ def check_kernel(state: Lowering) -> None:
     if state.target.sm < 90 and (barrier := next((b for b in kernel.buffers if b.scope in BARRIERS), None)):
         message = f"{barrier.name} is a hardware barrier, and {state.target} has none."
         state.refuse("barrier-unavailable", message, "Use T.sync_threads(), or compile for sm_90a.", barrier.line)
-    has_schedule = state.config("tl.enable_auto_warp_specialization") or "annotate_ws_schedule" in kernel.annotations
+    has_schedule = state.config("tl.enable_auto_warp_specialization")
     if has_schedule and state.target.sm >= 90 and not state.config("tl.disable_warp_specialized"):
         state.give_up("Warp specialisation by a schedule", kernel.line)
+    cluster = kernel.annotations.get("cluster_dims")
     has_locals = any(buffer.scope == LOCAL for buffer in kernel.buffers)
     for statement in state.threads:
         if type(statement) is Parallel:
             check_parallel(statement, state, has_locals=has_locals)
         elif type(statement) is Unresolved:
-            state.is_unknown = True
+            state.is_unknown = state.has_gaps = True
             state.findings.append(Finding("warning", "unresolved", statement.cause, line=statement.line))
-        elif type(statement) is Call and statement.name.startswith(_RAW_MATRIX_CALLS):
-            state.give_up(f"T.{statement.name}", statement.line)
-        elif type(statement) is Gemm and statement.options.get("use_2cta") and _cluster(state) not in _PAIRS:
+        elif type(statement) is Gemm and statement.options.get("use_2cta") and cluster not in _PAIRS:
             message = "use_2cta needs blocks that are launched in pairs."
-            state.refuse("2cta-unpaired", message, "Pass cluster_dims=2 to T.Kernel.", statement.line)
+            state.refuse("2cta-unpaired", message, "Launch with T.ClusterKernel(..., cluster_dims=2).", statement.line)
 
 
 def check_shapes(state: Lowering) -> None:
@@ -84,8 +82,3 @@ def check_masks(state: Lowering) -> None:
         if state.instructions.get(copy, "Normal") == "Normal" and (width := share_out(copy, state).width) > _BOOL_LANES:
             message = f"Each thread copies {width} bools at once, and code generation has no type for more than 4."
             state.refuse("bool-vector", message, "Keep the mask as int8.", copy.line)
-
-
-def _cluster(state: Lowering) -> tuple[int, ...]:
-    sides = state.kernel.annotations.get("cluster_dims") or 1
-    return (*((sides,) if isinstance(sides, int) else sides), 1, 1)[:3]

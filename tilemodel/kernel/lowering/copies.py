@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import partial
 
-from tilemodel.hardware.dtypes import get_dtype
+from tilemodel.hardware.dtypes import DTYPES, DType
 from tilemodel.kernel import buffers
 from tilemodel.kernel.analysis import bounds, greatest, known_divisor, variables
 from tilemodel.kernel.buffers import Buffer, Region
@@ -29,6 +29,7 @@ _SCOPES: dict[str, Scope] = {
     buffers.FRAGMENT: "fragment",
     buffers.TMEM: "tmem",
 }
+_DTYPES = {dtype.name: dtype for dtype in DTYPES}
 _EARLY_LOAD = "The warp-specialized loop below reads this tile, so it goes to TMA too, with a barrier of its own."
 _NO_CHOICE = frozenset((buffers.GLOBAL, buffers.FRAGMENT, buffers.LOCAL))  # between these, only Normal exists
 
@@ -59,7 +60,7 @@ def _side(region: Region, state: Lowering) -> facts.Region:
         buffer = region.buffer
         side = state.sides[region] = facts.Region(
             _SCOPES.get(buffer.scope, "local"),
-            get_dtype(buffer.dtype),
+            _DTYPES.get(buffer.dtype) or DType(buffer.dtype, buffer.bits, "uint"),  # such as float16x4
             tuple(map(_axis, region.starts, region.extents, buffer.shape, buffer.element_strides)),
             follows_loop=buffer.scope == buffers.GLOBAL and _follows_loop(region),
             is_device_bound="is_device_bound" in (buffer.options or ()),

@@ -26,6 +26,7 @@ def plan_gemms(state: Lowering) -> dict[Gemm, GemmPlan]:
         a_scope, b_scope, c_scope = map(_scope, (gemm.a.buffer, gemm.b.buffer, gemm.c.buffer))
         if "E" in gemm.options or not (a_scope and b_scope and c_scope):
             state.give_up(f"T.{gemm.kind} on these operands", gemm.line)
+            state.has_gaps = True
             continue
         request = GemmRequest(
             *gemm.shape,

@@ -1,4 +1,4 @@
-"""Software pipelining: the versions, barriers and cp.async that a schedule calls for (src/transform/inject_pipeline.cc)."""
+"""The versions, barriers and cp.async that a software pipeline calls for (src/transform/inject_pipeline.cc)."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from tilemodel.kernel.lowering.tree import (
 from tilemodel.models.copy.facts import Pipeline
 
 SAME_STAGES = "Give this line a buffer of its own, or put it in a loop with the same num_stages."
-_ARRIVALS = ("barrier_arrive", "mbarrier_arrive", "ptx_arrive_barrier")
+_ARRIVALS = ("mbarrier_arrive", "ptx_arrive_barrier")
 
 
 def pipeline_loops(nodes: Sequence[Node], state: Lowering) -> list[Node]:

@@ -16,7 +16,7 @@ from tilemodel.models.occupancy import Occupancy, estimate_occupancy
 OTHER_REGISTERS = 8  # even the leanest loop needs a few for addresses and counters
 # What the consumers get from a producer that only issues TMA, by warp groups (annotate_warp_group_reg_alloc.cc:268).
 _CONSUMER_REGISTERS = {(1, 0): 240, (1, 1): 240, (1, 2): 240, (1, 3): 160, (2, 2): 224}
-_REGISTER_REQUESTS = ("set_max_nreg", "inc_max_nreg", "annotate_consumer_reg_alloc")
+_REGISTER_REQUESTS = ("set_max_nreg", "annotate_consumer_reg_alloc")
 
 
 def register_limit(state: Lowering) -> int:

@@ -45,9 +45,13 @@ class Lowering:
     findings: list[Finding] = field(default_factory=list)
     is_refused: bool = False
     is_unknown: bool = False
+    has_gaps: bool = False  # some statement is not understood at all
 
     @property
     def status(self) -> Status:
+        """With a statement missing, only a GEMM's refusal is sure: the others depend on the whole kernel."""
+        if self.has_gaps and not any(plan.refusal for plan in self.plans.values()):
+            return "unknown"
         return "refused" if self.is_refused else "unknown" if self.is_unknown else "ok"
 
     @property

@@ -1,4 +1,4 @@
-"""Whatever moves data but is no plain copy: element-wise loops that become cp.async, im2col, and raw intrinsics."""
+"""Whatever moves data but is no plain copy: element-wise loops that become cp.async, im2col, TMA atomics."""
 
 from __future__ import annotations
 
@@ -20,8 +20,6 @@ from tilemodel.models.copy.conditions import MIN_CP_ASYNC_BITS
 from tilemodel.models.copy.decide import REFUSED
 from tilemodel.models.copy.facts import Pipeline
 
-_INTRINSICS = {"ptx_cp_async": "CPAsync", "tma_load": "BulkLoad", "tma_store": "BulkStore"}
-
 
 def describe_transfers(state: Lowering) -> Iterator[CopyDecision]:
     """Every copy, and everything else that acts as one, in program order."""
@@ -32,8 +30,8 @@ def describe_transfers(state: Lowering) -> Iterator[CopyDecision]:
         elif type(statement) is Parallel and statement not in nested and _is_offered_cp_async(statement, state):
             nested.update(walk(statement.body))
             yield from _element_loads(statement, state)
-        elif type(statement) is Call and statement.name in _INTRINSICS:
-            yield _intrinsic(statement)
+        elif type(statement) is Call and statement.name == "ptx_cp_async":
+            yield _written_by_hand(statement)
         elif type(statement) is Atomic and statement.options.get("use_tma"):
             yield from _atomic_by_tma(statement, state)
 
@@ -54,9 +52,9 @@ def _decision(statement: Statement, instruction: str, source: str, destination: 
     return CopyDecision(statement.line, lambda: reason, instruction, source, destination)
 
 
-def _intrinsic(call: Call) -> CopyDecision:
+def _written_by_hand(call: Call) -> CopyDecision:
     names = [arg.buffer.name for arg in call.args if type(arg) is Pointer] or ["?"]
-    return _decision(call, _INTRINSICS[call.name], names[-1], names[0], f"T.{call.name} names the instruction itself.")
+    return _decision(call, "CPAsync", names[-1], names[0], "T.ptx_cp_async names the instruction itself.")
 
 
 def _atomic_by_tma(atomic: Atomic, state: Lowering) -> Iterator[CopyDecision]:
