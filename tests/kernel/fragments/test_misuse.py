@@ -57,3 +57,8 @@ def test_each_is_refused_at_its_own_line(body, code, is_still_refused):
     assert all(16 <= finding.line <= 16 + body.count("\n") for finding in errors)
     later = file.explain(target="sm_90a", tilelang_version="0.1.16", advice=False).kernel
     assert later.status == ("refused" if is_still_refused else "ok")
+
+
+def test_a_statement_that_cannot_be_read_might_have_mended_the_layout():
+    report = KernelFile(text=source_with("T.clear(spare)\nT.no_such_operation(spare)")).explain(target="sm_90a").kernel
+    assert (report.status, [finding.code for finding in report.findings]) == ("unknown", ["unresolved"])

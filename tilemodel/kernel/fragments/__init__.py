@@ -15,7 +15,7 @@ from tilemodel.kernel.fragments.program import Layouts, Program, Runners
 from tilemodel.kernel.fragments.scratch import fma_stages, workspaces
 from tilemodel.kernel.fragments.solver import solve
 from tilemodel.kernel.fragments.steps import LoopStep
-from tilemodel.kernel.ir import Gemm, Kernel, Statement
+from tilemodel.kernel.ir import Gemm, Kernel, Statement, Unresolved
 from tilemodel.models.gemm.plan import GemmPlan
 from tilemodel.models.versions import Version
 
@@ -55,7 +55,8 @@ def infer_fragments(
             except Irregular:
                 result.unknown = result.unknown or _unknown_layout(step.statement)
     except Failure as failure:
-        result.refusal = failure.finding(plans)
+        if failure.is_forced or Unresolved not in map(type, runners):
+            result.refusal = failure.finding(plans)
     return result
 
 

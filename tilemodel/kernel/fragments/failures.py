@@ -25,8 +25,14 @@ class Failure(Exception):
     def __init__(self, statement: Statement, buffer: Buffer) -> None:
         self.statement, self.buffer = statement, buffer
 
+    @property
+    def is_forced(self) -> bool:
+        """Whether GEMMs alone lead to it, so that no statement that could not be read would avert it."""
+        return False
+
     def finding(self, plans: Plans) -> Finding:
-        message, fix = (text.format(name=self.buffer.name) for text in (self.message, self.fix))
+        shape = "x".join(map(str, self.buffer.shape))
+        message, fix = (text.format(name=self.buffer.name, shape=shape) for text in (self.message, self.fix))
         return Finding("error", self.code, message, fix, self.statement.line)
 
 
@@ -74,8 +80,17 @@ class KeptAxis(Failure):
 
 class Uneven(Failure):
     code = "uneven-fragment"
-    message = "The elements of {name} cannot be dealt evenly to the threads."
-    fix = "Pad each size of {name} to a power of two, or choose a number of threads that divides its elements."
+    message = "A loop over the fragment {name} ({shape}) leaves some threads idle in its last round."
+    fix = "Pad the loop to a multiple of the threads and test the bound inside it, or keep {name} in shared memory."
+
+
+class SkewedRows(Failure):
+    code = "uneven-fragment"
+    message = (
+        "The rows of {name} ({shape}) do not line up with the threads that they are dealt to, so the compiler finds "
+        "no layout for this reduction."
+    )
+    fix = "Pad each row of {name} to a power of two, or give each block one row that the threads divide."
 
 
 class ColumnReduction(Failure):
@@ -101,6 +116,10 @@ class Clash(Failure):
     def __init__(self, statement: Statement, buffer: Buffer, held: Ownership, needed: Ownership) -> None:
         super().__init__(statement, buffer)
         self.held, self.needed = held, needed
+
+    @property
+    def is_forced(self) -> bool:
+        return bool(self.held.origin and self.needed.origin)
 
     def finding(self, plans: Plans) -> Finding:
         name = self.buffer.name

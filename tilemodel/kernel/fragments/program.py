@@ -23,7 +23,7 @@ from tilemodel.kernel.fragments.steps import (
     loop_step,
     reduce_step,
 )
-from tilemodel.kernel.ir import Call, Copy, Fill, Gemm, Kernel, Parallel, Reduce, Statement, Unresolved, walk
+from tilemodel.kernel.ir import Call, Copy, Fill, Gemm, Kernel, Parallel, Reduce, Statement, walk
 from tilemodel.models.gemm.plan import GemmPlan
 from tilemodel.models.versions import Version
 
@@ -83,7 +83,7 @@ class Program:
     def _is_only_filled(self, storage: Buffer) -> bool:
         others = [statement for statement in self.runners if type(statement) not in (Fill, Reduce)]
         regions = (region for statement in others for side in statement.accesses() for region in side)
-        return Unresolved not in map(type, others) and all(region.buffer.storage is not storage for region in regions)
+        return all(region.buffer.storage is not storage for region in regions)
 
     def _add(self, statement: Statement, threads: int) -> None:
         if type(statement) is Gemm:

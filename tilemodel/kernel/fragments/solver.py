@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from tilemodel.kernel.buffers import Buffer, Layout
 from tilemodel.kernel.fragments import loops
 from tilemodel.kernel.fragments.digits import Irregular, Skewed
-from tilemodel.kernel.fragments.failures import Clash, Failure, StridedIndex, Uneven
+from tilemodel.kernel.fragments.failures import Clash, Failure, SkewedRows, StridedIndex
 from tilemodel.kernel.fragments.loops import Known
 from tilemodel.kernel.fragments.ownership import Ownership, everywhere
 from tilemodel.kernel.fragments.program import Layouts, Program, annotated
@@ -88,7 +88,7 @@ class Solution:
             result = source and source.pushed(step.kept)
         except Skewed:
             if source and not source.origin:
-                raise Uneven(step.statement, step.source) from None
+                raise SkewedRows(step.statement, step.source) from None
             result = None
         if destination not in self.fragments:
             self.fragments[destination] = result
@@ -137,7 +137,7 @@ class Solution:
                 plan = loop and partials_of(step, update, loop)
             except Skewed:
                 if loop and not loop.origin:
-                    raise Uneven(step.statement, update.buffer) from None
+                    raise SkewedRows(step.statement, update.buffer) from None
                 plan = None
             if self.partials.setdefault(update.buffer, plan) != plan:
                 self.partials[update.buffer] = plan and block_wide(step.threads)
