@@ -15,14 +15,16 @@ from tests.oracle import corpus
 
 # Each kind's share of the draws: about the same time for each, and more for the larger models.
 SHARES = {
-    "gemm": 0.15,
-    "copy": 0.15,
+    "gemm": 0.13,
+    "copy": 0.13,
     "carver": 0.05,
-    "carver_tiles": 0.3,
+    "carver_tiles": 0.25,
     "ascend": 0.07,
+    "ascend_kernels": 0.05,
     "smem": 0.04,
+    "pipelines": 0.06,
     "varied_kernels": 0.09,
-    "occupancy": 0.15,
+    "occupancy": 0.13,
 }
 
 
