@@ -1,19 +1,166 @@
-"""What the TileLang compiler will do with a kernel, and why."""
+"""What the TileLang compiler will do with a kernel, and why.
+
+The names in `__all__` are the public API. Each is imported when first asked for, so that a command starts quickly.
+"""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tilemodel.core.errors import InputError
+    from tilemodel.core.reasons import Check, Finding
+    from tilemodel.hardware import (
+        Device,
+        DeviceList,
+        DType,
+        Figure,
+        Gpu,
+        Npu,
+        Target,
+        describe_device,
+        get_device,
+        get_dtype,
+        get_target,
+        list_devices,
+    )
+    from tilemodel.kernel.builder import KernelBuilder
+    from tilemodel.kernel.explanation import Explanation, KernelFile, explain
+    from tilemodel.kernel.ir import Kernel
+    from tilemodel.kernel.lowering import KernelReport, lower_kernel
+    from tilemodel.kernel.suggestions import Suggestion
+    from tilemodel.models.ascend import (
+        AscendEnvelope,
+        AscendSchedule,
+        AscendSurvey,
+        estimate_ascend_envelope,
+        schedule_ascend_gemm,
+        schedule_ascend_vector,
+        survey_ascend,
+    )
+    from tilemodel.models.carver import BestFitAllocator, CarverHint, CarverRanking, TileScore, carve, score_tile
+    from tilemodel.models.copy import CopyLowering, CopyScenarios, lower_copy, run_copy_scenarios
+    from tilemodel.models.footprint import Footprint, StorageFit, Tile, estimate_footprint
+    from tilemodel.models.gemm import (
+        GemmFix,
+        GemmLowering,
+        GemmScenarios,
+        Tcgen05Atom,
+        Tcgen05Atoms,
+        list_tcgen05_atoms,
+        lower_gemm,
+        run_gemm_scenarios,
+    )
+    from tilemodel.models.occupancy import Occupancy, estimate_occupancy
+    from tilemodel.tuning import (
+        Advice,
+        AdvisedConfig,
+        CarverPick,
+        PrunedConfig,
+        Pruning,
+        RankedConfig,
+        ShapesAdvice,
+        TimeEstimate,
+        advise,
+        advise_shapes,
+        estimate_time,
+        prune,
+    )
 
 __version__ = "1.0.0"
+__all__ = [
+    "Advice",
+    "AdvisedConfig",
+    "AscendEnvelope",
+    "AscendSchedule",
+    "AscendSurvey",
+    "BestFitAllocator",
+    "CarverHint",
+    "CarverPick",
+    "CarverRanking",
+    "Check",
+    "CopyLowering",
+    "CopyScenarios",
+    "DType",
+    "Device",
+    "DeviceList",
+    "Explanation",
+    "Figure",
+    "Finding",
+    "Footprint",
+    "GemmFix",
+    "GemmLowering",
+    "GemmScenarios",
+    "Gpu",
+    "InputError",
+    "Kernel",
+    "KernelBuilder",
+    "KernelFile",
+    "KernelReport",
+    "Npu",
+    "Occupancy",
+    "PrunedConfig",
+    "Pruning",
+    "RankedConfig",
+    "ShapesAdvice",
+    "StorageFit",
+    "Suggestion",
+    "Target",
+    "Tcgen05Atom",
+    "Tcgen05Atoms",
+    "Tile",
+    "TileScore",
+    "TimeEstimate",
+    "advise",
+    "advise_shapes",
+    "carve",
+    "describe_device",
+    "estimate_ascend_envelope",
+    "estimate_footprint",
+    "estimate_occupancy",
+    "estimate_time",
+    "explain",
+    "get_device",
+    "get_dtype",
+    "get_target",
+    "list_devices",
+    "list_tcgen05_atoms",
+    "lower_copy",
+    "lower_gemm",
+    "lower_kernel",
+    "prune",
+    "run_copy_scenarios",
+    "run_gemm_scenarios",
+    "schedule_ascend_gemm",
+    "schedule_ascend_vector",
+    "score_tile",
+    "survey_ascend",
+]
 
-_AREAS = "hardware models.footprint models.occupancy models.copy models.gemm models.carver models.ascend kernel tuning"
+# Where the names are, lowest layer first.
+_AREAS = (
+    "core.errors",
+    "core.reasons",
+    "hardware",
+    "models.footprint",
+    "models.occupancy",
+    "models.gemm",
+    "models.copy",
+    "models.carver",
+    "models.ascend",
+    "kernel",
+    "tuning",
+)
 
 
-def __getattr__(name: str) -> Any:
-    for area in ["core.errors", "core.reasons", *_AREAS.split()]:
-        try:
-            module = import_module(f"tilemodel.{area}")
-        except ModuleNotFoundError:
-            continue
-        if name in getattr(module, "__all__", ()):
-            return getattr(module, name)
-    raise AttributeError(f"module 'tilemodel' has no attribute {name!r}")
+def __dir__() -> list[str]:
+    return list(__all__)
+
+
+if not TYPE_CHECKING:  # so that a type checker still catches a misspelt name
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'tilemodel' has no attribute {name!r}")
+        areas = (import_module(f"tilemodel.{area}") for area in _AREAS)
+        globals()[name] = getattr(next(area for area in areas if name in area.__all__), name)
+        return globals()[name]

@@ -1,15 +1,14 @@
 """The reference and the README: their examples run, and nothing public is left out of them."""
 
-import argparse
 import doctest
 import re
 import shlex
-from importlib import import_module
 
 import pytest
 
 import tilemodel
 from book.tools import BOOK, ROOT
+from tests.test_public_api import flags
 from tilemodel.cli.main import COMMANDS
 
 PAGES = {path.name: path.read_text(encoding="utf-8") for path in (*BOOK.glob("reference/*.md"), ROOT / "README.md")}
@@ -52,12 +51,8 @@ def test_every_public_name_is_described():
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_flag_is_on_its_commands_page(name):
-    parser = argparse.ArgumentParser(add_help=False)
-    import_module(f"tilemodel.cli.commands.{name}").add_arguments(parser)
     words = set(re.findall(r"\w+", PAGES[f"{name}.md"].replace("--", " ").replace("-", "_")))
-    assert [
-        flag for flag in re.findall(r"--([\w-]+)", parser.format_usage()) if flag.replace("-", "_") not in words
-    ] == []
+    assert [flag for flag in flags(name) if flag[2:].replace("-", "_") not in words] == []
 
 
 def test_every_finding_code_is_listed():
