@@ -60,6 +60,15 @@ FACTORIES = HEADER + dedent("""
     def wrapper():
         return outer(2)(rows=32)
 
+    def demo():
+        @tilelang.jit
+        def small(rows):
+            @T.prim_func
+            def main(A: T.Tensor((256, 64), "float16")):
+                stage(A, rows)
+            return main
+        assert small(2)(torch.zeros(256, 64)).sum() == 0
+
     print(outer(1)(16)(torch.randn(256, 64, device="cuda")))
 """)
 
@@ -79,6 +88,7 @@ def rows_staged(explanation):
         ("Op.build", {"rows": 8}, [24]),
         ("fixed", {}, [4]),
         ("wrapper", {}, [64]),
+        ("demo", {}, [2]),
     ],
 )
 def test_every_way_of_making_a_kernel(function, settings, rows):
@@ -86,7 +96,7 @@ def test_every_way_of_making_a_kernel(function, settings, rows):
 
 
 def test_several_kernels_are_listed():
-    assert KernelFile(text=FACTORIES).functions == ("outer.inner", "twice", "Op.build", "fixed")
+    assert KernelFile(text=FACTORIES).functions == ("outer.inner", "twice", "Op.build", "fixed", "demo.small")
     with pytest.raises(InputError, match=r"--function: outer\.inner, twice, Op\.build, fixed"):
         explain(FACTORIES)
 

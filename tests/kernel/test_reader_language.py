@@ -105,6 +105,11 @@ def test_the_tile_scheduler_walks_in_a_while_loop():
     assert kinds(kernel) == ["Store"] * 4 + ["While"] + ["Store"] * 5
 
 
+def test_a_store_to_a_slice_is_a_vectorized_loop():
+    (loop,) = kernel_of("A[bx, 8:12] = A[0, 0:4]").body
+    assert (loop.kind, loop.extent, loop.body[0].value.indices) == ("vectorized", 4, (0, loop.variable))
+
+
 def test_if_and_then_frames():
     (branch,) = kernel_of("with T.If(Index[0] > 0), T.Then():\n    Index[1] = 0").body
     assert (type(branch.condition), branch.body[0].indices) == (Op, (1,))
@@ -146,6 +151,7 @@ def test_the_ascend_dialect():
         ("T.copy(A, tile)", "shape"),
         ("T.copy(A[0], tile)", "2 dimensions"),
         ('T.gemm(tile, tile, T.alloc_fragment((64, 32), "float32"))', "cannot multiply"),
+        ('T.gemm(tile, tile, T.alloc_fragment((64, 64), "float32"), wg_wait=-1)', "wg_wait"),
         ("if Index[0]: Index[1] = 0", "must be a bool"),
         ("Index[1] = T.if_then_else(Index[0], 1, 0)", "must be a bool"),
         ("assert bx is None, 'too wide'", "too wide"),

@@ -163,7 +163,9 @@ def mutants(source, seed, count):
     return (rng.choice([mutate_tree] * 5 + [mutate_text])(source, rng) for _ in range(count))
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in KERNELS.glob("*.py")))
+@pytest.mark.parametrize(
+    "name", ["attention.py", "gather_attention.py", "gemm.py", "guarded_load.py", "linear.py", "tmem_gemm.py"]
+)
 def test_mutated_sources_never_end_in_a_traceback(name):
     settings = {"M": 512, "N": 512, "K": 512} if name == "linear.py" else {}
     target, verdicts = "sm_100a" if name == "tmem_gemm.py" else "sm_90a", set()

@@ -8,6 +8,7 @@ import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from itertools import islice
 from types import ModuleType
 from typing import NoReturn
 
@@ -29,6 +30,7 @@ COMMANDS = {
     "devices": "list the devices, or show one with its sources",
 }
 _EXIT_STATUSES = "exit status: 0 fine; 1 refused, too big or miscompiled; 2 bad input; 3 unknown"
+_JSON_PIECES_AT_ONCE = 50_000
 _EXIT_INTERRUPTED = 130
 
 
@@ -86,13 +88,21 @@ def _run(name: str, arguments: Sequence[str]) -> int:
     args = parser.parse_args(arguments)
     result: Record = command.run(args)
     if args.json:
-        print(json.dumps({"format": JSON_FORMAT, **result.to_dict()}, indent=2))
+        _print_json({"format": JSON_FORMAT, **result.to_dict()})
     else:
         from tilemodel.cli.printing import print_report
 
         print_report(result.report(), _device_notes(args))
     sys.stdout.flush()
     return result.exit_status
+
+
+def _print_json(data: object) -> None:
+    """A part at a time: all the pieces of a long answer at once would take several times its size."""
+    pieces = json.JSONEncoder(indent=2).iterencode(data)
+    while part := "".join(islice(pieces, _JSON_PIECES_AT_ONCE)):
+        sys.stdout.write(part)
+    print()
 
 
 def _device_notes(args: argparse.Namespace) -> list[str]:

@@ -45,6 +45,6 @@ def rank(
         for index, time in ((index, times[config]) for index, _, config in best)
     )
     return ranked, [
-        f"Timed as {problem}, with {_RUN_TIME_SIZE} for any size that is left until run time.",
+        f"Timed as {problem}; a size that is left until run time counts as {_RUN_TIME_SIZE}.",
         *machine.notes,
     ]

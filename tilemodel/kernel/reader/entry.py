@@ -9,7 +9,7 @@ from typing import Any
 from tilemodel.core.errors import InputError
 from tilemodel.core.sizes import parse_size
 from tilemodel.kernel.ir import Kernel, Unresolved
-from tilemodel.kernel.reader.discovery import declared_parameters, last_name, launches
+from tilemodel.kernel.reader.discovery import declared_parameters, last_name, launches, statements
 from tilemodel.kernel.reader.failures import FAILURES, MissingArguments, Unknown, describe, is_certain, is_limit
 from tilemodel.kernel.reader.language.decorators import Compiled, Jit, PrimFunc
 from tilemodel.kernel.reader.language.layouts import pass_configs
@@ -32,7 +32,10 @@ def _launch_parameters(code: Code) -> set[str]:
     if "at launch" not in code.memo and isinstance(code.node, ast.FunctionDef):
         annotated = [(arg.arg, arg.annotation) for arg in (*code.node.args.args, *code.node.args.kwonlyargs)]
         typed = {name for name, annotation in annotated if annotation and _is_launch_type(annotation)}
-        code.memo["at launch"] = (typed | declared_parameters(code.node)) & set(code.parameters)
+        is_factory = any(isinstance(line, ast.FunctionDef) for line in statements(code.node))
+        code.memo["at launch"] = (
+            set() if is_factory else (typed | declared_parameters(code.node)) & set(code.parameters)
+        )
         code.memo["is eager"] = bool(declared_parameters(code.node) & set(code.parameters)) or launches(code.node)
     return code.memo.get("at launch", set())  # type: ignore[no-any-return]
 
@@ -68,8 +71,18 @@ class Entry:
             if isinstance(function, Function) and self._is_eager(function, isinstance(value, Jit)):
                 self.is_eager = True
                 return self._trace(function, self._arguments(value, given, _launch_parameters(function.code)))
-            value = value if isinstance(value, PrimFunc) else self._call(value, given)
+            value = value if isinstance(value, PrimFunc) else self._made_by(value, given)
         raise Unknown(f"{self.name} keeps returning functions, and no kernel")
+
+    def _made_by(self, factory: Any, given: Mapping[str, Any]) -> Any:
+        """Return what `factory` returns; if that is no kernel, as in a test or a `main`, the last one that it made."""
+        defined = RUN.get().defined
+        defined.clear()
+        returned = self._call(factory, given)
+        if isinstance(returned, (Function, Partial, Jit, PrimFunc, Compiled)):
+            return returned
+        made = [value for value in defined.values() if isinstance(value, (Jit, PrimFunc, Compiled))]
+        return made[-1] if made else returned
 
     @staticmethod
     def _is_eager(function: Function, is_jit: bool) -> bool:
@@ -111,6 +124,8 @@ class Entry:
         """Each argument is what the caller in the file gave, else a setting, else its default, else the autotuner's."""
         function = callee.function if isinstance(callee, Jit) else callee
         code, settings = function.code, self.settings
+        if code.compiler.module.is_main:
+            RUN.get().line = code.node.lineno
         if isinstance(callee, Jit):
             self.pass_configs.append(callee.pass_configs)
         values = {

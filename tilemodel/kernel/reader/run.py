@@ -36,7 +36,7 @@ class Run:
         self.depth = 0
         self.line = 0
         self.tracer: Tracer | None = None
-        self.defined: dict[str, Any] = {}  # the last function that was defined under each name
+        self.defined: dict[str, Any] = {}  # the last function defined under each name, and the last kernel compiled
 
 
 RUN: ContextVar[Run] = ContextVar("run")

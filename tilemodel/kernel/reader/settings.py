@@ -27,7 +27,7 @@ _MEANINGS = (
     (re.compile(r"(?:block|blk|tile)(?:size)?([a-z]{1,2})|b([mnk])"), "block_"),
     (re.compile(r"(?:num|n)?threads(?:perblock)?|threadnum"), "threads"),
     (re.compile(r"(?:num|n)?warps"), "warps"),
-    (re.compile(r"(?:num|n)?stages?"), "stages"),
+    (re.compile(r"(?:num|n)stages?|stages"), "stages"),
     (re.compile(r"enablerasteri?z?ation"), "enable_rasterization"),
     (re.compile(r"(?:in|input)?dtype"), "dtype"),
 )
@@ -114,7 +114,9 @@ def _from_text(name: str, text: str, default: Any) -> Any:
     words = _ANSWERS if isinstance(default, bool) else {} if isinstance(default, str) else _TRUTHS
     if text.strip().casefold() in words:
         return words[text.strip().casefold()]
-    takes_dtype = isinstance(default, TorchType) or (isinstance(default, str) and default in TORCH_TYPES)
+    takes_dtype = isinstance(default, (TorchType, DataType)) or (
+        isinstance(default, str) and default in TORCH_TYPES and ("type" in name or not default.isalpha())
+    )
     if not takes_dtype and not (prefix in ("T", "torch") and last in TORCH_TYPES):
         return text
     if isinstance(default, TorchType) or (prefix == "torch" and not isinstance(default, str)):

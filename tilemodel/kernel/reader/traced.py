@@ -8,9 +8,10 @@ from typing import Any
 
 from tilemodel.core.errors import InputError
 from tilemodel.kernel.arithmetic import negate, select
-from tilemodel.kernel.buffers import GLOBAL, Buffer
+from tilemodel.kernel.buffers import GLOBAL, Buffer, Region
 from tilemodel.kernel.expressions import Expr, Load, Op, Var
-from tilemodel.kernel.ir import Call, If, Statement, Store, While
+from tilemodel.kernel.ir import Call, If, Loop, Statement, Store, While, walk
+from tilemodel.kernel.operations import counter
 from tilemodel.kernel.reader.failures import Unknown, describe, is_certain, is_limit
 from tilemodel.kernel.reader.language.frames import Frame, LoopFrame, ThreadBinding, serial
 from tilemodel.kernel.reader.python.attributes import get_item, set_item, subscript_buffer
@@ -30,6 +31,12 @@ def _condition(value: Any, check: Callable[[Any], Any] = condition) -> Any:
     return check(value) if isinstance(value, (Expr, Buffer)) else bool(value)
 
 
+def _needs_bool(branch: If) -> bool:
+    """An `if` takes a number until a pass negates it for the `else`, or joins it to the bounds of an access."""
+    has_access = any(any(statement.accesses()) for statement in walk(branch.body))
+    return bool(branch.orelse) or (has_access and type(branch.condition) is not Var)
+
+
 def _store(owner: Any, key: Any, value: Any) -> None:
     if type(owner) is Load:
         owner = owner.buffer
@@ -37,8 +44,23 @@ def _store(owner: Any, key: Any, value: Any) -> None:
         return set_item(known(owner), key, value)
     element = subscript_buffer(owner, key)
     if not isinstance(element, Load):
-        raise Unknown("assignment to a slice of a buffer is not modelled")
+        return current().emit(_vector_store(element, value))
     return current().emit(Store(owner, element.indices, scalar(value)))
+
+
+def _vector_store(destination: Region, value: Any) -> Loop:
+    """`a[i : i + 4] = b[j : j + 4]` is one wide access on each side, as a vectorized loop is."""
+    lanes = destination.extents[-1]
+    lane = counter("lane", "loop", lanes)
+
+    def element(region: Region) -> Load:
+        if region.extents != (1,) * (len(region.extents) - 1) + (lanes,) or not isinstance(lanes, int):
+            raise Unknown("this assignment to a slice of a buffer is not modelled")
+        return Load(region.buffer, (*region.starts[:-1], region.starts[-1] + lane))
+
+    stored = element(value) if isinstance(value, Region) else scalar(value)
+    store = Store(destination.buffer, element(destination).indices, stored, current().run.line)
+    return Loop(lane, 0, lanes, [store], "vectorized")
 
 
 def _evaluate(tracer: Tracer, value: Any) -> None:
@@ -148,14 +170,17 @@ class TracedCompiler(PlainCompiler):
         test, body, orelse = self.expression(node.test), self.block(node.body), self.block(node.orelse)
 
         def branch(scope: Scope) -> Any:
-            value = test(scope)
-            holds = _condition(value, scalar if type(value) is Var else condition)  # a bare name may be a number
+            holds = _condition(test(scope), scalar)
             if not isinstance(holds, Expr):
                 return body(scope) if holds else orelse(scope)
             tracer, statement = current(), If(holds, [], [])
             tracer.emit(statement)
             tracer.inside(statement.body, lambda: body(scope))
-            return tracer.inside(statement.orelse, lambda: orelse(scope))
+            tracer.inside(statement.orelse, lambda: orelse(scope))
+            if holds.dtype != "bool" and _needs_bool(statement):
+                tracer.run.line = statement.line
+                condition(holds)
+            return None
 
         return branch
 

@@ -15,7 +15,7 @@ from tilemodel.kernel.reader.python.classes import BuiltinClass, Class
 from tilemodel.kernel.reader.python.functions import Function
 from tilemodel.kernel.reader.python.statements import own_nodes
 from tilemodel.kernel.reader.python.values import Opaque, Scope, known
-from tilemodel.kernel.reader.run import spend
+from tilemodel.kernel.reader.run import RUN, spend
 from tilemodel.kernel.reader.traced import TracedCompiler
 from tilemodel.kernel.reader.tracer import current
 
@@ -49,6 +49,7 @@ class Compiled(Opaque):
         super().__init__("what a compiled kernel computes is not modelled")
         self.program = program
         self.arguments = arguments
+        RUN.get().defined["<compiled>"] = self
 
 
 class Macro(Function):

@@ -115,6 +115,8 @@ NAMES: dict[str, Any] = {
     **{name: partial(annotate, name) for name in _ANNOTATIONS.split()},
     "use_swizzle": _use_swizzle,
     "annotate_pass_configs": _annotate_pass_configs,
-    **dict.fromkeys(("annotate_compile_flags", "import_source", "func_attr"), _no_effect),
+    **dict.fromkeys(
+        ("annotate_compile_flags", "annotate_host_mapped_buffers", "import_source", "func_attr"), _no_effect
+    ),
     "WSID": "tl.ws_op_id",
 }

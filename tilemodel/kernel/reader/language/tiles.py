@@ -56,6 +56,9 @@ def _policy(value: Any) -> str:
 def _gemm(kind: str, positional: tuple[str, ...], /, *args: Any, annotations: Any = None, **keywords: Any) -> Gemm:
     if len(args) > len(positional):
         raise Rejected(f"T.{kind} takes at most {len(positional)} positional arguments")
+    if kind == "gemm" and (gone := keywords.keys() & {"wg_wait", "k_pack"}):
+        fix = "Leave it out. To wait by hand, use T.wgmma_gemm and T.wait_wgmma."
+        raise Rejected(f"T.gemm no longer takes {min(gone)}", fix)
     given = dict(zip(positional, args, strict=False)) | keywords
     a, b, c = region(given.pop("A_sparse", None) or given.pop("A")), region(given.pop("B")), region(given.pop("C"))
     transposed = bool(given.pop("transpose_A", False)), bool(given.pop("transpose_B", False))
