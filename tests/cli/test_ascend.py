@@ -14,7 +14,7 @@ def test_a_tile_gets_its_schedule_and_its_envelope(command):
 
 
 def test_a_tile_may_be_one_word_and_come_with_the_sweep(command):
-    answer = command("ascend", "--tile", "128x128x32", "--stages", 3, "--dtype", "hf32", "--sweep", "--json").json
+    answer = command("ascend", "--tile", "128x128x32", "--num-stages", 3, "--dtype", "hf32", "--sweep", "--json").json
     assert (answer["schedule"]["num_stages"], answer["envelope"]["dtype"]) == (3, "hf32")
     assert len(answer["survey"]["sweep"]) == 32
 
@@ -34,7 +34,7 @@ def test_a_refusal_and_an_overflow_exit_with_1(command, tile, code):
     "flags",
     [
         *("--tile 0 64 64", "--tile 64 -1 64", "--tile 64 64", "--tile 1.5 64 64", f"--tile {2**31 + 1} 64 64"),
-        *("--dtype fp64", "--dtype bf61", "--device H100", "--device 910B3", "--stages 2", "--strided"),
+        *("--dtype fp64", "--dtype bf61", "--device H100", "--device 910B3", "--num-stages 2", "--strided"),
         *("--vector 8 8 --epilogue relu", "--vector 8 8 --tile 16 16 16", "--tilelang-version 0.2"),
     ],
 )

@@ -84,12 +84,12 @@ def test_overflows_that_the_compiler_lets_through_are_warned_of(tile, epilogue, 
     ],
 )
 def test_vector_costs_that_the_compiler_misjudges_are_noted(tile, operation, cycles, expected):
-    schedule = schedule_ascend_vector(tile=tile, operation=operation)
+    schedule = schedule_ascend_vector(tile=tile, op=operation)
     assert (schedule.tasks[-2].ii_cycles, codes(schedule)) == (cycles, expected)
 
 
 def test_exp_in_bfloat16_is_refused():
-    assert codes(schedule_ascend_vector(tile=(8, 48), operation="exp", dtype="bf16")) == ["ascend-intrinsic"]
+    assert codes(schedule_ascend_vector(tile=(8, 48), op="exp", dtype="bf16")) == ["ascend-intrinsic"]
 
 
 def test_the_newer_compiler_charges_l0_loads_for_their_padding():
@@ -142,3 +142,10 @@ def test_extreme_sizes_get_an_answer(tile):
 def test_bad_input_names_what_would_work(options, words):
     with pytest.raises(InputError, match=words):
         schedule_ascend_gemm(tile=(64, 64, 64), **options)
+
+
+def test_a_switch_that_is_not_true_or_false_is_not_taken_for_true():
+    with pytest.raises(InputError, match="persistent is 'no'"):
+        schedule_ascend_gemm(tile=(64, 64, 64), persistent="no")
+    with pytest.raises(InputError, match="strided is 'no'"):
+        schedule_ascend_vector(tile=(64, 64), strided="no")

@@ -5,7 +5,7 @@ import pytest
 from tilemodel.core.errors import InputError
 from tilemodel.models.ascend import estimate_ascend_envelope, survey_ascend
 
-# The tile; the II of the Cube, MTE2 and MTE1; the binding pipe; buffers; latency over period.
+# The tile; the II of the Cube, MTE2 and MTE1; the binding pipe; versions; latency over period.
 EXAMPLES_THEN_SWEEP = [
     ((256, 224, 128), 1792, 1229, 256, "Cube", 3, 1.004),
     ((128, 128, 32), 128, 164, 32, "MTE2", 4, 2.159),
@@ -48,7 +48,7 @@ EXAMPLES_THEN_SWEEP = [
 def test_the_examples_and_the_sweep():
     survey = survey_ascend(sweep=True)
     assert [
-        (e.tile, *e.ii_cycles.values(), e.binding_pipe, e.buffers, round(e.latency_ratio, 3))
+        (e.tile, *e.ii_cycles.values(), e.binding_pipe, e.versions, round(e.latency_ratio, 3))
         for e in (*survey.examples, *survey.sweep)
     ] == EXAMPLES_THEN_SWEEP
 

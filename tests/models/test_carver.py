@@ -148,3 +148,12 @@ def test_any_size_gets_hints_in_order_or_a_reason_after_a_bounded_search(m, n, k
 def test_bad_input_names_what_would_work(options, words):
     with pytest.raises(InputError, match=words):
         carve(**options)
+
+
+def test_a_switch_that_is_not_true_or_false_is_not_taken_for_true():
+    with pytest.raises(InputError, match="trans_b is 'False'"):
+        carve(**SQUARE, trans_b="False")
+
+
+def test_a_single_tiles_json_has_its_reason():
+    assert score_tile(**SQUARE, block="512x512").to_dict()["reason"] == "Rejected: over the cap on shared memory."

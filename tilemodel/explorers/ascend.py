@@ -135,7 +135,7 @@ def _python(m: int, n: int, k: int, stages: int, **kernel: str) -> str:
 
 
 def _command(m: int, n: int, k: int, stages: int, **kernel: str) -> str:
-    return kit.command_line("ascend", tile=(m, n, k), stages=stages, **kernel)
+    return kit.command_line("ascend", tile=(m, n, k), num_stages=stages, **kernel)
 
 
 EXPLORER = Explorer(

@@ -15,6 +15,16 @@ from tilemodel.hardware.targets import ASCEND, CUDA_TARGETS, Target, find_cuda_t
 _BRAND_WORDS = re.compile(r"nvidia|geforce|tesla|huawei|/")
 _AMD_NAME = re.compile(r"gfx\d|amd|radeon|instinct|hip|rocm|mi\d\d|[cr]dna|rx\d{4}")
 
+_TARGETS_OF_FAMILY = {
+    **dict.fromkeys(("cuda", "auto"), "sm_80, sm_90a or sm_100a"),
+    "volta": "sm_70",
+    "turing": "sm_75",
+    "ampere": "sm_80 or sm_86",
+    "ada": "sm_89",
+    "hopper": "sm_90a",
+    "blackwell": "sm_100a or sm_120a",
+}
+
 
 def _key(name: str) -> str:
     return _BRAND_WORDS.sub("", fold(name))
@@ -44,6 +54,13 @@ def _refuse_amd(name: object) -> None:
         raise InputError(f"{quoted(name)}: AMD is not modelled; choose an NVIDIA or Ascend part, such as H100")
 
 
+def _refuse_target(name: object) -> None:
+    if target := find_cuda_target(str(name)):
+        gpus = sorted(list_devices().devices, key=lambda device: abs(device.target.sm - target.sm))
+        names = ", ".join(f"{gpu.name} ({gpu.target})" for gpu in gpus[:3])
+        raise InputError(f"{quoted(name)} is a target, not a device; the nearest devices are {names}")
+
+
 def get_device(device: "str | PathLike | Device") -> Device:
     """The device with this name or alias, or the one that a .json file describes."""
     if isinstance(device, Device):
@@ -53,6 +70,7 @@ def get_device(device: "str | PathLike | Device") -> Device:
     if found := _catalogue().get(_key(str(device))):
         return found
     _refuse_amd(device)
+    _refuse_target(device)
     names = dict.fromkeys(_catalogue()[key].name for key in nearest(_key(str(device)), _catalogue(), count=6))
     raise InputError(
         f"unknown device {quoted(device)}; the nearest are {', '.join(list(names)[:3])}. To describe your own, save "
@@ -88,6 +106,8 @@ def get_target(target: "str | Target | Device") -> Target:
     if _key(spelling) in _catalogue() or spelling.casefold().endswith(".json"):
         return get_device(spelling).target
     _refuse_amd(spelling)
+    if meant := _TARGETS_OF_FAMILY.get(fold(spelling)):
+        raise InputError(f"{quoted(target)} does not say which compute capability; choose one such as {meant}")
     raise unknown_name("target", target, [*CUDA_TARGETS, ASCEND.name, *(each.name for each in list_devices().devices)])
 
 

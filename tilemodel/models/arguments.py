@@ -1,20 +1,22 @@
-"""Arguments that the copy and GEMM models both take, read as users type them."""
+"""Arguments that several models take, read as users type them."""
 
 from typing import Any
 
 from tilemodel.core.errors import InputError, choose, quoted
 from tilemodel.core.sizes import parse_size
-from tilemodel.hardware import Device, get_cuda_target
+from tilemodel.hardware import Device, get_cuda_target, get_gpu
 from tilemodel.hardware.targets import MAX_THREADS_PER_BLOCK, Target
 
 DEFAULT_TARGET = "sm_90a"
 _TILELANG_SCOPES = {"shared.dyn": "shared", "smem": "shared", "local.fragment": "fragment", "shared.tmem": "tmem"}
 
 
-def read_target(target: str | Target | None, device: str | Device | None) -> Target:
+def read_target(target: str | Target | Device | None, device: str | Device | None) -> Target:
     if target is not None and device is not None:
         raise InputError(f"give a target or a device, not both {quoted(str(target))} and a device")
-    return get_cuda_target(target if target is not None else device if device is not None else DEFAULT_TARGET)
+    if device is not None:
+        return get_gpu(device).target
+    return get_cuda_target(DEFAULT_TARGET if target is None else target)
 
 
 def read_threads(threads: object) -> int:

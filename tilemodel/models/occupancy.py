@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from tilemodel.core.report import EXIT_FINE, EXIT_REFUSED, Record, Report, Table
 from tilemodel.core.sizes import ceil_div, parse_bytes, parse_size, round_up
-from tilemodel.hardware import Device, Target, get_cuda_target
+from tilemodel.hardware import Device, Target
 from tilemodel.hardware.targets import MAX_REGISTERS_PER_THREAD, MAX_THREADS_PER_BLOCK, WARP_THREADS
+from tilemodel.models.arguments import read_target
 
 __all__ = ["Occupancy", "estimate_occupancy"]
 
@@ -46,11 +47,16 @@ class Occupancy(Record):
 
 
 def estimate_occupancy(
-    *, target: str | Target | Device, threads: int, shared_bytes: int | str = 0, registers: int | None = None
+    *,
+    threads: int,
+    shared_bytes: int | str = 0,
+    registers: int | None = None,
+    target: str | Target | Device | None = None,
+    device: str | Device | None = None,
 ) -> Occupancy:
     """Blocks per SM for a block of `threads`, its static and dynamic `shared_bytes`, and `registers` a thread."""
     blocks = blocks_by_limit(
-        get_cuda_target(target),
+        read_target(target, device),
         parse_size(threads, "threads"),
         parse_bytes(shared_bytes, "shared_bytes", minimum=0),
         None if registers is None else parse_size(registers, "registers"),

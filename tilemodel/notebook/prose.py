@@ -31,6 +31,11 @@ def exercise(number: int, question: str, answer: str) -> None:
     say(f"**Exercise {number}.** {_unindent(question)}\n\n{folded}")
 
 
+def sides(shape: Iterable[object]) -> str:
+    """A shape as the prose writes it, such as 128×64."""
+    return "×".join(map(str, shape))
+
+
 def markdown_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """A table for `say` or `exercise`, whose cells are Markdown. Quantities are aligned right."""
     table = Table(columns, list(rows))

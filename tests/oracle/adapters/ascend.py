@@ -9,7 +9,7 @@ def schedule(case):
         "tilelang_version": case.get("tilelang", "0.1.15"),
     }
     if case["kernel"] == "vector_add":
-        return schedule_ascend_vector(**shared, operation=case.get("op", "add"), strided=case["strided"])
+        return schedule_ascend_vector(**shared, op=case.get("op", "add"), strided=case["strided"])
     operands = case["kernel"].removeprefix("gemm_")
     return schedule_ascend_gemm(
         **shared, operands=operands, epilogue=case["epilogue"], persistent=case.get("persistent", False)

@@ -11,11 +11,11 @@ from tilemodel.models.versions import DEFAULT_VERSION, get_version
 
 EXAMPLE = """
 tilemodel ascend --dtype hf32 --sweep
-tilemodel ascend --dtype bf16 --tile 256 224 128 --stages 2 --epilogue relu
-tilemodel ascend --vector 64 48 --operation exp --strided
+tilemodel ascend --dtype bf16 --tile 256 224 128 --num-stages 2 --epilogue relu
+tilemodel ascend --vector 64 48 --op exp --strided
 """
 # The flags that describe one kind of kernel, by the flag that gives that kernel's tile.
-_FLAGS_OF = {"tile": ("operands", "epilogue", "persistent"), "vector": ("operation", "strided")}
+_FLAGS_OF = {"tile": ("operands", "epilogue", "persistent"), "vector": ("op", "strided")}
 
 
 @dataclass(frozen=True)
@@ -42,14 +42,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     tiles.add_argument("--tile", nargs="+", metavar="SIDE", help="a GEMM's tile, as M N K: its schedule and envelope")
     tiles.add_argument("--vector", nargs="+", metavar="SIDE", help="an element-wise loop's tile, as ROWS COLUMNS")
     add("--sweep", action="store_true", help="add the envelope of 32 tiles")
-    add("--stages", "--num-stages", help="num_stages of the pipelined loop (default: 2)")
+    add("--num-stages", help="of the pipelined loop (default: 2)")
     add("--operands", help="where T.gemm finds them: L1 (the default), or L0 if the kernel copies them there")
     add("--epilogue", help="the result goes out directly (gm, the default), through the UB (ub), or through relu")
     add("--persistent", action="store_true", default=None, help="an outer loop works through several output tiles")
-    add("--operation", help=f"of the element-wise loop: {', '.join(OPERATIONS)} (default: add)")
+    add("--op", help=f"of the element-wise loop: {', '.join(OPERATIONS)} (default: add)")
     add("--strided", action="store_true", default=None, help="its tiles are narrower than their matrix")
     add("--device", default=DEFAULT_DEVICE, help=f"a name or a .json file (default: {DEFAULT_DEVICE})")
-    add("--tilelang-version", default=DEFAULT_VERSION.name, help=f"(default: {DEFAULT_VERSION.name})")
+    add("--tilelang-version", default=DEFAULT_VERSION.name, help="0.1.15 (the default) or 0.1.16")
 
 
 def _given(args: argparse.Namespace, *flags: str) -> dict[str, Any]:
@@ -62,12 +62,10 @@ def _schedule(args: argparse.Namespace) -> ascend.AscendSchedule | None:
             raise InputError(f"--{next(iter(stray))} needs --{kind}")
     version = get_version(args.tilelang_version).name
     if not args.tile and not args.vector:
-        if args.stages is not None:
-            raise InputError("--stages needs --tile or --vector")
+        if args.num_stages is not None:
+            raise InputError("--num-stages needs --tile or --vector")
         return None
-    options = _given(args, "dtype", "device", *_FLAGS_OF["tile"], *_FLAGS_OF["vector"])
-    if args.stages is not None:
-        options["num_stages"] = args.stages
+    options = _given(args, "dtype", "device", "num_stages", *_FLAGS_OF["tile"], *_FLAGS_OF["vector"])
     schedule = ascend.schedule_ascend_gemm if args.tile else ascend.schedule_ascend_vector
     return schedule(tile=" ".join(args.tile or args.vector), tilelang_version=version, **options)
 

@@ -3,6 +3,7 @@ import argparse
 from tilemodel.core.errors import InputError, choose
 from tilemodel.models.carver import CarverRanking, TileScore, carve, score_tile
 from tilemodel.models.carver.problem import SIZE_ARGUMENTS
+from tilemodel.models.versions import get_version
 
 EXAMPLE = """
 tilemodel carver --m 4096 --n 11008 --k 4096 --device "RTX 4090"
@@ -49,6 +50,7 @@ def run(args: argparse.Namespace) -> CarverRanking | TileScore:
     if args.block is not None:
         if args.self_test or args.topk is not None:
             raise InputError("--block scores one tile, so it takes no --topk or --self-test; drop one or the other")
+        get_version(args.tilelang_version)  # every release scores a tile alike, but a wrong name is still wrong
         return score_tile(block=args.block, rstep=args.rstep, **shared)
     if args.rstep is not None:
         raise InputError("--rstep needs --block, such as --block 128x128")

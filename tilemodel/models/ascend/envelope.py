@@ -31,7 +31,7 @@ class AscendEnvelope(Record):
     ii_cycles: Mapping[str, int]
     latency_cycles: Mapping[str, int]
 
-    _derived = ("binding_pipe", "period_cycles", "latency_ratio", "buffers", "reason")
+    _derived = ("binding_pipe", "period_cycles", "latency_ratio", "versions", "reason")
 
     @property
     def binding_pipe(self) -> str:
@@ -47,15 +47,15 @@ class AscendEnvelope(Record):
         return self.latency_cycles[self.binding_pipe] / self.period_cycles
 
     @property
-    def buffers(self) -> int:
-        """The rule of thumb: one buffer in use, and one for each period that a result is on its way."""
+    def versions(self) -> int:
+        """The rule of thumb: one version of a buffer in use, and one for each period that a result is on its way."""
         return 1 + ceil_div(self.latency_cycles[self.binding_pipe], self.period_cycles)
 
     @property
     def reason(self) -> str:
         return (
             f"{self.binding_pipe} is the busiest pipe, at {self.period_cycles:,} cycles a step. Its latency is "
-            f"{self.latency_ratio:.3f} periods, so the rule of thumb asks for {self.buffers} buffers."
+            f"{self.latency_ratio:.3f} periods, so the rule of thumb asks for {self.versions} versions of each buffer."
         )
 
     def report(self) -> Report:
@@ -124,10 +124,10 @@ def _square_table(envelopes: Iterable[AscendEnvelope]) -> Table:
 
 def _tile_table(envelopes: Iterable[AscendEnvelope], title: str) -> Table:
     rows = [
-        (format_shape(e.tile), *e.ii_cycles.values(), e.binding_pipe, f"{e.latency_ratio:.3f}", e.buffers)
+        (format_shape(e.tile), *e.ii_cycles.values(), e.binding_pipe, f"{e.latency_ratio:.3f}", e.versions)
         for e in envelopes
     ]
-    return Table(("tile", "Cube II", "MTE2 II", "MTE1 II", "binds", "latency / period", "buffers"), rows, title)
+    return Table(("tile", "Cube II", "MTE2 II", "MTE1 II", "binds", "latency / period", "versions"), rows, title)
 
 
 def _envelope(tile: tuple[int, ...], dtype: DType) -> AscendEnvelope:

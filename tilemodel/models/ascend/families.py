@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from tilemodel.core.errors import InputError, choose
 from tilemodel.core.sizes import format_shape, parse_size
 from tilemodel.hardware import Device, DType, get_dtype
+from tilemodel.models.arguments import read_switches
 from tilemodel.models.ascend import costs
 from tilemodel.models.ascend.inputs import DEFAULT_DEVICE, modelled_dtype, modelled_npu, parse_tile
 from tilemodel.models.ascend.limits import halving_verdict, intrinsic_verdict
@@ -59,22 +60,22 @@ def _gemm_program(product: Product, num_stages: int, epilogue: str, persistent: 
     return Program(title, allocations, loop, num_stages, _epilogue_tasks(epilogue, m, n), product, persistent, verdicts)
 
 
-def _vector_program(tile: Sequence[int], dtype: DType, operation: str, num_stages: int, strided: bool) -> Program:
+def _vector_program(tile: Sequence[int], dtype: DType, op: str, num_stages: int, strided: bool) -> Program:
     rows, columns = tile
     size_bytes = stored_bytes("UB", tile, dtype)
     row_bytes = dtype.bytes_for(columns) if strided and rows > 1 else None
-    inputs, rate = OPERATIONS[operation]
+    inputs, rate = OPERATIONS[op]
     loaded = tuple(f"{name}_ub" for name in inputs)
     load = costs.copy_cost("GM", "UB", size_bytes, row_bytes)
     compute = costs.vector_cost(tile, [rate], len(inputs) + 1, len(inputs) * size_bytes)
     loop = [
         *(Task(f"{name}:GM->UB", load, (), (f"{name}_ub",)) for name in inputs),
-        Task(operation, compute, loaded, ("C_ub",)),
+        Task(op, compute, loaded, ("C_ub",)),
         Task("C:UB->GM", costs.copy_cost("UB", "GM", size_bytes, row_bytes), ("C_ub",)),
     ]
     allocations = [Allocation(name, "UB", size_bytes) for name in (*loaded, "C_ub")]
-    title = f"Element-wise {operation} of {format_shape(tile)} {dtype} tiles"
-    verdicts = [intrinsic_verdict(operation, dtype)] if rate == "intrinsic" else []
+    title = f"Element-wise {op} of {format_shape(tile)} {dtype} tiles"
+    verdicts = [intrinsic_verdict(op, dtype)] if rate == "intrinsic" else []
     return Program(title, allocations, loop, num_stages, verdicts=verdicts)
 
 
@@ -99,7 +100,8 @@ def schedule_ascend_gemm(
     reads_l1 = choose("storage for the operands", operands, OPERAND_STORAGES) == "L1"
     product = Product(m, n, k, modelled_dtype(dtype, costs.CUBE_RATES, "Cube"), reads_l1)
     stages, version = parse_size(num_stages, "num_stages", minimum=0), get_version(tilelang_version)
-    program = _gemm_program(product, stages, choose("epilogue", epilogue, EPILOGUES), bool(persistent), version)
+    (persistent,) = read_switches(persistent=persistent).values()
+    program = _gemm_program(product, stages, choose("epilogue", epilogue, EPILOGUES), persistent, version)
     return schedule_program(program, modelled_npu(device), version)
 
 
@@ -108,19 +110,20 @@ def schedule_ascend_vector(
     tile: str | Sequence[int],
     dtype: str | DType = "float32",
     num_stages: int = 2,
-    operation: str = "add",
+    op: str = "add",
     strided: bool = False,
     device: str | Device = DEFAULT_DEVICE,
     tilelang_version: str = DEFAULT_VERSION.name,
 ) -> AscendSchedule:
-    """The compiler's schedule for a loop that loads tiles of (rows, columns), applies `operation`, and stores.
+    """The compiler's schedule for a loop that loads tiles of (rows, columns), applies `op`, and stores.
 
     `strided` tiles are narrower than their matrix, so their rows lie apart in memory.
     """
     found = modelled_dtype(dtype, costs.VECTOR_DTYPES, "vector pipe")
-    operation = choose("operation", operation, OPERATIONS)
-    if found.kind != "float" and operation in ("div", "exp"):
-        raise InputError(f"{operation} is not modelled for {found}; choose float32, float16 or bfloat16")
+    op = choose("op", op, OPERATIONS)
+    if found.kind != "float" and op in ("div", "exp"):
+        raise InputError(f"{op} is not modelled for {found}; choose float32, float16 or bfloat16")
     stages = parse_size(num_stages, "num_stages", minimum=0)
-    program = _vector_program(parse_tile(tile, ("rows", "columns")), found, operation, stages, bool(strided))
+    (strided,) = read_switches(strided=strided).values()
+    program = _vector_program(parse_tile(tile, ("rows", "columns")), found, op, stages, strided)
     return schedule_program(program, modelled_npu(device), get_version(tilelang_version))

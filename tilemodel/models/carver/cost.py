@@ -40,7 +40,7 @@ class TileScore(Record):
     priority: float | None = None
     shape_valid: bool = False
 
-    _derived = ("valid",)
+    _derived = ("valid", "reason")
 
     @property
     def valid(self) -> bool:
@@ -51,18 +51,20 @@ class TileScore(Record):
     def exit_status(self) -> int:
         return EXIT_FINE if self.shape_valid else EXIT_REFUSED
 
-    def report(self) -> Report:
+    @property
+    def reason(self) -> str:
         if not self.valid:
-            verdict = f"Rejected: over the cap on {LIMITS[self.limit]}."
-        elif not self.shape_valid:
-            verdict = "Within the caps, but no hint: tensor cores need sides of at least 16 that divide M and N."
-        else:
-            verdict = f"Blocks per SM are limited by {LIMITS[self.limit]}."
+            return f"Rejected: over the cap on {LIMITS[self.limit]}."
+        if not self.shape_valid:
+            return "Within the caps, but no hint: tensor cores need sides of at least 16 that divide M and N."
+        return f"Blocks per SM are limited by {LIMITS[self.limit]}."
+
+    def report(self) -> Report:
         columns = ("traffic bytes", "smem bytes", "registers", "blocks", "blocks/SM", "waves", "priority")
         costs = (self.smem_bytes, self.registers, self.grid_blocks, self.blocks_per_sm, self.waves)
         row = (round(self.traffic_bytes), *costs, self.priority and round(self.priority))
         step = f", rstep {format_shape(self.rstep)}" if self.rstep else ""
-        return Report(f"Tile {format_shape(self.block)}{step}", [Table(columns, [row]), verdict])
+        return Report(f"Tile {format_shape(self.block)}{step}", [Table(columns, [row]), self.reason])
 
 
 class Demand(NamedTuple):

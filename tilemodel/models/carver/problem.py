@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from tilemodel.core.errors import InputError, choose, quoted
 from tilemodel.core.sizes import KIB, ceil_div, format_bytes, format_shape, parse_bytes, parse_shape, parse_size
 from tilemodel.hardware import DType, Gpu, Target, get_dtype, get_gpu
+from tilemodel.models.arguments import read_switches
 
 POLICIES = ("auto", "default", "textbook")
 # The size arguments that each operator takes. Only `structure` has a default.
@@ -90,9 +91,10 @@ def parse_problem(
     dtype = get_dtype(dtypes[0])
     if op in ("matmul", "gemv"):
         shape = tuple(parse_size(sizes[axis], axis) if axis in SIZE_ARGUMENTS[op] else 1 for axis in "mnk")
-        accum_dtype = get_dtype(dtypes[1] or _usual_accumulator(dtype))
-        out_dtype = get_dtype(dtypes[2] or _usual_output(dtype, accum_dtype))
-        return Problem(op, shape, "SSR", dtype, accum_dtype, out_dtype, bool(trans_a) and op == "matmul", bool(trans_b))
+        accum_dtype = get_dtype(_usual_accumulator(dtype) if dtypes[1] is None else dtypes[1])
+        out_dtype = get_dtype(_usual_output(dtype, accum_dtype) if dtypes[2] is None else dtypes[2])
+        trans_a, trans_b = read_switches(trans_a=trans_a, trans_b=trans_b).values()
+        return Problem(op, shape, "SSR", dtype, accum_dtype, out_dtype, trans_a and op == "matmul", trans_b)
     if dtypes[1] or dtypes[2]:
         raise InputError(f"{op} has one dtype, so it takes no accum_dtype or out_dtype; give only dtype")
     shape = parse_shape(sizes["shape"])
