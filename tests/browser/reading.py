@@ -35,7 +35,8 @@ class Visit:
 
 def assert_shows(root, explorer, texts):
     output = root.locator('.tm-output:not([aria-busy="true"])')
-    assert output.inner_html() == output.evaluate(_AS_PARSED, str(explorer.render(texts))), texts
+    shown = re.sub(r'(<pre[^>]*) tabindex="-?\d"', r"\1", output.inner_html())  # the theme adds this to code blocks
+    assert shown == output.evaluate(_AS_PARSED, str(explorer.render(texts))), texts
 
 
 def control(root, name):
