@@ -39,6 +39,8 @@ MISTAKES = [
     (f"{EACH_ROW}for k in T.Pipelined(4, num_stages=2):\n        tile[i, k] = X[i, k]", "parallel-body", True),
     (f"{EACH_ROW}own[i] = X[i, 0]", "parallel-body", True),
     ("for i in T.Parallel(count):\n    for j in T.Parallel(128):\n        x[i, j] = 0", "parallel-body", True),
+    ("T.clear(X[0:3, 0:64])", None, False),
+    ("T.clear(X[0:3, 0:100])", "uneven-fill", True),
     ("T.copy(X[0:8, 0:128], tile[0:8, 0:64])", "copy-extents", True),
 ]
 

@@ -96,8 +96,8 @@ class SkewedRows(Failure):
 class ColumnReduction(Failure):
     code = "column-reduction"
     message = (
-        "The compiler cannot reduce {name} down its columns: in a GEMM's accumulator this tall, it fails to prove "
-        "which registers hold a column."
+        "The compiler cannot reduce {name} across the rows of a GEMM's accumulator: when that is this tall, it fails "
+        "to prove which registers hold them."
     )
     fix = "Copy {name} to shared memory and reduce that, reduce the transposed product, or use TileLang 0.1.16."
 

@@ -7,10 +7,13 @@ from tilemodel.kernel.buffers import FRAGMENT, SHARED, Buffer
 from tilemodel.kernel.fragments.digits import Digits, Irregular, compose
 from tilemodel.kernel.fragments.failures import ColumnReduction, OddReduction
 from tilemodel.kernel.fragments.ownership import Ownership
+from tilemodel.kernel.fragments.program import Program
 from tilemodel.kernel.fragments.reducers import block_wide, is_butterfly
 from tilemodel.kernel.fragments.solver import Solution
 from tilemodel.kernel.fragments.steps import FinalizeStep, ReduceStep
 from tilemodel.kernel.ir import Gemm
+
+_ROW_LANES = (1, 8, 4)  # eight rows of an accumulator lie four lanes apart
 
 
 def workspaces(step: ReduceStep | FinalizeStep, solution: Solution) -> tuple[Buffer, ...]:
@@ -41,21 +44,21 @@ def _reduce_exchanges(step: ReduceStep, solution: Solution) -> Digits:
     layout = solution.fragments.get(step.source.storage)
     if layout is None:
         raise Irregular
-    if _defeats_prover(step, layout, solution):
+    if _defeats_prover(step, layout, solution.program):
         raise ColumnReduction(step.statement, step.source)
     return compose(step.reduced, layout.digits)
 
 
-def _defeats_prover(step: ReduceStep, layout: Ownership, solution: Solution) -> bool:
+def _defeats_prover(step: ReduceStep, layout: Ownership, program: Program) -> bool:
     """The check at reduce.h:544 is true of every accumulator, but its proof runs out on these (found by trial)."""
-    if layout.role != "accumulator" or layout.origin is None:
+    if layout.origin is None or not program.version.fails_on_column_reduction:
         return False
-    plan = solution.program.plans[layout.origin]
-    rows, columns = plan.request.m, plan.request.n
-    is_down_columns = step.reduced == ((1, rows, columns),)
-    if not (is_down_columns and plan.warp_partition and solution.program.version.fails_on_column_reduction):
+    plan = program.plans[layout.origin]
+    rows, columns, (m_warp, n_warp) = plan.request.m, plan.request.n, plan.warp_partition or (1, 1)
+    if step.source.shape == (rows,) and layout.digits[:1] == (_ROW_LANES,):  # one value for each row
+        return plan.selected == "wgmma" and rows // m_warp > 16
+    if layout.role != "accumulator" or step.reduced != ((1, rows, columns),):
         return False
-    m_warp, n_warp = plan.warp_partition
     if m_warp == 1:
         return rows >= 128 and columns // n_warp >= 32
     return columns // n_warp > 8 and (rows >= 128 or rows // m_warp >= 32)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from tilemodel.core.reasons import Finding
 from tilemodel.kernel.analysis import bounds
-from tilemodel.kernel.buffers import LOCAL, Buffer
-from tilemodel.kernel.ir import Copy, Gemm, Parallel, Unresolved
+from tilemodel.kernel.buffers import GLOBAL, LOCAL, SHARED, STATIC_SHARED, Buffer, product
+from tilemodel.kernel.ir import Copy, Fill, Gemm, Parallel, Unresolved
 from tilemodel.kernel.lowering.injection import SAME_STAGES
 from tilemodel.kernel.lowering.nesting import check_parallel
 from tilemodel.kernel.lowering.sharing import share_out
@@ -73,6 +73,18 @@ def check_extents(state: Lowering) -> None:
         if is_cut or len(read) != len(written):
             message = f"{copy.source} does not fit {copy.destination}."
             state.refuse("copy-extents", message, "Give both sides of the copy the same extents.", copy.line)
+
+
+def check_fills(state: Lowering) -> None:
+    """Unlike a copy, a fill of memory gets no guard for a last round with idle threads (backend/common/op/fill.h)."""
+    for fill, threads in state.threads.items():
+        if type(fill) is not Fill or fill.destination.buffer.scope not in (SHARED, STATIC_SHARED, GLOBAL):
+            continue
+        elements = product(fill.destination.extents)
+        if isinstance(elements, int) and elements % len(threads) and share_out(fill, state).rounds > 1:
+            name, who = fill.destination.buffer.name, " (the producer's too)" * (len(threads) > state.kernel.threads)
+            message = f"The {elements:,} elements of {name} do not divide among the {len(threads)} threads{who}."
+            state.refuse("uneven-fill", message, "Write the fill as a T.Parallel loop, which may be uneven.", fill.line)
 
 
 def check_masks(state: Lowering) -> None:

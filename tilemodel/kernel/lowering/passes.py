@@ -8,7 +8,14 @@ from tilemodel.hardware import Device, Target, get_device, get_target
 from tilemodel.kernel.fragments import Fragments, infer_fragments
 from tilemodel.kernel.ir import Kernel
 from tilemodel.kernel.lowering import limits, tree
-from tilemodel.kernel.lowering.checks import check_extents, check_kernel, check_masks, check_shapes, refuse_arrangement
+from tilemodel.kernel.lowering.checks import (
+    check_extents,
+    check_fills,
+    check_kernel,
+    check_masks,
+    check_shapes,
+    refuse_arrangement,
+)
 from tilemodel.kernel.lowering.copies import DESCRIPTOR_ALIGNMENT_BYTES
 from tilemodel.kernel.lowering.gemms import describe_gemm, plan_gemms
 from tilemodel.kernel.lowering.injection import pipeline_loops
@@ -88,6 +95,7 @@ def _run(state: Lowering, device: Device | None, registers: int | None) -> Kerne
     count_own_barriers(nodes, state)
     check_shapes(state)
     check_extents(state)
+    check_fills(state)
     check_masks(state)
     timeline = find_lifetimes(nodes, fragments.scratch, state)
     placement = place_buffers(nodes, timeline, state)
