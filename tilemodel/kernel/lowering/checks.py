@@ -8,7 +8,7 @@ from tilemodel.kernel.buffers import GLOBAL, LOCAL, SHARED, STATIC_SHARED, Buffe
 from tilemodel.kernel.ir import Copy, Fill, Gemm, Parallel, Unresolved
 from tilemodel.kernel.lowering.injection import SAME_STAGES
 from tilemodel.kernel.lowering.nesting import check_parallel
-from tilemodel.kernel.lowering.sharing import share_out
+from tilemodel.kernel.lowering.sharing import is_bulk_clear, share_out
 from tilemodel.kernel.lowering.state import Lowering
 from tilemodel.kernel.lowering.tree import BARRIERS
 from tilemodel.kernel.vectors import looped_side
@@ -81,7 +81,8 @@ def check_fills(state: Lowering) -> None:
         if type(fill) is not Fill or fill.destination.buffer.scope not in (SHARED, STATIC_SHARED, GLOBAL):
             continue
         elements = product(fill.destination.extents)
-        if isinstance(elements, int) and elements % len(threads) and share_out(fill, state).rounds > 1:
+        is_uneven = isinstance(elements, int) and elements % len(threads) and not is_bulk_clear(fill, state)
+        if is_uneven and share_out(fill, state).rounds > 1:
             name, who = fill.destination.buffer.name, " (the producer's too)" * (len(threads) > state.kernel.threads)
             message = f"The {elements:,} elements of {name} do not divide among the {len(threads)} threads{who}."
             state.refuse("uneven-fill", message, "Write the fill as a T.Parallel loop, which may be uneven.", fill.line)

@@ -71,6 +71,7 @@ class Split:
         for (siblings, place), before, (inner, _) in zip(path[-2::-1], kept[1:], path[:0:-1], strict=True):
             outer = siblings[place]
             rebuilt = outer.around(body, outer.orelse) if inner is outer.body else outer.around(outer.body, body)
+            self.shared += outer.orelse if inner is outer.body else outer.body  # the other branch gets no guard
             body = [*before, rebuilt, *siblings[place + 1 :]]
         return body
 

@@ -6,7 +6,7 @@ from math import gcd, inf
 from typing import NamedTuple
 
 from tilemodel.kernel.buffers import FRAGMENT, LOCAL, product
-from tilemodel.kernel.ir import Copy, Fill, Parallel, walk
+from tilemodel.kernel.ir import Copy, Fill, Parallel, Statement, walk
 from tilemodel.kernel.lowering.state import Lowering
 from tilemodel.kernel.vectors import copy_as_loop, least_padded_width, vector_width
 
@@ -41,3 +41,11 @@ def share_out(statement: Parallel | Copy | Fill, state: Lowering) -> Share:
             return Share(width, owners.slots(iterations) / width, follows_fragment=True)
     width = widest if fragments or asked else least_padded_width(widest, iterations, threads)
     return Share(width, iterations / (width * threads), bool(fragments))
+
+
+def is_bulk_clear(statement: Statement, state: Lowering) -> bool:
+    """From sm_100 on, one thread zeroes a whole shared buffer with one instruction (src/cuda/op/fill.cc)."""
+    if type(statement) is not Fill or state.target.sm < 100 or statement.value != 0:
+        return False
+    tile = statement.destination.buffer
+    return tile.is_shared and statement.destination.is_whole and tile.bits >= 8 and (tile.size_bytes or 1) % 8 == 0
