@@ -45,6 +45,7 @@ def test_the_examples_that_need_no_file_run_as_tables_and_as_json(name, command)
         ("copy --tile 8x8 --target Blackwell", "sm_100a or sm_120a"),
         ("carver --block 64x64 --tilelang-version 0.2", "unknown TileLang version '0.2'"),
         ("carver --accum-dtype=", "unknown dtype ''"),
+        ("gemm --m 64 --n 64 --k 64 --atoms --target sm_80", "so it takes no --target"),
         ("devices H800", "unknown device 'H800'; the nearest are"),
     ],
 )

@@ -11,9 +11,20 @@ from tilemodel.core.sizes import divisors, format_bytes, parse_bytes, parse_shap
 sizes = st.integers(1, 2**31)
 
 
-@given(sizes, st.sampled_from(["{}", "{:,}", "{:_}", " {} ", "{}.0", "+{}"]))
+@given(sizes, st.sampled_from(["{}", "{:,}", "{:_}", " {} ", "{}.0", "+{}", "{:.18e}", "{:.9E}"]))
 def test_a_size_reads_back_from_every_spelling(size, spelling):
     assert parse_size(spelling.format(size), "m") == parse_size(float(size), "m") == size
+
+
+@pytest.mark.parametrize("space", [" ", "\xa0", "\u202f"])
+def test_thousands_may_be_parted_by_spaces(space):
+    assert parse_size(f"28{space}672", "n") == 28672
+
+
+@pytest.mark.parametrize("value", ["2.867E+04", "1.2345e3", "12 34"])
+def test_a_rounded_or_fractional_number_is_not_guessed_at(value):
+    with pytest.raises(InputError, match="n must be a whole number"):
+        parse_size(value, "n")
 
 
 @pytest.mark.parametrize("value", [0, -3, 1.5, "1.5", "1,5", "", "abc", 2**31 + 1, True, None, float("nan"), "1e3"])

@@ -75,3 +75,22 @@ def test_bad_timings_get_one_line(tmp_path, monkeypatch, capsys, row, flags, cau
     monkeypatch.chdir(tmp_path)
     assert main([str(saved(tmp_path, [row])), "--device", "H100", *flags]) == 2
     assert cause in capsys.readouterr().err
+
+
+def one_run(tmp_path, time_us, block_M="64"):
+    path = tmp_path / "times.csv"
+    header = "M;N;K;block_M;block_N;block_K;num_stages;threads;time_us"
+    path.write_text(f"{header}\n512;512;512;{block_M};64;32;2;128;{time_us}\n", encoding="utf-8")
+    return read_timings(path)
+
+
+@pytest.mark.parametrize("typed", ["2618.5", "2618,5", "2,618.5", "2.618,5", "2\xa0618,5", "2.6185e3"])
+def test_a_time_is_read_with_either_decimal_mark(tmp_path, typed):
+    assert list(one_run(tmp_path, typed).times_us) == [2618.5]
+
+
+def test_an_ambiguous_time_or_a_bad_size_names_its_row(tmp_path):
+    with pytest.raises(tm.InputError, match="row 2: the comma in time_us '2,618' may mark decimals or thousands"):
+        one_run(tmp_path, "2,618")
+    with pytest.raises(tm.InputError, match="row 2: block_M must be a whole number from 1 to"):
+        one_run(tmp_path, "1.5", block_M="0")

@@ -90,3 +90,9 @@ def test_a_broken_calibration_is_refused_with_the_cause(tmp_path, old, new, caus
     path.write_text(FORMAT_1.read_text().replace(old, new))
     with pytest.raises(tm.InputError, match=cause):
         read_calibration(path)
+
+
+def test_a_calibration_knows_its_device_however_the_name_is_spaced(tmp_path):
+    path = tmp_path / "mine.json"
+    path.write_text(FORMAT_1.read_text().replace("RTX 4090", "rtx\xa04090"), encoding="utf-8")
+    assert tm.estimate_time(**LARGE, device="4090", calibration=path).calibrated

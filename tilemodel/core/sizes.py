@@ -10,15 +10,19 @@ MIB = 1024 * KIB
 MAX_SIZE = 2**31
 MAX_AXES = 8
 
-_WHOLE_NUMBER = re.compile(r"([+-]?(?:\d{1,3}(?:[,_]\d{3}){1,9}|\d{1,30}))(?:[.,]0{1,2})?", re.ASCII)
+_WHOLE_NUMBER = re.compile(r"([+-]?(?:\d{1,3}(?:[,_ \xa0\u202f]\d{3}){1,9}|\d{1,30}))(?:[.,]0{1,2})?", re.ASCII)
+_SCIENTIFIC = re.compile(r"\d\.(\d{1,30})[eE]\+?(\d{1,2})", re.ASCII)
 _BYTE_COUNT = re.compile(r"([\d,_]{1,30}(?:\.\d{1,12})?)\s*(?:([km])(?:i?b)?|b|bytes?)?", re.ASCII | re.IGNORECASE)
 _UNIT_BYTES = {"": 1, "k": KIB, "m": MIB}
 
 
 def _whole_number(value: object) -> int | None:
     if isinstance(value, str):
-        match = _WHOLE_NUMBER.fullmatch(value.strip())
-        return int(match[1].replace(",", "")) if match else None
+        if match := _WHOLE_NUMBER.fullmatch(value.strip()):
+            return int("".join(match[1].replace(",", "").split()))
+        # numpy saves 4096 as 4.096000e+03. A spreadsheet's 2.87E+04 has lost digits, so it is no whole number.
+        match = _SCIENTIFIC.fullmatch(value.strip())
+        return _whole_number(float(match[0])) if match and len(match[1]) >= int(match[2]) else None
     if isinstance(value, float):
         return int(value) if value.is_integer() else None
     return value.__index__() if hasattr(value, "__index__") and not isinstance(value, bool) else None

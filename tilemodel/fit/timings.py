@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 import zlib
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,6 +21,7 @@ from tilemodel.tuning.work import Config, Peaks, Problem, Work, count_work
 Floats = NDArray[np.float64]
 _NEEDED = (*Config._fields, "time_us")
 _DEFAULTS = {"dtype": "float16", "trans_a": False, "trans_b": False}
+_COMMA_OF_EITHER_KIND = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ def read_timings(path: PathLike) -> Timings:
         problem = problem_in(sheet, row, _DEFAULTS)
         try:
             cells = zip(Config._fields, (row.cells[column] for column in config_columns), strict=True)
-            config = Config(*(parse_size(cell, name, minimum=name != "num_stages") for name, cell in cells))
+            config = Config(*(parse_size(cell, name, minimum=int(name != "num_stages")) for name, cell in cells))
             time_us = _time(row.cells[time_column])
         except InputError as error:
             raise sheet.error(row, error) from None
@@ -101,9 +103,13 @@ def read_timings(path: PathLike) -> Timings:
 
 
 def _time(cell: object) -> float:
-    text = str(cell)
+    """A time with either decimal mark. Where it has both a comma and a point, the later is the decimal one."""
+    text = "".join(str(cell).split())
+    if _COMMA_OF_EITHER_KIND.fullmatch(text):
+        raise InputError(f"the comma in time_us {quoted(cell)} may mark decimals or thousands; use a decimal point")
+    decimal_mark, thousands_mark = (",", ".") if text.rfind(",") > text.rfind(".") else (".", ",")
     try:
-        if (time_us := float(text.replace(",", "" if "." in text else "."))) > 0:
+        if (time_us := float(text.replace(thousands_mark, "").replace(decimal_mark, "."))) > 0:
             return time_us
     except ValueError:
         pass

@@ -30,6 +30,9 @@ class Calibration:
     longest_side: int
     timings: str
 
+    def is_of(self, gpu: Gpu) -> bool:
+        return fold(self.device) == fold(gpu.name)
+
     def to_dict(self) -> dict[str, Any]:
         return {"format": FORMAT, **vars(self), "constants": self.constants._asdict()}
 
@@ -46,7 +49,7 @@ class Machine:
 
     @property
     def is_calibrated(self) -> bool:
-        return self.calibration.device == self.gpu.name
+        return self.calibration.is_of(self.gpu)
 
 
 def read_calibration(path: PathLike) -> Calibration:
@@ -112,7 +115,7 @@ def machine_for(device: str | Gpu, calibration: PathLike | Calibration | None = 
         calibration = read_calibration(calibration)
     peaks, notes = peaks_of(gpu)
     constants = calibration.constants
-    if calibration.device == gpu.name:
+    if calibration.is_of(gpu):
         notes.append(f"Calibrated on {calibration.timings or 'timings of your own'}.")
     else:
         # No catalogue lists L2's bandwidth, but makers size it to the memory behind it.

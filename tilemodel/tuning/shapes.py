@@ -51,7 +51,7 @@ def problem_in(sheet: Sheet, row: Row, defaults: Mapping[str, object]) -> Proble
                 if given.setdefault(name, value) != value:
                     raise InputError(f"{name} is given twice, as {quoted(given[name])} and {quoted(value)}")
         if missing := [side for side in "mnk" if side not in given]:
-            raise InputError(f"{' and '.join(missing)} must be given")
+            raise InputError(f"{', '.join(missing)} must be given")
         return read_problem(**{**defaults, **given})  # type: ignore[arg-type]
     except InputError as error:
         raise sheet.error(row, error) from None

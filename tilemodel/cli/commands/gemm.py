@@ -61,6 +61,8 @@ def run(args: argparse.Namespace) -> Record:
     if missing := [_flag(side) for side in "mnk" if side not in given]:
         raise InputError(f"the tile needs {' and '.join(missing)}, as in --m 128 --n 128 --k 64")
     if args.atoms:
+        if stray := [name for name in (*_VALUES, *_SWITCHES) if given.get(name) and name not in _ATOM_KEYWORDS]:
+            raise InputError(f"--atoms depends only on the tile and its dtypes, so it takes no {_flag(stray[0])}")
         return list_tcgen05_atoms(**{keyword: given[keyword] for keyword in _ATOM_KEYWORDS if keyword in given})
     if args.disable_2cta or args.disable_ws:
         raise InputError("--disable-2cta and --disable-ws go with --atoms")
