@@ -127,7 +127,7 @@ EXPLORER = Explorer(
     name="gemm",
     title="Which instruction multiplies this tile?",
     knobs=[
-        Choice("target", "Target", ("sm_70", "sm_75", "sm_80", "sm_89", "sm_90a", "sm_100a", "sm_120"), "sm_90a"),
+        Choice("target", "target", ("sm_70", "sm_75", "sm_80", "sm_89", "sm_90a", "sm_100a", "sm_120"), "sm_90a"),
         Choice("dtype", "dtype", ("float16", "bfloat16", "float32", "tfloat32", "float8_e4m3fn", "int8"), "float16"),
         Slider("m", "block_M", (8, 16, 32, 48, 64, 96, 128, 192, 256), 128),
         Slider("n", "block_N", (8, 16, 24, 32, 48, 64, 96, 128, 192, 256, 512), 128),

@@ -56,10 +56,10 @@ def crossover(envelopes: Sequence[AscendEnvelope], crossover_side: float) -> Fig
     """The cycles for which the loads and the Cube are busy, against the side of a square tile."""
     made, axes = figure(2.9)
     sides = [envelope.tile[0] for envelope in envelopes]
-    for pipe, style in (("MTE2", "--"), ("Cube", "-")):
+    for pipe, style, colour in (("MTE2", "--", palette.ORANGE), ("Cube", "-", palette.BLUE)):
         cycles = [envelope.ii_cycles[pipe] for envelope in envelopes]
-        (line,) = axes.plot(sides, cycles, style, lw=2)
-        axes.text(sides[-1] + 5, cycles[-1], pipe, color=line.get_color(), va="center", fontweight="bold")
+        axes.plot(sides, cycles, style, lw=2, color=colour)
+        axes.text(sides[-1] + 5, cycles[-1], pipe, color=colour, va="center", fontweight="bold")
     axes.axvline(crossover_side, color=INK, lw=0.6)
     for text, offset, side in (("the loads bind", -6, "right"), ("the Cube binds", 6, "left")):
         axes.text(crossover_side + offset, 0.93, text, transform=axes.get_xaxis_transform(), ha=side)

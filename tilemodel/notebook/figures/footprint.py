@@ -30,13 +30,13 @@ def ring_of_versions(stage_counts: Sequence[int]) -> Figure:
     for axes, stages in zip(panels, stage_counts, strict=True):
         turns = list(_turns(stages))
         for tile, load, multiply in turns:
-            axes.barh(tile % stages, _LOAD_TICKS - 0.06, 0.8, left=load, color=palette.SKY)
-            axes.barh(tile % stages, 0.94, 0.8, left=multiply, color=palette.ORANGE)
-            axes.text(multiply + 0.47, tile % stages, tile + 1, ha="center", va="center", color="black", fontsize=9)
+            axes.barh(tile % stages, _LOAD_TICKS - 0.06, 0.8, left=load, color=palette.ORANGE)
+            axes.barh(tile % stages, 0.94, 0.8, left=multiply, color=palette.BLUE)
+            axes.text(multiply + 0.47, tile % stages, tile + 1, ha="center", va="center", color="white", fontsize=9)
         axes.set(title=f"num_stages={stages}: {len(turns)} tiles done", ylim=(stages - 0.5, -0.5), xticks=[])
         axes.set_yticks(range(stages), [f"version {version}" for version in range(stages)])
     panels[-1].set(xlabel="time, if a load takes as long as two multiplications", xlim=(0, _TIMELINE_TICKS))
-    keys = [Patch(color=palette.SKY, label="being loaded"), Patch(color=palette.ORANGE, label="being multiplied")]
+    keys = [Patch(color=palette.ORANGE, label="being loaded"), Patch(color=palette.BLUE, label="being multiplied")]
     drawn.legend(handles=keys, loc="outside upper right", ncols=2)
     return drawn
 
