@@ -36,7 +36,8 @@ def test_a_grid_with_no_survivor_exits_with_1_unless_spills_are_kept(command):
         (("--grid", "block_m=64", "block_m=32", "--device", "H100"), "twice"),
         (("--grid", "block_m=64,x", "--device", "H100"), "configuration 2: block_m must be"),
         (("--grid", "block_m=64", "--target", "sm_80", "--top", "2"), "--device"),
-        (("--grid", "block_m=64", "--device", "H100", "--output", "kept.txt"), r".csv"),
+        (("--grid", "block_m=64", "--device", "H100", "--output", "kept.txt"), ".csv"),
+        (("--grid", "block_m=64", "--device", "H100", "--output", "absent/kept.csv"), "folder does not exist"),
     ],
 )
 def test_bad_input_is_one_line(command, arguments, words):

@@ -78,6 +78,8 @@ def prune(
     inputs = [path for path in (file.path, configs) if isinstance(path, str | os.PathLike)]
     if output is not None:
         refuse_to_overwrite(output, inputs)
+        if not os.path.isdir(os.path.dirname(os.path.abspath(output))):  # said now, not after a long run
+            raise InputError(f"cannot write {output}: its folder does not exist")
     write = writer_for(output) if output is not None and listed.without is None else None
 
     judge = Judge(file, name, checked_settings(settings), where, keep_spills)

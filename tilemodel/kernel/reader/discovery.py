@@ -18,6 +18,13 @@ def last_name(node: ast.AST) -> str:
     return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "")
 
 
+def first_name(node: ast.AST) -> str:
+    """Return "tilelang" for `tilelang.jit(...)`."""
+    while isinstance(node, ast.Call | ast.Subscript | ast.Attribute):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return getattr(node, "id", "")
+
+
 def statements(node: ast.AST) -> Iterator[ast.AST]:
     """Yield the statements in `node`, in order, but not those inside the functions and classes that it defines."""
     pending = [node]
@@ -67,7 +74,7 @@ def kernel_names(node: ast.AST) -> list[str]:
     for inner in statements(node):
         if not isinstance(inner, _Definition) or _decorated(inner, "macro", "inline"):
             continue
-        if any(ast.unparse(mark).startswith("triton.") for mark in inner.decorator_list if last_name(mark) == "jit"):
+        if any(first_name(mark) == "triton" for mark in inner.decorator_list):
             continue
         if _decorated(inner, "prim_func"):
             names += [inner.name] if isinstance(node, ast.Module) else [""]

@@ -9,7 +9,7 @@ from typing import Any
 from tilemodel.core.errors import InputError
 from tilemodel.core.sizes import parse_size
 from tilemodel.kernel.ir import Kernel, Unresolved
-from tilemodel.kernel.reader.discovery import declared_parameters, last_name, launches, statements
+from tilemodel.kernel.reader.discovery import declared_parameters, first_name, last_name, launches, statements
 from tilemodel.kernel.reader.failures import FAILURES, MissingArguments, Unknown, describe, is_certain, is_limit
 from tilemodel.kernel.reader.language.decorators import Compiled, Jit, PrimFunc
 from tilemodel.kernel.reader.language.layouts import pass_configs
@@ -43,7 +43,7 @@ def _launch_parameters(code: Code) -> set[str]:
 def _is_launch_type(annotation: ast.expr) -> bool:
     name = last_name(annotation)
     is_scalar = isinstance(annotation, ast.Attribute) and name.startswith(("int", "uint", "float", "bfloat", "bool"))
-    return (name in _PARAMETER_TYPES or is_scalar) and not ast.unparse(annotation).startswith(("torch.", "np."))
+    return (name in _PARAMETER_TYPES or is_scalar) and first_name(annotation) not in ("torch", "np")
 
 
 class Entry:

@@ -104,7 +104,8 @@ class SourceFile:
             reading.kernels = entry.kernels(module.names)
         except FAILURES as failure:
             if is_limit(failure):
-                raise LimitReached(f"{self.name}, line {run.line}: {describe(failure)}") from None
+                place = f"{self.name}, line {run.line}" if run.line else self.name
+                raise LimitReached(f"{place}: {describe(failure)}") from None
             if isinstance(failure, InputError) and not isinstance(failure, Rejected):
                 raise
             reading.failure = _finding(failure, run.line, taker.parameters)

@@ -9,6 +9,7 @@ from typing import Any
 
 from tilemodel.kernel.buffers import Buffer
 from tilemodel.kernel.expressions import Expr, Load
+from tilemodel.kernel.reader.discovery import last_name
 from tilemodel.kernel.reader.failures import Unknown
 from tilemodel.kernel.reader.python.attributes import ATTRIBUTES, method
 from tilemodel.kernel.reader.python.classes import BuiltinClass, Class
@@ -58,8 +59,8 @@ class Macro(Function):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         scope, tracer, code = self.bind(args, kwargs), current(), self.code
         if "references" not in code.memo:
-            annotated = [(arg.arg, ast.unparse(arg.annotation)) for arg in code.node.args.args if arg.annotation]
-            code.memo["references"] = {name for name, text in annotated if text.split(".")[-1] in ("Ref", "Var")}
+            annotated = [(arg.arg, last_name(arg.annotation)) for arg in code.node.args.args if arg.annotation]
+            code.memo["references"] = {name for name, kind in annotated if kind in ("Ref", "Var")}
         for name in code.parameters:
             value = scope[name]
             if name in code.memo["references"] and type(value) is Load:

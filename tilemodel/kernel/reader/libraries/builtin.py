@@ -8,6 +8,7 @@ from functools import partial, reduce
 from typing import Any
 
 from tilemodel.kernel.expressions import Expr
+from tilemodel.kernel.reader.failures import Unknown
 from tilemodel.kernel.reader.language.frames import serial
 from tilemodel.kernel.reader.language.intrinsics import NAMES as INTRINSICS
 from tilemodel.kernel.reader.language.intrinsics import spreading
@@ -60,7 +61,7 @@ def _isinstance(value: Any, kinds: Any) -> bool:
     if known(kinds) is None:
         return value is None
     if not isinstance(kinds, Class):
-        return isinstance(known(value), getattr(kinds, "instances", ()))
+        raise Unknown("isinstance is given something that the reader does not know as a class")
     return isinstance(known(value), Instance) and kinds in value.cls.lineage
 
 

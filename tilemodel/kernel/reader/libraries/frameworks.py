@@ -65,6 +65,11 @@ def _integer_limits(dtype: Any) -> Namespace:
     return Namespace("torch.iinfo", {"bits": element_bits(dtype_name(dtype)), **limits})
 
 
+def _sparse_elements_per_word(a_dtype: Any, meta_dtype: Any) -> int:
+    """Four bits of metadata describe a group of four elements, or of two 32-bit ones."""
+    return element_bits(dtype_name(meta_dtype)) // 4 * (2 if dtype_name(a_dtype) == "float32" else 4)
+
+
 def _tvm() -> Namespace:
     tir = Namespace("tvm.tirx", {}, CUDA.find)
     tir.members |= {
@@ -134,6 +139,7 @@ def frameworks(machine: Machine) -> dict[str, Namespace]:
         "next_power_of_2": spreading(lambda x: 1 << (x - 1).bit_length()),
         "map_torch_type": lambda dtype: TORCH_TYPES[dtype_name(dtype)],
         "determine_fp8_type": CUDA.members["determine_fp8_type"],
+        "get_e_factor": spreading(_sparse_elements_per_word),
         "get_num_sms": machine.sms,
         "get_max_dynamic_shared_size_bytes": _constantly(shared_bytes),
         "get_target_compute_version": _constantly(f"{sm // 10}.{sm % 10}" if sm else _UNNAMED),
