@@ -149,7 +149,7 @@ EXPLORER = Explorer(
         Choice("dtype", "dtype", ("bfloat16", "float16", "float32", "hf32", "float8_e4m3fn"), "bfloat16"),
         Choice("operands", "T.gemm reads", {"L1": "L1", "L0": "L0A and L0B"}, "L1"),
         Choice(
-            "epilogue", "Result goes", {"gm": "straight out", "ub": "through the UB", "relu": "through a ReLU"}, "gm"
+            "epilogue", "result goes", {"gm": "straight out", "ub": "through the UB", "relu": "through a ReLU"}, "gm"
         ),
     ],
     draw=_draw,

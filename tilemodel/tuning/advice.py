@@ -106,7 +106,7 @@ class Advice(Record):
         rows = [_row(str(rank), each.config, each.instruction, each) for rank, each in enumerate(self.configs, start=1)]
         if self.carver.config:
             rows.append(_row("carver", self.carver.config, self.carver.instruction, self.carver.estimate))
-        return Table(("pick", *Config._fields, "T.gemm", "us", "bound by"), rows)
+        return Table(("pick", *Config._fields, "T.gemm", "time (us)", "bound by"), rows)
 
     def report(self, *, with_notes: bool = True) -> Report:
         no_pick = "" if self.carver.config else f"Carver has no pick. {self.carver.reason}"

@@ -86,7 +86,7 @@ class Pruning(Record):
                     ("verdict", "cause", "configurations"),
                     [(v, code or None, n) for (v, code), n in sorted(causes.items())],
                 ),
-                Table(("no.", *keys, "us", "bound by"), ranked, "The fastest by the speed model"),
+                Table(("no.", *keys, "time (us)", "bound by"), ranked, "The fastest by the speed model"),
                 *self.notes,
             ],
         )
