@@ -17,13 +17,14 @@ from tilemodel.kernel.reader.python.attributes import get_attribute
 from tilemodel.kernel.reader.python.classes import Class, Field, Instance
 from tilemodel.kernel.reader.python.functions import Code, Function, Partial
 from tilemodel.kernel.reader.python.values import MISSING, Opaque, Scope, items, kind_of, known
-from tilemodel.kernel.reader.run import RUN
+from tilemodel.kernel.reader.run import RUN, spend
 from tilemodel.kernel.reader.settings import Settings
 from tilemodel.kernel.reader.tidying import drop_unused_lets
 from tilemodel.kernel.reader.traced import TracedCompiler, declare
 from tilemodel.kernel.reader.tracer import Tracer
 
 _MAX_FACTORIES = 8
+_STEPS_PER_ARGUMENT = 10
 _PARAMETER_TYPES = ("Tensor", "StridedTensor", "Buffer", "ptr", "handle")
 
 
@@ -124,6 +125,7 @@ class Entry:
         """Each argument is what the caller in the file gave, else a setting, else its default, else the autotuner's."""
         function = callee.function if isinstance(callee, Jit) else callee
         code, settings = function.code, self.settings
+        spend(_STEPS_PER_ARGUMENT * len(code.parameters))
         if code.compiler.module.is_main:
             RUN.get().line = code.node.lineno
         if isinstance(callee, Jit):

@@ -176,7 +176,7 @@ class Settings:
         return value
 
     def _other_spelling(self, name: str, siblings: Collection[str]) -> str | None:
-        if not self.unused.keys() - siblings:
+        if not self.unused or all(key in siblings for key in self.unused):
             return None
         meant = {key: same_setting(key, self.given[key], name) for key in self.unused if key not in siblings}
         keys = [key for key, value in meant.items() if value is not MISSING and key not in self._own_names()]
