@@ -38,12 +38,11 @@ if TYPE_CHECKING:
         survey_ascend,
     )
     from tilemodel.models.carver import BestFitAllocator, CarverHint, CarverRanking, TileScore, carve, score_tile
-    from tilemodel.models.copy import CopyLowering, CopyScenarios, lower_copy, run_copy_scenarios
+    from tilemodel.models.copy import CopyLowering, lower_copy, run_copy_scenarios
     from tilemodel.models.footprint import Footprint, StorageFit, Tile, estimate_footprint
     from tilemodel.models.gemm import (
         GemmFix,
         GemmLowering,
-        GemmScenarios,
         Tcgen05Atom,
         Tcgen05Atoms,
         list_tcgen05_atoms,
@@ -51,6 +50,7 @@ if TYPE_CHECKING:
         run_gemm_scenarios,
     )
     from tilemodel.models.occupancy import Occupancy, estimate_occupancy
+    from tilemodel.models.self_test import SelfTest
     from tilemodel.tuning import (
         Advice,
         AdvisedConfig,
@@ -79,7 +79,6 @@ __all__ = [
     "CarverRanking",
     "Check",
     "CopyLowering",
-    "CopyScenarios",
     "DType",
     "Device",
     "DeviceList",
@@ -89,7 +88,6 @@ __all__ = [
     "Footprint",
     "GemmFix",
     "GemmLowering",
-    "GemmScenarios",
     "Gpu",
     "InputError",
     "Kernel",
@@ -101,6 +99,7 @@ __all__ = [
     "PrunedConfig",
     "Pruning",
     "RankedConfig",
+    "SelfTest",
     "ShapesAdvice",
     "StorageFit",
     "Suggestion",
@@ -143,6 +142,7 @@ _AREAS = (
     "hardware",
     "models.footprint",
     "models.occupancy",
+    "models.self_test",
     "models.gemm",
     "models.copy",
     "models.carver",

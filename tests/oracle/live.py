@@ -18,12 +18,13 @@ SHARES = {
     "gemm": 0.13,
     "copy": 0.13,
     "carver": 0.05,
-    "carver_tiles": 0.25,
+    "carver_tiles": 0.22,
     "ascend": 0.07,
     "ascend_kernels": 0.05,
     "smem": 0.04,
     "pipelines": 0.06,
     "varied_kernels": 0.09,
+    "idioms": 0.03,
     "occupancy": 0.13,
 }
 

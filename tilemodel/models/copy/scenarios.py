@@ -1,11 +1,10 @@
-"""Worked examples of selection, which the model checks itself against."""
+"""The copy model's worked examples."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
-from tilemodel.core.report import EXIT_FINE, EXIT_REFUSED, Record, Report, Table
 from tilemodel.core.sizes import format_shape
 from tilemodel.models.copy.lowering import CopyLowering, lower_copy
+from tilemodel.models.self_test import Scenario, SelfTest
 
 # A name, what TileLang selects (None: it refuses to), and how the copy differs from _BASE.
 _BASE: dict[str, Any] = {"tile": (64, 64), "target": "sm_90"}
@@ -28,46 +27,12 @@ _SCENARIOS: tuple[tuple[str, str | None, dict[str, Any]], ...] = (
 )
 
 
-class CopyScenario(NamedTuple):
-    name: str
-    expected: str | None
-    lowering: CopyLowering
+def _run(name: str, expected: str | None, changes: dict[str, Any]) -> Scenario[CopyLowering]:
+    got = lower_copy(**_BASE | changes)
+    setting = f"{got.arguments['target']}, {format_shape(got.arguments['tile'])}, {got.route}"
+    return Scenario(name, setting, expected, got)
 
 
-@dataclass(frozen=True)
-class CopyScenarios(Record):
-    """Worked examples, each with the instruction that the compiler selects and the model's whole answer."""
-
-    scenarios: tuple[CopyScenario, ...]
-    _derived = ("passed",)
-
-    @property
-    def passed(self) -> bool:
-        return all(expected == lowering.selected for _, expected, lowering in self.scenarios)
-
-    @property
-    def exit_status(self) -> int:
-        return EXIT_FINE if self.passed else EXIT_REFUSED
-
-    def report(self) -> Report:
-        rows = [
-            (
-                name,
-                got.arguments["target"],
-                format_shape(got.arguments["tile"]),
-                got.route,
-                expected,
-                got.selected,
-                got.instruction,
-            )
-            for name, expected, got in self.scenarios
-        ]
-        table = Table(("scenario", "target", "tile", "route", "expected", "selected", "emitted"), rows)
-        return Report(f"Copy selection self-test: {'passed' if self.passed else 'FAILED'}", [table])
-
-
-def run_copy_scenarios() -> CopyScenarios:
+def run_copy_scenarios() -> SelfTest[CopyLowering]:
     """Fourteen copies that show the order of selection."""
-    return CopyScenarios(
-        tuple(CopyScenario(name, expected, lower_copy(**_BASE | more)) for name, expected, more in _SCENARIOS)
-    )
+    return SelfTest(tuple(_run(*each) for each in _SCENARIOS), "Copy")

@@ -2,12 +2,11 @@
 
 from tilemodel.models.gemm.atoms import Tcgen05Atom
 from tilemodel.models.gemm.lowering import GemmFix, GemmLowering, lower_gemm
-from tilemodel.models.gemm.surveys import GemmScenarios, Tcgen05Atoms, list_tcgen05_atoms, run_gemm_scenarios
+from tilemodel.models.gemm.surveys import Tcgen05Atoms, list_tcgen05_atoms, run_gemm_scenarios
 
 __all__ = [
     "GemmFix",
     "GemmLowering",
-    "GemmScenarios",
     "Tcgen05Atom",
     "Tcgen05Atoms",
     "list_tcgen05_atoms",

@@ -1,7 +1,7 @@
 """Two tables to look things up in: the tcgen05 atoms of a tile, and worked examples of selection."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from tilemodel.core.report import EXIT_FINE, EXIT_REFUSED, Record, Report, Table
 from tilemodel.core.sizes import format_shape, parse_size
@@ -10,6 +10,7 @@ from tilemodel.models.gemm.arguments import read_dtypes
 from tilemodel.models.gemm.atoms import Tcgen05Atom, atoms_for, kind_of
 from tilemodel.models.gemm.lowering import GemmLowering, lower_gemm
 from tilemodel.models.gemm.tiling import Shape
+from tilemodel.models.self_test import Scenario, SelfTest
 
 
 @dataclass(frozen=True)
@@ -74,45 +75,11 @@ _SCENARIOS: tuple[tuple[str, str | None, dict[str, Any]], ...] = (
 )
 
 
-class GemmScenario(NamedTuple):
-    name: str
-    expected: str | None
-    lowering: GemmLowering
+def _run(name: str, expected: str | None, changes: dict[str, Any]) -> Scenario[GemmLowering]:
+    got = lower_gemm(**_SCENARIO_BASE | changes)
+    return Scenario(name, f"{got.arguments['target']}, {format_shape(map(got.arguments.get, 'mnk'))}", expected, got)
 
 
-@dataclass(frozen=True)
-class GemmScenarios(Record):
-    """Worked examples of selection, each with the family that the compiler selects and the model's whole answer."""
-
-    scenarios: tuple[GemmScenario, ...]
-    _derived = ("passed",)
-
-    @property
-    def passed(self) -> bool:
-        return all(expected == lowering.selected for _, expected, lowering in self.scenarios)
-
-    @property
-    def exit_status(self) -> int:
-        return EXIT_FINE if self.passed else EXIT_REFUSED
-
-    def report(self) -> Report:
-        rows = [
-            (
-                name,
-                got.arguments["target"],
-                format_shape(map(got.arguments.get, "mnk")),
-                expected,
-                got.selected,
-                got.instruction,
-            )
-            for name, expected, got in self.scenarios
-        ]
-        table = Table(("scenario", "target", "tile", "expected", "selected", "emitted"), rows)
-        return Report(f"GEMM selection self-test: {'passed' if self.passed else 'FAILED'}", [table])
-
-
-def run_gemm_scenarios() -> GemmScenarios:
+def run_gemm_scenarios() -> SelfTest[GemmLowering]:
     """Sixteen GEMMs that between them take each branch of selection."""
-    return GemmScenarios(
-        tuple(GemmScenario(name, expected, lower_gemm(**_SCENARIO_BASE | more)) for name, expected, more in _SCENARIOS)
-    )
+    return SelfTest(tuple(_run(*each) for each in _SCENARIOS), "GEMM")

@@ -65,7 +65,7 @@ def _loop(statements: list[Statement], value: Any) -> LoopFrame:
 
 
 def _extent(value: Any) -> Index:
-    return value if type(value) is int else index(current().stand_in(value))  # type: ignore[no-any-return]
+    return value if type(value) is int else index(current().stand_in(value))
 
 
 def _one_or_all(values: Any) -> Any:
