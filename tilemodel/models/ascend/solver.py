@@ -27,7 +27,6 @@ class Wait(NamedTuple):
     cycles: int
     distance: int = 0
     buffer: int = FIXED
-    for_pipe: bool = False  # waiting for the pipe to be free, not for a result
 
 
 class Floor(NamedTuple):
@@ -130,7 +129,7 @@ class LoopProblem:
         return turns, first + idle + second > ii
 
     def _follows(self, before: int, after: int, distance: int) -> Wait:
-        return Wait(before, after, self.tasks[before].cost.ii_cycles, distance, for_pipe=True)
+        return Wait(before, after, self.tasks[before].cost.ii_cycles, distance)
 
     def _relaxations(self, attempt: _Attempt, conflict: Sequence[Wait], most: int) -> Iterator[_Attempt]:
         """Every way to make room for a loop of waits: a longer II, or another version of a buffer on it."""
