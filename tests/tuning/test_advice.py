@@ -94,7 +94,8 @@ def test_a_dtype_that_the_card_cannot_multiply_gets_the_cause_and_no_advice(comm
         ("a.csv", "m,n,k,dtype,trans_b\n1,4096,512,,0\n1000,64,64,bf16,1\n"),
         (
             "b.csv",
-            "\ufeffLayers;;\r\nname;K;N;M;DType;Transpose B\r\nup;512,0;4,096;1\r\n;;\r\n=x;64;64;1000.0;torch.bfloat16;TRUE",
+            "\ufeffLayers;;\r\nname;K;N;M;DType;Transpose B\r\n"
+            "up;512,0;4,096;1\r\n;;\r\n=x;64;64;1000.0;torch.bfloat16;TRUE",
         ),
         ("c.json", '[[1, 4096, 512], {"M": 1000, "N": 64, "K": 64, "dtype": "bf16", "trans_B": true}]'),
         ("d.jsonl", '{"m": 1, "n": 4096, "k": 512}\n\n{"m": 1000, "n": 64, "k": 64, "dtype": "bf16", "trans_b": 1}\n'),
