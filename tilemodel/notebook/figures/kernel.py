@@ -33,7 +33,7 @@ def two_pipelines(trips: int = 5) -> Markup:
     """The loads and the arithmetic of a three-stage loop, done by two groups of threads and by one."""
     pitch = (svg.WIDTH - _LANE_LEFT) / (trips + 2)
     parts: list[object] = [
-        svg.label(0, 8, "Warp-specialized: two loops, side by side", font_weight=600),
+        svg.label(0, 8, "Warp-specialised: two loops, side by side", font_weight=600),
         _lane(22, "producer", 0, trips, pitch),
         _lane(48, "consumer", 2, trips, pitch),
         svg.label(0, 98, "Software-pipelined: one loop, cut in three", font_weight=600),
