@@ -38,17 +38,12 @@ if TYPE_CHECKING:
         survey_ascend,
     )
     from tilemodel.models.carver import BestFitAllocator, CarverHint, CarverRanking, TileScore, carve, score_tile
-    from tilemodel.models.copy import CopyLowering, lower_copy, run_copy_scenarios
+    from tilemodel.models.copy.lowering import CopyLowering, lower_copy
+    from tilemodel.models.copy.scenarios import run_copy_scenarios
     from tilemodel.models.footprint import Footprint, StorageFit, Tile, estimate_footprint
-    from tilemodel.models.gemm import (
-        GemmFix,
-        GemmLowering,
-        Tcgen05Atom,
-        Tcgen05Atoms,
-        list_tcgen05_atoms,
-        lower_gemm,
-        run_gemm_scenarios,
-    )
+    from tilemodel.models.gemm.atoms import Tcgen05Atom
+    from tilemodel.models.gemm.lowering import GemmFix, GemmLowering, lower_gemm
+    from tilemodel.models.gemm.surveys import Tcgen05Atoms, list_tcgen05_atoms, run_gemm_scenarios
     from tilemodel.models.occupancy import Occupancy, estimate_occupancy
     from tilemodel.models.self_test import SelfTest
     from tilemodel.tuning import (
@@ -143,11 +138,15 @@ _AREAS = (
     "models.footprint",
     "models.occupancy",
     "models.self_test",
-    "models.gemm",
-    "models.copy",
+    "models.gemm.lowering",
+    "models.gemm.surveys",
+    "models.copy.lowering",
+    "models.copy.scenarios",
     "models.carver",
     "models.ascend",
-    "kernel",
+    "kernel.builder",
+    "kernel.explanation",
+    "kernel.suggestions",
     "tuning",
 )
 
@@ -162,5 +161,5 @@ if not TYPE_CHECKING:  # so that a type checker still catches a misspelt name
         if name not in __all__:
             raise AttributeError(f"module 'tilemodel' has no attribute {name!r}")
         areas = (import_module(f"tilemodel.{area}") for area in _AREAS)
-        globals()[name] = getattr(next(area for area in areas if name in area.__all__), name)
+        globals()[name] = getattr(next(area for area in areas if hasattr(area, name)), name)
         return globals()[name]

@@ -6,8 +6,8 @@ import pytest
 
 from tests.oracle import corpus
 from tests.oracle.adapters import smem
+from tilemodel import KernelBuilder, lower_kernel
 from tilemodel.explorers.memory_map import memory_map, report_page
-from tilemodel.kernel import KernelBuilder, lower_kernel
 
 
 @pytest.mark.parametrize("row", [row for row in corpus.rows("smem") if row["observed"]["status"] == "ok"][::25])

@@ -6,8 +6,8 @@ import pytest
 
 from tests.kernel.sources import HEADER, KERNELS, kernel_source, line_of
 from tests.oracle import corpus
+from tilemodel import KernelFile, explain
 from tilemodel.core.errors import InputError
-from tilemodel.kernel import KernelFile, explain
 
 GEMM, ATTENTION, LINEAR = (KERNELS / name for name in ("gemm.py", "attention.py", "linear.py"))
 STAGED = 'tile = T.alloc_shared((rows, 64), "float16")\nT.copy(A[0, 0], tile)\nT.copy(tile, A[0, 0])'

@@ -9,8 +9,8 @@ import tracemalloc
 import pytest
 
 from tests.kernel.sources import HEADER, KERNELS, kernel_source
+from tilemodel import KernelFile, explain
 from tilemodel.core.errors import InputError
-from tilemodel.kernel import KernelFile, explain
 
 GEMM = (KERNELS / "gemm.py").read_text()
 DOUBLED = "t = (0,)\nfor _ in [0] * 50:\n    t = (t, t)\n"

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from tests.oracle import corpus
 from tests.oracle.adapters.copy import arguments
+from tilemodel import lower_copy, run_copy_scenarios
 from tilemodel.core.errors import InputError
 from tilemodel.hardware.dtypes import DTYPES
-from tilemodel.models.copy import lower_copy, run_copy_scenarios
 
 TMA = {"prefer_instruction": "tma"}
 STORE = {"src": "shared", "dst": "global"}

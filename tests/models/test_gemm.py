@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from tests.oracle import corpus
 from tests.oracle.adapters.gemm import arguments
+from tilemodel import list_tcgen05_atoms, lower_gemm, run_gemm_scenarios
 from tilemodel.core.errors import InputError
 from tilemodel.hardware.dtypes import DTYPES
-from tilemodel.models.gemm import list_tcgen05_atoms, lower_gemm, run_gemm_scenarios
 
 HOPPER = {"target": "sm_90a", "trans_b": True}
 TMEM = {"target": "sm_100a", "c_scope": "tmem"}

@@ -67,11 +67,11 @@ def _overview() -> _Parser:
     return parser
 
 
-def _import_command(name: str) -> ModuleType:
-    """A cold start is mostly imports, so load only this command, and spare the collector what they make."""
+def _import(module: str) -> ModuleType:
+    """A cold start is mostly imports, so load only what is needed, and spare the collector what they make."""
     gc.disable()
     try:
-        return import_module(f"tilemodel.cli.commands.{name}")
+        return import_module(f"tilemodel.cli.{module}")
     finally:
         gc.freeze()
         gc.enable()
@@ -80,7 +80,7 @@ def _import_command(name: str) -> ModuleType:
 def _run(name: str, arguments: Sequence[str]) -> int:
     if name not in COMMANDS:
         raise unknown_name("command", name, COMMANDS)
-    command = _import_command(name)
+    command = _import(f"commands.{name}")
     examples = "\n".join(f"  {line}" for line in command.EXAMPLE.strip().splitlines())
     parser = _parser(f"tilemodel {name}", f"{COMMANDS[name][0].upper()}{COMMANDS[name][1:]}.", f"example:\n{examples}")
     command.add_arguments(parser)
@@ -90,9 +90,7 @@ def _run(name: str, arguments: Sequence[str]) -> int:
     if args.json:
         _print_json({"format": JSON_FORMAT, **result.to_dict()})
     else:
-        from tilemodel.cli.printing import print_report
-
-        print_report(result.report(), _device_notes(args))
+        _import("printing").print_report(result.report(), _device_notes(args))
     sys.stdout.flush()
     return result.exit_status
 

@@ -4,7 +4,6 @@ import codecs
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import Path
 
 from tilemodel.core.errors import InputError
 from tilemodel.core.sizes import format_bytes
@@ -66,6 +65,8 @@ def refuse_to_overwrite(path: PathLike, inputs: Iterable[PathLike]) -> None:
 
 def write_atomically(path: PathLike, data: bytes, *, inputs: Iterable[PathLike] = ()) -> None:
     """Write the whole file or leave it as it was, and never write over one of `inputs`."""
+    from pathlib import Path  # slow to import, and most commands write nothing
+
     refuse_to_overwrite(path, inputs)
     destination = Path(os.path.realpath(path))
     if destination.exists() and not destination.is_file():

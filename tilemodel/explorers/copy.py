@@ -8,8 +8,8 @@ from tilemodel.core.markup import Markup, join, tag
 from tilemodel.explorers import kit
 from tilemodel.explorers.kit import Choice, Explorer, Number, Slider, Toggle, palette, svg
 from tilemodel.hardware import get_dtype
-from tilemodel.models.copy import CopyLowering, lower_copy
 from tilemodel.models.copy.decide import ROUTES
+from tilemodel.models.copy.lowering import CopyLowering, lower_copy
 
 _MEMORIES = {
     "global": "global memory",

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from tilemodel import KernelBuilder, KernelFile, lower_kernel
 from tilemodel.hardware import get_target
-from tilemodel.kernel import KernelBuilder, KernelFile, lower_kernel
 from tilemodel.kernel.fragments import infer_fragments
 from tilemodel.kernel.lowering.gemms import plan_gemms
 from tilemodel.kernel.lowering.state import Lowering

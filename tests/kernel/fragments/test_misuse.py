@@ -4,7 +4,7 @@ from textwrap import indent
 
 import pytest
 
-from tilemodel.kernel import KernelFile
+from tilemodel import KernelFile
 
 SOURCE = """
 import tilelang

@@ -3,8 +3,8 @@
 import pytest
 
 from tests.oracle import corpus
+from tilemodel import explain
 from tilemodel.core.errors import InputError
-from tilemodel.kernel import explain
 
 NAMES = {"block_m": "block_M", "block_n": "block_N", "stages": "num_stages", "head_dim": "dim"}
 

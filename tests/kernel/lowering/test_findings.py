@@ -5,7 +5,7 @@ import pytest
 from tests.oracle import corpus
 from tests.oracle.adapters.kernels import ORACLE, parsed
 from tests.oracle.recipes import source_of
-from tilemodel.kernel import KernelFile
+from tilemodel import KernelFile
 from tilemodel.kernel.examples import ATTENTION
 
 CAUSES = {

@@ -6,8 +6,8 @@ import pytest
 
 from tests.oracle import corpus
 from tests.oracle.adapters import smem
+from tilemodel import KernelBuilder, lower_kernel
 from tilemodel.core.errors import InputError
-from tilemodel.kernel import KernelBuilder, lower_kernel
 
 KIB = 1024
 STAGED = {

@@ -1,4 +1,4 @@
-from tilemodel.models.copy import lower_copy
+from tilemodel import lower_copy
 
 RENAMED = {
     "arch": "target",

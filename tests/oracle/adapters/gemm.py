@@ -1,4 +1,4 @@
-from tilemodel.models.gemm import lower_gemm
+from tilemodel import lower_gemm
 
 RENAMED = {"arch": "target", "a_dtype": "dtype", "tilelang": "tilelang_version"}
 EXPLICIT = {"gemm": None, "wgmma_gemm": "wgmma", "tcgen05_gemm": "tcgen05"}

@@ -1,7 +1,7 @@
 from functools import cache
 from pathlib import Path
 
-from tilemodel.kernel import KernelFile
+from tilemodel import KernelFile
 
 ORACLE = Path(__file__).parents[1]
 TRANSFERS = {"BulkLoad", "BulkStore", "CPAsync"}

@@ -1,6 +1,6 @@
 from tests.oracle.adapters.kernels import TRANSFERS
 from tests.oracle.recipes import source_of
-from tilemodel.kernel import KernelFile
+from tilemodel import KernelFile
 
 
 def predict(case):

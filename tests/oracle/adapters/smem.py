@@ -1,6 +1,6 @@
 """The recorder's kernel families, written with the builder."""
 
-from tilemodel.kernel import KernelBuilder, lower_kernel
+from tilemodel import KernelBuilder, lower_kernel
 
 
 def build_gemm(case):

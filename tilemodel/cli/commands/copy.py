@@ -2,7 +2,8 @@ import argparse
 
 from tilemodel.core.errors import InputError
 from tilemodel.core.report import Record
-from tilemodel.models.copy import lower_copy, run_copy_scenarios
+from tilemodel.models.copy.lowering import lower_copy
+from tilemodel.models.copy.scenarios import run_copy_scenarios
 
 EXAMPLE = """
 tilemodel copy --tile 128x64 --tensor 4096x4096 --num-stages 3 --gemm --device H100
