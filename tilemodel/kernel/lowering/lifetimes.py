@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from tilemodel.hardware.targets import MAX_THREADS_PER_BLOCK
 from tilemodel.kernel.buffers import SHARED, Buffer, product
+from tilemodel.kernel.expressions import Expr, Load
 from tilemodel.kernel.ir import Copy, Fill, Gemm, If, Let, Loop, Parallel, Reduce, Statement, While
 from tilemodel.kernel.lowering.report import Step
 from tilemodel.kernel.lowering.sharing import share_out
@@ -95,6 +96,8 @@ class _Clock:
             statement = node.statement
             if type(statement) is Phase:
                 yield from self.touches(node.body, statement.name or phase, depth)
+            elif self.is_aggressive and (halves := self._conversion(node, phase, depth)):
+                yield from halves
             elif node.body and (self.is_aggressive or self._runs_once(node)):
                 yield from self.touches((*node.body, *node.orelse), phase, depth + self._is_deep(node))
             elif node.tiles or self.scratch:
@@ -103,6 +106,20 @@ class _Clock:
                     yield Touch(node, phase, scratch, depth)
                 if buffers := [tile for tile in node.tiles if tile.scope == SHARED] + scratch:
                     yield Touch(node, phase, buffers, depth + self._is_deep(node))
+
+    def _conversion(self, node: Node, phase: str, depth: int) -> list[Touch]:
+        """A vector is converted in registers, so its load and its store are two steps (decouple_type_cast.py)."""
+        statement = node.statement
+        if not isinstance(statement, Parallel | Copy) or len(node.body) > 1 or len(node.tiles) < 2:
+            return []
+        written = [region.buffer.storage for region in node.writes if region.buffer.scope == SHARED]
+        starts = (start for region in node.reads + node.writes for start in region.starts if isinstance(start, Expr))
+        indices = [access.buffer.storage for start in starts for access in start.accesses if type(access) is Load]
+        read = [tile for tile in node.tiles if tile.scope == SHARED and tile not in written + indices]
+        if len(written) != 1 or all(tile.dtype == written[0].dtype for tile in read):
+            return []
+        is_vector = share_out(statement, self.state).width > 1
+        return [Touch(node, phase, tiles, depth) for tiles in (read, written) if is_vector]
 
     def _runs_once(self, node: Node) -> bool:
         """Such a loop is dropped, and its statements take its place."""
