@@ -155,7 +155,7 @@ class KernelReport(Record):
         if self.shared_bytes is not None:
             rows.append(("shared memory", self._describe_shared(self.shared_bytes)))
         if self.launch_threads:
-            rows.append(("threads", f"{self.launch_threads}" + ", warp-specialized" * self.warp_specialized))
+            rows.append(("threads", f"{self.launch_threads}" + ", warp-specialised" * self.warp_specialized))
         if self.accumulator_registers:
             rows.append(("accumulators", f"{self.accumulator_registers} of {self.register_limit} registers a thread"))
         if self.occupancy and self.occupancy.blocks_per_sm:
