@@ -8,6 +8,7 @@ from tests.kernel.sources import HEADER, KERNELS, kernel_source, line_of
 from tests.oracle import corpus
 from tilemodel import KernelFile, explain
 from tilemodel.core.errors import InputError
+from tilemodel.kernel import examples
 
 GEMM, ATTENTION, LINEAR = (KERNELS / name for name in ("gemm.py", "attention.py", "linear.py"))
 STAGED = 'tile = T.alloc_shared((rows, 64), "float16")\nT.copy(A[0, 0], tile)\nT.copy(tile, A[0, 0])'
@@ -222,3 +223,11 @@ def test_a_suggestion_replaces_a_setting_that_was_spelled_another_way():
 def test_with_nothing_to_change_it_says_so():
     kernel = explain(kernel_source(STAGED.replace("rows", "2048"))).kernel
     assert (kernel.verdict, kernel.findings[-1].code) == ("too big", "no-suggestion")
+
+
+def test_pass_configs_that_are_given_elsewhere_are_pointed_out():
+    source = examples.GEMM + 'tilelang.compile(matmul(), pass_configs={"tl.disable_wgmma": True})\n'
+    (note,) = explain(source, target="sm_90a").kernel.findings
+    assert (note.code, note.line) == ("pass-configs-elsewhere", source.count("\n"))
+    given = explain(source, target="sm_90a", settings={"pass_configs": {"tl.disable_wgmma": True}}).kernel
+    assert (given.gemms[0].instruction, note.code in [each.code for each in given.findings]) == ("mma", False)

@@ -83,3 +83,10 @@ def kernel_names(node: ast.AST) -> list[str]:
         else:
             names += [f"{inner.name}.{name}" if name else inner.name for name in kernel_names(inner)]
     return list(dict.fromkeys(names))
+
+
+def line_of_compile_options(tree: ast.Module) -> int | None:
+    """The first line on which the file passes `pass_configs` to a `compile`."""
+    calls = (node for node in ast.walk(tree) if isinstance(node, ast.Call))
+    compiles = (call for call in calls if last_name(call.func) == "compile")
+    return min((call.lineno for call in compiles if "pass_configs" in [k.arg for k in call.keywords]), default=None)

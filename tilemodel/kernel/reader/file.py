@@ -11,7 +11,7 @@ from tilemodel.core.files import PathLike
 from tilemodel.core.reasons import Finding
 from tilemodel.kernel.ir import Kernel
 from tilemodel.kernel.operations import Rejected
-from tilemodel.kernel.reader.discovery import argument_names, kernel_names
+from tilemodel.kernel.reader.discovery import argument_names, kernel_names, line_of_compile_options
 from tilemodel.kernel.reader.entry import Entry
 from tilemodel.kernel.reader.failures import FAILURES, Raised, describe, is_certain, is_limit
 from tilemodel.kernel.reader.libraries.frameworks import Machine
@@ -62,6 +62,7 @@ class SourceFile:
         self.name = self.path or "the source"
         self._tree = parse(text, self.name)
         self.kernel_names = kernel_names(self._tree)
+        self._compile_line = line_of_compile_options(self._tree) if "compile(" in text else None
         self._argument_names: dict[str, set[str]] = {}
         self._modules: dict[tuple[object, ...], Module] = {}
 
@@ -116,6 +117,10 @@ class SourceFile:
         reading.arguments, reading.constants = taker.parameters, taker.constants
         reading.spellings, reading.is_eager, reading.steps = taker.spellings, entry.is_eager, steps - run.steps
         reading.implied = taker.implied_taken
+        if self._compile_line and reading.kernels and not reading.kernels[0].pass_configs:
+            message = "The pass configs in this call are not applied: it is outside the function that was explained."
+            fix = "If they are for this kernel, give them with --set pass_configs={...}."
+            reading.notes.append(Finding("note", "pass-configs-elsewhere", message, fix, self._compile_line))
         if entry.from_autotuner:
             taken = ", ".join(
                 f"{name}={value}" for name, value in reading.plain_arguments.items() if name in entry.from_autotuner
