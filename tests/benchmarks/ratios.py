@@ -110,7 +110,7 @@ def advice(with_carver=False):
 # The work, what it is set beside, the least ratio that is aimed at, and the pairs of times.
 BENCHMARKS = [
     ("explain one more configuration of attention", "tilelang.lower for sm_90a", 300, another_configuration),
-    ("the same, taking turns with the compiler", "the same", None, partial(another_configuration, take_turns=True)),
+    ("the same, taking turns with the compiler", "the same", 300, partial(another_configuration, take_turns=True)),
     ("tilemodel explain, as a new process", "a new process that imports tilelang and lowers", 25, cold_process),
     ("carver's top ten for a matmul", "the real carver", 20, carvers_top_ten),
     ("an Ascend schedule", "lowering for Ascend", 200, ascend_schedule),

@@ -24,7 +24,7 @@ def headlines():
         tally(unseen["fresh"]["kinds"]),
         tally(unseen["public"]["groups"]),
         f"{a100:.1%} slower than the best on an A100, {h100:.1%} on an H100",
-        f"{stored('speed')['rows'][0]['ratio']:.0f}× faster",
+        *(f"{row['ratio']:.0f}× faster" for row in stored("speed")["rows"][:2]),
     ]
 
 
