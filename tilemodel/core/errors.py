@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable
 
-__all__ = ["InputError"]
-
 _SHOWN_CHARACTERS = 60
 _FEW_CHOICES = 8
 

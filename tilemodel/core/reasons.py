@@ -6,8 +6,6 @@ from typing import Literal
 
 from tilemodel.core.report import Table
 
-__all__ = ["Check", "Finding"]
-
 Severity = Literal["error", "warning", "note"]
 
 

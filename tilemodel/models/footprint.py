@@ -12,8 +12,6 @@ from tilemodel.core.report import EXIT_FINE, EXIT_REFUSED, EXIT_UNKNOWN, Record,
 from tilemodel.core.sizes import format_bytes, format_shape, parse_shape, parse_size
 from tilemodel.hardware import Device, DType, Npu, get_device, get_dtype
 
-__all__ = ["Footprint", "StorageFit", "Tile", "estimate_footprint"]
-
 GPU_STORAGES = ("shared",)
 NPU_STORAGES = ("UB", "L1", "L0A", "L0B", "L0C")
 _STORAGE_SPELLINGS = {"smem": "shared", "shared.dyn": "shared", "unifiedbuffer": "UB"}

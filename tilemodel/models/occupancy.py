@@ -9,8 +9,6 @@ from tilemodel.hardware import Device, Target
 from tilemodel.hardware.targets import MAX_REGISTERS_PER_THREAD, MAX_THREADS_PER_BLOCK, WARP_THREADS
 from tilemodel.models.arguments import read_target
 
-__all__ = ["Occupancy", "estimate_occupancy"]
-
 _REGISTER_GRAIN = 256  # a warp's registers come in lots of this many
 _SM_QUARTERS = 4  # each has its own register file, and a warp lives in one
 

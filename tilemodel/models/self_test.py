@@ -5,8 +5,6 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from tilemodel.core.report import EXIT_FINE, EXIT_REFUSED, Record, Report, Table
 
-__all__ = ["SelfTest"]
-
 
 class Lowered(Protocol):
     @property
