@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from math import gcd, inf
 
 from tilemodel.kernel.expressions import Affine, Expr, Index, Load, Op, Pointer, Value, Var, affine_parts
@@ -10,12 +10,11 @@ from tilemodel.kernel.expressions import Affine, Expr, Index, Load, Op, Pointer,
 Bounds = tuple[float, float]
 UNBOUNDED: Bounds = (-inf, inf)
 _MOST_NESTED_RANGES = 3
+_CONSTANT = frozenset({int})
 
 
 def bounds(value: Value | str) -> Bounds:
     """Return the least and greatest value, inclusive. A finite bound of an integer is an int; no bound is infinite."""
-    if isinstance(value, (int, float)):
-        return value, value
     if type(value) is Var:
         return -inf if value.low is None else value.low, inf if value.high is None else value.high
     if type(value) is Affine:
@@ -26,6 +25,8 @@ def bounds(value: Value | str) -> Bounds:
             low += factor * (least if factor > 0 else most)
             high += factor * (most if factor > 0 else least)
         return low, high
+    if isinstance(value, (int, float)):
+        return value, value
     if type(value) is Op and value.name in _BOUND_RULES and "int" in value.dtype:
         return _BOUND_RULES[value.name](bounds(value.args[-2]), bounds(value.args[-1]))
     return UNBOUNDED
@@ -69,28 +70,29 @@ _BOUND_RULES: dict[str, Callable[[Bounds, Bounds], Bounds]] = {
 
 def known_divisor(value: Value | str) -> int:
     """Return the greatest number known to divide `value`; 0 for the constant 0, which everything divides."""
-    if isinstance(value, int):
-        return abs(value)
     if type(value) is Var:
         return value.divisor
     if type(value) is Affine:
-        return gcd(value.constant, *(factor * known_divisor(term) for term, factor in value.terms.items()))
+        divisor = abs(value.constant)
+        for term, factor in value.terms.items():
+            divisor = gcd(divisor, factor * known_divisor(term))
+        return divisor
     if type(value) is Op:
         if value.name == "mul":
             return known_divisor(value.args[0]) * known_divisor(value.args[1])
         if value.name in ("floormod", "min", "max", "if_then_else"):
             return gcd(known_divisor(value.args[-2]), known_divisor(value.args[-1]))
-    return 1
+    return abs(value) if isinstance(value, int) else 1
 
 
-def subexpressions(value: object) -> Iterator[Expr]:
-    """Yield `value` and every expression inside it. A let variable is a leaf: its `value` is not entered."""
-    pending = [value]
+def subexpressions(value: object) -> list[Expr]:
+    """Return `value` and every expression inside it. A let variable is a leaf: its `value` is not entered."""
+    found, pending = [], [value]
     while pending:
         node = pending.pop()
         if not isinstance(node, Expr):
             continue
-        yield node
+        found.append(node)
         if type(node) is Affine:
             pending += node.terms
         elif type(node) is Op:
@@ -99,11 +101,17 @@ def subexpressions(value: object) -> Iterator[Expr]:
             pending += node.indices
         elif type(node) is Pointer:
             pending += node.region.starts
+    return found
 
 
 def variables(value: object) -> set[Var]:
     """Return the variables that appear in `value`."""
     return {node for node in subexpressions(value) if type(node) is Var}
+
+
+def all_constant(values: Iterable[object]) -> bool:
+    """Tell whether every one of `values` is a plain whole number."""
+    return _CONSTANT.issuperset(map(type, values))
 
 
 def accesses(value: object) -> tuple[Load | Pointer, ...]:

@@ -5,8 +5,6 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import accumulate
-from operator import mul
 from typing import Any
 
 from tilemodel.kernel.expressions import Index, Load, Var
@@ -44,19 +42,14 @@ class Buffer:
     strides: tuple[Index, ...] | None = None  # in elements; None means packed rows
     base: Buffer | None = None  # for T.view and T.reshape: the allocation whose memory this is
     options: dict[str, Any] | None = None  # a barrier's arrive_count; a reducer's op and replication
+    storage: Buffer = field(init=False)  # the allocation that holds this buffer's elements
+    is_shared: bool = field(init=False)
+    bits: int = field(init=False)  # of one element
 
-    @property
-    def storage(self) -> Buffer:
-        """The allocation that holds this buffer's elements."""
-        return self.base or self
-
-    @property
-    def bits(self) -> int:
-        return element_bits(self.dtype)
-
-    @property
-    def is_shared(self) -> bool:
-        return self.scope in (SHARED, STATIC_SHARED)
+    def __post_init__(self) -> None:
+        self.storage = self.base or self
+        self.is_shared = self.scope in (SHARED, STATIC_SHARED)
+        self.bits = element_bits(self.dtype)
 
     @property
     def is_reducer(self) -> bool:
@@ -72,7 +65,7 @@ class Buffer:
     @property
     def element_strides(self) -> tuple[Index, ...]:
         """The elements between neighbours along each axis."""
-        return self.strides or (*accumulate(self.shape[:0:-1], mul, initial=1),)[::-1][: len(self.shape)]
+        return self.strides or packed_strides(self.shape)
 
     def whole(self) -> Region:
         return Region(self, (0,) * len(self.shape), self.shape)
@@ -85,11 +78,11 @@ class Buffer:
         if slice not in map(type, indices):
             return Load(self, indices)  # type: ignore[arg-type]
         starts, extents = [], []
-        for index, size in zip(indices, self.shape, strict=True):
+        for axis, index in enumerate(indices):
             if isinstance(index, slice):
                 start = 0 if index.start is None else index.start
                 starts.append(start)
-                extents.append((size if index.stop is None else index.stop) - start)
+                extents.append((self.shape[axis] if index.stop is None else index.stop) - start)
             else:
                 starts.append(index)
                 extents.append(1)
@@ -109,7 +102,7 @@ class Region:
 
     @property
     def is_whole(self) -> bool:
-        return self.extents == self.buffer.shape and all(start == 0 for start in self.starts)
+        return self.extents == self.buffer.shape and self.starts.count(0) == len(self.starts)
 
     def __repr__(self) -> str:
         axes = (f"{start}:{start + extent}" for start, extent in zip(self.starts, self.extents, strict=True))
@@ -141,6 +134,13 @@ def product(extents: tuple[Index, ...]) -> Index:
     for extent in extents:
         count = count * extent
     return count
+
+
+def packed_strides(shape: tuple[Index, ...]) -> tuple[Index, ...]:
+    strides: tuple[Index, ...] = (1,) if shape else ()
+    for size in shape[:0:-1]:
+        strides = (strides[0] * size, *strides)
+    return strides
 
 
 def element_region(load: Load) -> Region:

@@ -150,7 +150,9 @@ class Load(Expr):
         self.size = 1
         inner: tuple[Load | Pointer, ...] = ()
         for index in indices:
-            if isinstance(index, Expr):
+            if type(index) is Var:
+                self.size += 1
+            elif isinstance(index, Expr):
                 self.size += index.size
                 inner += index.accesses
         self.accesses = (*inner, self)
@@ -225,5 +227,7 @@ def multiply(left: Index, right: Index) -> Index:
     scale: int = right  # type: ignore[assignment]
     if not scale:
         return 0
+    if type(left) is Var and scale != 1:
+        return Affine({left: scale}, 0)
     terms, constant = affine_parts(left)
     return affine({term: factor * scale for term, factor in terms.items()}, constant * scale)

@@ -6,7 +6,7 @@ is changed once built, and statements compare by identity. `line` is a line of t
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,7 +26,7 @@ class Statement:
     def bodies(self) -> tuple[Sequence[Statement], ...]:
         return ()
 
-    def _operands(self) -> tuple[tuple[Region, ...], tuple[Region, ...], Iterable[object]]:
+    def _operands(self) -> tuple[tuple[Region, ...], tuple[Region, ...], tuple[object, ...]]:
         """Return the tiles read, the tiles written, and the scalar values that are evaluated."""
         return (), (), ()
 
@@ -38,17 +38,20 @@ class Statement:
     def accesses(self) -> tuple[list[Region], list[Region]]:
         """Return the regions read and the regions written, with every element that an index or a value loads."""
         read, written, values = self._operands()
-        reads, writes = list(read), list(written)
-        for group in (values, *(region.starts for region in read + written)):
-            for value in group:
-                for access in value.accesses if isinstance(value, Expr) else ():
-                    if isinstance(access, Load):
-                        reads.append(element_region(access))
-                        continue
-                    if "r" in access.mode:
-                        reads.append(access.region)
-                    if "w" in access.mode:
-                        writes.append(access.region)
+        reads, writes = [*read], [*written]
+        for region in read + written:
+            values += region.starts
+        for value in values:
+            if type(value) is int or not isinstance(value, Expr):
+                continue
+            for access in value.accesses:
+                if isinstance(access, Load):
+                    reads.append(element_region(access))
+                    continue
+                if "r" in access.mode:
+                    reads.append(access.region)
+                if "w" in access.mode:
+                    writes.append(access.region)
         return reads, writes
 
     def __repr__(self) -> str:
@@ -56,7 +59,7 @@ class Statement:
         return f"{type(self).__name__}({', '.join(f'{part}={getattr(self, part)!r}' for part in parts)})"
 
 
-_Operands = tuple[tuple[Region, ...], tuple[Region, ...], Iterable[object]]
+_Operands = tuple[tuple[Region, ...], tuple[Region, ...], tuple[object, ...]]
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -73,7 +76,7 @@ class Copy(Statement):
     line: int = 0
 
     def _operands(self) -> _Operands:
-        return (self.source,), (self.destination,), self.options.values()
+        return (self.source,), (self.destination,), tuple(self.options.values())
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -322,9 +325,15 @@ class Kernel:
         return f"<Kernel {self.name}: {self.threads} threads, {len(self.buffers)} buffers>"
 
 
-def walk(body: Iterable[Statement]) -> Iterator[Statement]:
-    """Yield every statement in program order, each before those inside it."""
+COMPOUND = frozenset((Loop, Parallel, While, If, Block))  # the statements that have bodies
+
+
+def walk(body: Iterable[Statement]) -> list[Statement]:
+    """Return every statement in program order, each before those inside it."""
+    found = []
     for statement in body:
-        yield statement
-        for inner in statement.bodies:
-            yield from walk(inner)
+        found.append(statement)
+        if type(statement) in COMPOUND:
+            for inner in statement.bodies:
+                found += walk(inner)
+    return found

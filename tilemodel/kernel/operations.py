@@ -22,15 +22,15 @@ class Rejected(InputError):
 
 
 def as_region(tile: Tile) -> Region:
-    if isinstance(tile, Region):
-        return tile
-    return tile.whole() if isinstance(tile, Buffer) else element_region(tile)
+    if isinstance(tile, Buffer):
+        return tile.whole()
+    return tile if isinstance(tile, Region) else element_region(tile)
 
 
 def counter(name: str, kind: str, extent: Index, start: Index = 0) -> Var:
     """Return a variable that takes `extent` values from `start`."""
     if isinstance(extent, int) and isinstance(start, int):
-        return Var(name, kind, start, start + max(extent, 1) - 1)
+        return Var(name, kind, start, start + extent - 1 if extent > 0 else start)
     last = start + extent - 1
     low, high = bounds(start)[0], bounds(last)[1]
     return Var(name, kind, low if isinstance(low, int) else None, high if isinstance(high, int) else None, last=last)
@@ -38,10 +38,10 @@ def counter(name: str, kind: str, extent: Index, start: Index = 0) -> Var:
 
 def paired_regions(source: Tile, destination: Tile) -> tuple[Region, Region]:
     """Return both sides of a copy. A side given as its first element takes its extents from the other."""
-    if isinstance(source, Buffer) and isinstance(destination, Buffer) and source.shape != destination.shape:
-        raise Rejected(f"{source.name} has shape {source.shape}, but {destination.name} has {destination.shape}")
     first, second = as_region(source), as_region(destination)
-    if type(source) is type(destination) is Buffer:
+    if type(source) is Buffer and type(destination) is Buffer:
+        if source.shape != destination.shape:
+            raise Rejected(f"{source.name} has shape {source.shape}, but {destination.name} has {destination.shape}")
         return first, second
     left: list[Index] = [1] * len(second.extents) if isinstance(source, Load) else list(first.extents)
     right: list[Index] = [1] * len(left) if isinstance(destination, Load) else list(second.extents)

@@ -2,35 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from tilemodel.kernel.expressions import Expr, Op, Var, add, affine_parts
-from tilemodel.kernel.ir import Block, If, Kernel, Statement
+from tilemodel.kernel.ir import COMPOUND, Block, If, Kernel, Statement
 
 WARP_GROUP_THREADS = 128
 _NEGATED = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt", "ne": "eq"}
 _MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq"}
 
 
-def walk_threads(kernel: Kernel) -> Iterator[tuple[Statement, range]]:
-    """Yield every statement in program order, with the values of threadIdx.x that reach it."""
+def threads_of(kernel: Kernel) -> dict[Statement, range]:
+    """Return every statement in program order, with the values of threadIdx.x that reach it."""
     index = kernel.thread_variables[0] if kernel.thread_variables else None
-    return _walk(kernel.body, range(kernel.thread_extents[0]), index)
+    return _visit(kernel.body, range(kernel.thread_extents[0]), index)
 
 
-def _walk(body: Iterable[Statement], threads: range, index: Var | None) -> Iterator[tuple[Statement, range]]:
+def _visit(body: Iterable[Statement], threads: range, index: Var | None) -> dict[Statement, range]:
+    found = {}
     for statement in body:
-        yield statement, threads
+        found[statement] = threads
+        if type(statement) not in COMPOUND:
+            continue
         if type(statement) is If and index is not None:
-            yield from _walk(statement.body, _narrowed(threads, statement.condition, index, True), index)
-            yield from _walk(statement.orelse, _narrowed(threads, statement.condition, index, False), index)
+            found |= _visit(statement.body, _narrowed(threads, statement.condition, index, True), index)
+            found |= _visit(statement.orelse, _narrowed(threads, statement.condition, index, False), index)
         elif type(statement) is Block and statement.name == "ws":
             first, last = min(statement.args), max(statement.args)
             groups = _overlap(threads, first * WARP_GROUP_THREADS, (last + 1) * WARP_GROUP_THREADS)
-            yield from _walk(statement.body, groups, index)
+            found |= _visit(statement.body, groups, index)
         else:
             for inner in statement.bodies:
-                yield from _walk(inner, threads, index)
+                found |= _visit(inner, threads, index)
+    return found
 
 
 def _overlap(threads: range, start: int, stop: int) -> range:

@@ -13,7 +13,7 @@ from tilemodel.kernel.fragments import infer_fragments
 from tilemodel.kernel.lowering.gemms import plan_gemms
 from tilemodel.kernel.lowering.state import Lowering
 from tilemodel.kernel.reader import Machine, SourceFile
-from tilemodel.kernel.threads import walk_threads
+from tilemodel.kernel.threads import threads_of
 from tilemodel.models.versions import DEFAULT_VERSION
 
 KERNELS = Path(__file__).parents[2] / "oracle" / "kernels"
@@ -37,7 +37,7 @@ def read(function, settings, target):
 
 
 def infer(kernel, target):
-    state = Lowering(kernel, get_target(target), DEFAULT_VERSION, dict(walk_threads(kernel)), {})
+    state = Lowering(kernel, get_target(target), DEFAULT_VERSION, threads_of(kernel), {})
     return infer_fragments(kernel, state.target, state.version, plan_gemms(state), state.threads)
 
 

@@ -5,7 +5,7 @@ import pytest
 from tilemodel.hardware import get_target
 from tilemodel.kernel.ir import Parallel
 from tilemodel.kernel.reader import Machine, SourceFile
-from tilemodel.kernel.threads import walk_threads
+from tilemodel.kernel.threads import threads_of
 from tilemodel.kernel.vectors import least_padded_width, vector_width
 
 SOURCE = """
@@ -29,7 +29,7 @@ def probe():
 def the_loop(guard="if row < 32", value="X[row, j]", target="sm_90a"):
     source = SourceFile(SOURCE.format(guard=guard, value=value), None)
     (kernel,) = source.read("probe", {}, Machine(get_target(target))).kernels
-    ((loop, threads),) = [pair for pair in walk_threads(kernel) if type(pair[0]) is Parallel]
+    ((loop, threads),) = [pair for pair in threads_of(kernel).items() if type(pair[0]) is Parallel]
     return loop, threads
 
 

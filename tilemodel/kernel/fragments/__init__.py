@@ -63,11 +63,12 @@ def infer_fragments(
 def _accumulator_registers(plans: Mapping[Gemm, GemmPlan], runners: Runners) -> int:
     """Warp groups that run different GEMMs each hold only their own, so the fullest thread counts."""
     holders = {gemm.c.buffer.storage: runners[gemm] for gemm in plans if gemm.c.buffer.scope == FRAGMENT}
-    shares = [
-        (threads, ceil_div((buffer.size_bytes or 0) * 8, REGISTER_BITS * len(threads)))
-        for buffer, threads in holders.items()
-    ]
-    return max((sum(share for other, share in shares if threads.start in other) for threads, _ in shares), default=0)
+    held = {threads.start: 0 for threads in holders.values()}
+    for buffer, threads in holders.items():
+        for thread in held:
+            if thread in threads:
+                held[thread] += ceil_div((buffer.size_bytes or 0) * 8, REGISTER_BITS * len(threads))
+    return max(held.values()) if held else 0
 
 
 def _unknown_layout(statement: Statement) -> Finding:

@@ -26,11 +26,17 @@ class Skewed(Irregular):
 def joined(digits: Iterable[Digit]) -> Digits:
     """Return the one standard form of a map."""
     result: list[Digit] = []
-    for place, extent, stride in sorted(digits):
-        if result and result[-1][0] * result[-1][1] == place and result[-1][2] * result[-1][1] == stride:
-            result[-1] = (result[-1][0], result[-1][1] * extent, result[-1][2])
+    next_place = next_stride = None  # of a digit that would continue the last one
+    for digit in sorted(digits):
+        place, extent, stride = digit
+        if place == next_place and stride == next_stride:
+            first_place, length, first_stride = result[-1]
+            result[-1] = (first_place, length * extent, first_stride)
         elif extent > 1:
-            result.append((place, extent, stride))
+            result.append(digit)
+        else:
+            continue
+        next_place, next_stride = place * extent, stride * extent
     return tuple(result)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from tilemodel.hardware.targets import WARP_THREADS
 from tilemodel.kernel.fragments.digits import Digits, joined
@@ -14,14 +14,16 @@ ROW, COLUMN = 0, 1  # for A and B, the "columns" run along K
 _TMEM_LANES = 128
 
 
-class Forced(NamedTuple):
+@dataclass(slots=True)
+class Forced:
     """`registers` numbers an element within its thread. Two GEMMs agree on a fragment only if that is the same."""
 
     owners: Ownership
     registers: Digits
 
 
-class _Tiling(NamedTuple):
+@dataclass(slots=True)
+class _Tiling:
     threads: list[tuple[int, int, int, int]]  # axis, place, extent, stride
     registers: list[tuple[int, int, int]]  # axis, place, extent; the fastest first
 
@@ -29,7 +31,7 @@ class _Tiling(NamedTuple):
 def forced_layout(plan: GemmPlan, operand: str) -> Forced | None:
     """Return the layout of operand "a", "b" or "c", or None if it is not modelled."""
     gemm = plan.request
-    rows, columns = {"a": (gemm.m, gemm.k), "b": (gemm.n, gemm.k), "c": (gemm.m, gemm.n)}[operand]
+    rows, columns = gemm.n if operand == "b" else gemm.m, gemm.n if operand == "c" else gemm.k
     if plan.selected == "fma":
         return Forced(dealt(rows * columns, 1, gemm.threads), ((gemm.threads, rows * columns, 1),))
     if plan.selected not in ("mma", "wgmma") or plan.warp_partition is None:

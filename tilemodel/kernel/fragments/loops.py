@@ -17,7 +17,11 @@ Known = list[tuple[Use, Ownership]]
 
 def known_uses(step: LoopStep, layouts: Layouts) -> Known:
     """Return the loop's uses of fragments whose layouts can be told."""
-    return [(use, layout) for use in step.uses if (layout := layouts.get(use.buffer.storage))]
+    known = []
+    for use in step.uses:
+        if layout := layouts.get(use.buffer.storage):
+            known.append((use, layout))
+    return known
 
 
 def deciding_use(step: LoopStep, known: Known) -> tuple[Use, Ownership] | None:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from tilemodel.kernel.fragments.digits import Digit, Digits, compose, count, invert, joined
 from tilemodel.kernel.ir import Gemm
 
 
-class Ownership(NamedTuple):
+@dataclass(slots=True)
+class Ownership:
     """`digits` send an element's flat index to a thread. Whatever they leave open of `threads` holds copies of it.
 
     A layout that a GEMM chose keeps that GEMM as its `origin` wherever it spreads, and its `role` while unchanged.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from tilemodel.hardware.targets import Target
@@ -48,10 +48,12 @@ class Program:
         self._deciders: list[tuple[Gemm | Copy | LoopStep, int]] = []
         inside: set[Statement] = set()
         for statement, threads in runners.items():
-            if type(statement) is Parallel and statement not in inside:
+            if statement in inside:
+                continue
+            if type(statement) is Parallel:
                 inside.update(walk(statement.body))
                 self._add_loop(statement, len(threads))
-            elif statement not in inside:
+            else:
                 self._add(statement, len(threads))
 
     def fix_layouts(self) -> None:
@@ -97,11 +99,12 @@ class Program:
         elif type(statement) is Reduce:
             source, destination = statement.source.buffer, statement.destination.buffer
             if source.scope in (FRAGMENT, REDUCER) and destination.scope == FRAGMENT:
-                self._register(reduce_step(statement, source, destination, statement.dim, threads), source, destination)
+                step = reduce_step(statement, source, destination, statement.dim, threads)
+                self._register(step, (source, destination))
         elif type(statement) is Call and statement.name == "finalize_reducer":
             buffers = [arg.buffer for arg in statement.args if type(arg) is Pointer]
             if buffers:
-                self._register(FinalizeStep(statement, buffers[0], buffers[-1], threads), *buffers)
+                self._register(FinalizeStep(statement, buffers[0], buffers[-1], threads), buffers)
         else:  # no layout says which thread reads an element outside T.Parallel, so every thread gets them all
             for buffer, _, _ in elements_of(statement):
                 if buffer.scope in (FRAGMENT, REDUCER):
@@ -109,10 +112,10 @@ class Program:
 
     def _add_loop(self, statement: Parallel | Copy, threads: int) -> None:
         if step := loop_step(statement, threads):
-            self._register(step, *(use.buffer for use in step.uses + step.updates))
+            self._register(step, [use.buffer for use in step.uses + step.updates])
             self._deciders.append((step, threads))
 
-    def _register(self, step: Step, *buffers: Buffer) -> None:
+    def _register(self, step: Step, buffers: Iterable[Buffer]) -> None:
         self.steps.append(step)
         for buffer in buffers:
             self.users.setdefault(buffer.storage, []).append(step)

@@ -7,7 +7,7 @@ the others follow, and the attempt that spills least, then holds the fewest elem
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from tilemodel.kernel.buffers import Buffer, Layout
@@ -107,7 +107,7 @@ class Solution:
         loop = self.loops[step]
         if loop and (clash := loops.first_clash(step, loop, known)):
             raise clash
-        return list(self._lay_out_the_rest(step, loop)) if is_new else []
+        return self._lay_out_the_rest(step, loop) if is_new else []
 
     def _choose(self, step: LoopStep, known: Known, free: bool, widest: int | None) -> bool:
         try:
@@ -115,7 +115,7 @@ class Solution:
                 self.loops[step] = annotated(given)
             elif source := loops.deciding_use(step, known):
                 self.loops[step] = loops.following(step, *source)
-            elif len(known) < sum(use.buffer.storage in self.fragments for use in step.uses):
+            elif len(known) < len([use for use in step.uses if use.buffer.storage in self.fragments]):
                 self.loops[step] = None
             elif free:
                 self.loops[step] = loops.freely_chosen(self.program, step, known, widest)
@@ -123,7 +123,8 @@ class Solution:
             self.loops[step] = None
         return step in self.loops
 
-    def _lay_out_the_rest(self, step: LoopStep, loop: Ownership | None) -> Iterator[Buffer]:
+    def _lay_out_the_rest(self, step: LoopStep, loop: Ownership | None) -> list[Buffer]:
+        decided = []
         for use in step.uses:
             buffer = use.buffer.storage
             if buffer not in self.fragments and buffer not in self.reserved:
@@ -131,23 +132,24 @@ class Solution:
                     self.fragments[buffer] = loop and loops.laid_out(step, use, loop)
                 except Irregular:
                     self.fragments[buffer] = None
-                yield buffer
+                decided.append(buffer)
         for update in step.updates:
             try:
-                plan = loop and partials_of(step, update, loop)
+                plan = partials_of(step, update, loop) if loop else None
             except Skewed:
                 if loop and not loop.origin:
                     raise SkewedRows(step.statement, update.buffer) from None
                 plan = None
             if self.partials.setdefault(update.buffer, plan) != plan:
                 self.partials[update.buffer] = plan and block_wide(step.threads)
-            yield update.buffer
+            decided.append(update.buffer)
+        return decided
 
 
 def solve(program: Program) -> Solution:
     """Raises a `Failure` if the compiler finds no layouts."""
     program.fix_layouts()
-    finals = frozenset(step.destination for step in program.steps if type(step) is FinalizeStep)
+    finals = frozenset([step.destination for step in program.steps if type(step) is FinalizeStep])
     solution = Solution(program, program.fixed.copy(), reserved=finals)
     solution.spread(program.steps, free=False)
     if finals or any(type(step) is LoopStep and step not in solution.loops for step in program.steps):

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from math import prod
 
-from tilemodel.kernel.analysis import accesses
+from tilemodel.kernel.analysis import accesses, all_constant
 from tilemodel.kernel.buffers import FRAGMENT, LOCAL, REDUCER, VARIABLE, Buffer
 from tilemodel.kernel.expressions import Expr, Index, Load, Pointer, Var
 from tilemodel.kernel.fragments.digits import Digit, Digits, Irregular, digits_of
@@ -30,7 +28,7 @@ class Use:
 
     @property
     def is_constant(self) -> bool:
-        return all(type(index) is int for index in self.indices)
+        return all_constant(self.indices)
 
 
 @dataclass(slots=True, eq=False)
@@ -74,13 +72,18 @@ Step = LoopStep | ReduceStep | FinalizeStep
 
 def element_count(extents: tuple[Index, ...]) -> int:
     """Return the product of `extents`, or 0 if it is not a constant."""
-    return prod(extent if isinstance(extent, int) else 0 for extent in extents)
+    count = 1
+    for extent in extents:
+        count *= extent if isinstance(extent, int) else 0
+    return count
 
 
 def flat_places(variables: tuple[Var, ...], extents: tuple[Index, ...]) -> dict[Var, Digit]:
     """Return where each variable lies in their row-major flat index."""
-    places, place = {}, 1
-    for variable, extent in zip(reversed(variables), reversed(extents), strict=True):
+    places, place, axis = {}, 1, len(extents)
+    for variable in variables[::-1]:
+        axis -= 1
+        extent = extents[axis]
         size = extent if isinstance(extent, int) else 1
         places[variable] = (place, size, 1)
         place *= size
@@ -89,30 +92,35 @@ def flat_places(variables: tuple[Var, ...], extents: tuple[Index, ...]) -> dict[
 
 def reduce_step(statement: Statement, source: Buffer, destination: Buffer, dim: int, threads: int) -> ReduceStep:
     below, length = element_count(source.shape[dim + 1 :]), element_count(source.shape[dim : dim + 1])
-    kept = [(1, below, 1), (below * length, element_count(source.shape[:dim]), below)]
-    reduced = ((1, length, below),)
-    return ReduceStep(statement, source, destination, threads, reduced, tuple(digit for digit in kept if digit[1] > 1))
+    above = element_count(source.shape[:dim])
+    kept = ((1, below, 1),) * (below > 1) + ((below * length, above, below),) * (above > 1)
+    return ReduceStep(statement, source, destination, threads, ((1, length, below),), kept)
 
 
 def _whole_copy_step(copy: Copy, threads: int) -> LoopStep | None:
     """The usual copy, of whole fragments from a place that no fragment picks, needs no loop to be written out."""
     source, destination = copy.source, copy.destination
-    held = [side for side in (destination, source) if side.buffer.scope in _HELD]
-    iterations = element_count(held[0].extents)
-    if iterations < 2 or source.buffer is destination.buffer or any(map(accesses, source.starts + destination.starts)):
+    extents = (destination if destination.buffer.scope in _HELD else source).extents
+    iterations, starts = element_count(extents), source.starts + destination.starts
+    if iterations < 2 or source.buffer is destination.buffer or (any(starts) and any(map(accesses, starts))):
         return None
-    if not all(side.is_whole and side.extents == held[0].extents for side in held):
-        return None
-    indices, access = (_ANY_INDEX,) * len(held[0].extents), ((1, iterations, 1),)
-    uses = [Use(side.buffer, indices, access, True, side is source, side is destination) for side in held]
+    indices, access, uses = (_ANY_INDEX,) * len(extents), ((1, iterations, 1),), []
+    for side in (destination, source):
+        if side.buffer.scope in _HELD:
+            if not side.is_whole or side.extents != extents:
+                return None
+            uses.append(Use(side.buffer, indices, access, True, side is source, side is destination))
     return LoopStep(copy, threads, {}, iterations, uses)
 
 
 def loop_step(statement: Parallel | Copy, threads: int) -> LoopStep | None:
     """Return None if the loop touches no fragment and no reducer."""
-    if isinstance(statement, Copy) and (whole := _whole_copy_step(statement, threads)):
+    if isinstance(statement, Parallel):
+        loop = statement
+    elif whole := _whole_copy_step(statement, threads):
         return whole
-    loop = copy_as_loop(statement, guarded=False) if isinstance(statement, Copy) else statement
+    else:
+        loop = copy_as_loop(statement, guarded=False)
     variables, extents, body = loop.variables, loop.extents, loop.body
     while len(body) == 1 and type(inner := body[0]) is Parallel:
         variables, extents, body = variables + inner.variables, extents + inner.extents, inner.body
@@ -124,10 +132,14 @@ def loop_step(statement: Parallel | Copy, threads: int) -> LoopStep | None:
         updated = _note_update(step, part)
         for buffer, indices, writes in elements_of(part):
             if buffer.scope in _HELD and buffer is not updated:
-                use = uses.get(buffer) or uses.setdefault(buffer, Use(buffer, indices))
-                if use.indices != indices:
+                if (use := uses.get(buffer)) is None:
+                    use = uses[buffer] = Use(buffer, indices)
+                elif use.indices != indices:
                     step.second_use = Use(buffer, indices)
-                use.reads, use.writes = use.reads or not writes, use.writes or writes
+                if writes:
+                    use.writes = True
+                else:
+                    use.reads = True
     if not uses and not step.updates:
         return None
     step.uses, step.variables = list(uses.values()), flat_places(variables, extents)
@@ -145,7 +157,8 @@ def loop_step(statement: Parallel | Copy, threads: int) -> LoopStep | None:
 def access_of(use: Use, variables: dict[Var, Digit]) -> Digits | None:
     """Return the map from the flat index of `variables` to the element, or None if it has no form as digits."""
     offset: Index = 0
-    for index, size in zip(use.indices, use.buffer.shape, strict=True):
+    for axis, size in enumerate(use.buffer.shape):
+        index = use.indices[axis]
         if type(size) is not int:
             return None
         offset = offset * size + index if type(offset) is not int or offset else index
@@ -155,14 +168,19 @@ def access_of(use: Use, variables: dict[Var, Digit]) -> Digits | None:
         return None
 
 
-def elements_of(statement: Statement) -> Iterator[tuple[Buffer, tuple[Index, ...], bool]]:
-    """Yield the buffer and indices of each element that one statement touches, and whether it writes it."""
+def elements_of(statement: Statement) -> list[tuple[Buffer, tuple[Index, ...], bool]]:
+    """Return the buffer and indices of each element that one statement touches, and whether it writes it."""
+    values: tuple[object, ...]
     if type(statement) is Store:
-        yield statement.buffer, statement.indices, True
-    for value in (*statement.indices, statement.value) if type(statement) is Store else statement._operands()[2]:
-        for access in accesses(value):
-            if type(access) is Load:
-                yield access.buffer, access.indices, False
+        found, values = [(statement.buffer, statement.indices, True)], (*statement.indices, statement.value)
+    else:
+        found, values = [], statement._operands()[2]
+    for value in values:
+        if isinstance(value, Expr):
+            for access in value.accesses:
+                if type(access) is Load:
+                    found.append((access.buffer, access.indices, False))
+    return found
 
 
 def _note_update(step: LoopStep, statement: Statement) -> Buffer | None:

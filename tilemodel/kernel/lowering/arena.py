@@ -1,5 +1,6 @@
 """Where each buffer goes in dynamic shared memory (src/transform/merge_shared_memory_allocations.cc:864-1040)."""
 
+from bisect import insort
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -21,26 +22,26 @@ class Tenant(NamedTuple):
 def pack(tenants: Sequence[Tenant]) -> list[int]:
     """The offset of each tenant. They move in by first use, the larger first, each into the tightest gap that fits."""
     offsets, top = [0] * len(tenants), 0
-    placed: list[int] = []
-    for index in sorted(range(len(tenants)), key=lambda i: (tenants[i].first, -tenants[i].size_bytes, tenants[i].name)):
+    taken: list[tuple[int, int, int]] = []  # start, end and last step, by address
+    queue = [(tenant.first, -tenant.size_bytes, tenant.name, index) for index, tenant in enumerate(tenants)]
+    for _, _, _, index in sorted(queue):
         tenant = tenants[index]
-        placed = [other for other in placed if tenants[other].last >= tenant.first]
-        taken = sorted((offsets[other], offsets[other] + tenants[other].size_bytes) for other in placed)
-        offsets[index] = _find_room(tenant, taken, top)
-        top = max(top, offsets[index] + tenant.size_bytes)
-        placed.append(index)
+        taken = [room for room in taken if room[2] >= tenant.first]
+        offset = offsets[index] = _find_room(tenant, taken, top)
+        top = max(top, offset + tenant.size_bytes)
+        insort(taken, (offset, offset + tenant.size_bytes, tenant.last))
     return offsets
 
 
-def _find_room(tenant: Tenant, taken: list[tuple[int, int]], top: int) -> int:
-    starts, ends = [0, *(end for _, end in taken)], [*(start for start, _ in taken), top]
-    gaps = [
-        (end - start, offset)
-        for start, end in zip(starts, ends, strict=True)
-        if (offset := round_up(start, tenant.alignment_bytes)) + tenant.size_bytes <= end
-    ]
+def _find_room(tenant: Tenant, taken: list[tuple[int, int, int]], top: int) -> int:
+    gaps, gap_start, offset = [], 0, 0
+    for start, end, _ in (*taken, (top, top, 0)):
+        offset = round_up(gap_start, tenant.alignment_bytes)
+        if offset + tenant.size_bytes <= start:
+            gaps.append((start - gap_start, offset))
+        gap_start = end
     # With no gap large enough, the arena grows: from the start of its last gap, which may be empty.
-    return min(gaps)[1] if gaps else round_up(starts[-1], tenant.alignment_bytes)
+    return min(gaps)[1] if gaps else offset
 
 
 def line_up(tenants: Sequence[Tenant]) -> list[int]:

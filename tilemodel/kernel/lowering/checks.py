@@ -26,16 +26,16 @@ def check_kernel(state: Lowering) -> None:
     if has_schedule and state.target.sm >= 90 and not state.config("tl.disable_warp_specialized"):
         state.give_up("Warp specialisation by a schedule", kernel.line)
     cluster = kernel.annotations.get("cluster_dims")
-    has_locals = any(buffer.scope == LOCAL for buffer in kernel.buffers)
-    for statement in state.threads:
-        if type(statement) is Parallel:
-            check_parallel(statement, state, has_locals=has_locals)
-        elif type(statement) is Unresolved:
-            state.is_unknown = state.has_gaps = True
-            state.findings.append(Finding("warning", "unresolved", statement.cause, line=statement.line))
-        elif type(statement) is Gemm and statement.options.get("use_2cta") and cluster not in _PAIRS:
+    has_locals = LOCAL in [buffer.scope for buffer in kernel.buffers]
+    for loop in state.every(Parallel):
+        check_parallel(loop, state, has_locals=has_locals)
+    for gap in state.every(Unresolved):
+        state.is_unknown = state.has_gaps = True
+        state.findings.append(Finding("warning", "unresolved", gap.cause, line=gap.line))
+    for gemm in state.every(Gemm):
+        if gemm.options.get("use_2cta") and cluster not in _PAIRS:
             message = "use_2cta needs blocks that are launched in pairs."
-            state.refuse("2cta-unpaired", message, "Launch with T.ClusterKernel(..., cluster_dims=2).", statement.line)
+            state.refuse("2cta-unpaired", message, "Launch with T.ClusterKernel(..., cluster_dims=2).", gemm.line)
 
 
 def check_shapes(state: Lowering) -> None:
@@ -61,11 +61,14 @@ def refuse_arrangement(gemm: Gemm, tile: Buffer, state: Lowering) -> None:
 
 def check_extents(state: Lowering) -> None:
     """A copy by the threads loops over the side that is nearer to them (src/op/copy.cc, MakeIterVars)."""
-    for copy in state.threads:
-        if type(copy) is not Copy or copy.source.extents == copy.destination.extents or copy.kind != "copy":
+    for copy in state.every(Copy):
+        if copy.source.extents == copy.destination.extents or copy.kind != "copy":
             continue
-        read, written = ([side for side in tile.extents if side != 1] for tile in (copy.source, copy.destination))
-        if read == written or state.instructions.get(copy, "Normal") not in ("Normal", "CPAsync"):
+        if state.instructions.get(copy, "Normal") not in ("Normal", "CPAsync"):
+            continue
+        read = [side for side in copy.source.extents if side != 1]
+        written = [side for side in copy.destination.extents if side != 1]
+        if read == written:
             continue
         is_cut = looped_side(copy) is copy.destination and any(
             bounds(taken - given)[1] < 0 for given, taken in zip(read, written, strict=False)
@@ -77,10 +80,10 @@ def check_extents(state: Lowering) -> None:
 
 def check_fills(state: Lowering) -> None:
     """Unlike a copy, a fill of memory gets no guard for a last round with idle threads (backend/common/op/fill.h)."""
-    for fill, threads in state.threads.items():
-        if type(fill) is not Fill or fill.destination.buffer.scope not in (SHARED, STATIC_SHARED, GLOBAL):
+    for fill in state.every(Fill):
+        if fill.destination.buffer.scope not in (SHARED, STATIC_SHARED, GLOBAL):
             continue
-        elements = product(fill.destination.extents)
+        elements, threads = product(fill.destination.extents), state.threads[fill]
         is_uneven = isinstance(elements, int) and elements % len(threads) and not is_bulk_clear(fill, state)
         if is_uneven and share_out(fill, state).rounds > 1:
             name, who = fill.destination.buffer.name, " (the producer's too)" * (len(threads) > state.kernel.threads)
@@ -89,8 +92,8 @@ def check_fills(state: Lowering) -> None:
 
 
 def check_masks(state: Lowering) -> None:
-    for copy in state.threads:
-        if type(copy) is not Copy or not copy.source.buffer.dtype == copy.destination.buffer.dtype == "bool":
+    for copy in state.every(Copy):
+        if not copy.source.buffer.dtype == copy.destination.buffer.dtype == "bool":
             continue
         if state.instructions.get(copy, "Normal") == "Normal" and (width := share_out(copy, state).width) > _BOOL_LANES:
             message = f"Each thread copies {width} bools at once, and code generation has no type for more than 4."

@@ -7,9 +7,9 @@ from functools import partial
 
 from tilemodel.hardware.dtypes import DTYPES, DType
 from tilemodel.kernel import buffers
-from tilemodel.kernel.analysis import bounds, greatest, known_divisor, variables
+from tilemodel.kernel.analysis import bounds, greatest, known_divisor, subexpressions
 from tilemodel.kernel.buffers import Buffer, Region
-from tilemodel.kernel.expressions import Index, Pointer
+from tilemodel.kernel.expressions import Index, Pointer, Var
 from tilemodel.kernel.ir import Copy, Statement
 from tilemodel.kernel.lowering.report import CopyDecision
 from tilemodel.kernel.lowering.state import Lowering
@@ -50,8 +50,11 @@ def _axis(start: Index, extent: Index, size: Index, stride: Index) -> Axis:
 
 
 def _follows_loop(region: Region) -> bool:
-    symbolic = [start for start in region.starts if type(start) is not int]
-    return "loop" in [variable.kind for start in symbolic for variable in variables(start)]
+    for start in region.starts:
+        for part in () if type(start) is int else subexpressions(start):
+            if type(part) is Var and part.kind == "loop":
+                return True
+    return False
 
 
 def _side(region: Region, state: Lowering) -> facts.Region:
@@ -62,15 +65,15 @@ def _side(region: Region, state: Lowering) -> facts.Region:
             _SCOPES.get(buffer.scope, "local"),
             _DTYPES.get(buffer.dtype) or DType(buffer.dtype, buffer.bits, "uint"),  # such as float16x4
             tuple(map(_axis, region.starts, region.extents, buffer.shape, buffer.element_strides)),
-            follows_loop=buffer.scope == buffers.GLOBAL and _follows_loop(region),
-            is_device_bound="is_device_bound" in (buffer.options or ()),
         )
+        if buffer.scope == buffers.GLOBAL:
+            side.follows_loop, side.is_device_bound = _follows_loop(region), "is_device_bound" in (buffer.options or ())
     return side
 
 
 def _laid_out(region: Region, state: Lowering) -> facts.Region:
     side, storage = _side(region, state), region.buffer.storage
-    scope, dtype, axes = side[:3]
+    scope, dtype, axes = side.scope, side.dtype, side.axes
     if scope == "fragment" and storage in state.matrix_fragments:
         return facts.Region(scope, dtype, axes, Layout.MMA, warp_partition=state.matrix_fragments[storage])
     if scope != "shared":
@@ -82,6 +85,8 @@ def _laid_out(region: Region, state: Lowering) -> facts.Region:
 
 def _hints(copy: Copy, state: Lowering) -> Hints:
     options, config = copy.options, state.kernel.pass_configs
+    if not options and not config and copy.kind == "copy":
+        return facts.NO_HINTS
     return Hints(
         "async_copy" if options.get("force_cp_async") else copy.kind,  # type: ignore[arg-type]
         options.get("prefer_instruction"),
@@ -99,8 +104,8 @@ def is_tma_load(copy: Copy, state: Lowering) -> bool:
     if copy.kind not in PLAIN_KINDS or copy.source.buffer.scope != buffers.GLOBAL:
         return False
     if copy not in state.tma_loads:
-        sides = _side(copy.source, state), _side(copy.destination, state)
-        known = CopyFacts(*sides, state.target, hints=_hints(copy, state), has_layout_map=False)
+        source, destination = _side(copy.source, state), _side(copy.destination, state)
+        known = CopyFacts(source, destination, state.target, hints=_hints(copy, state), has_layout_map=False)
         state.tma_loads[copy] = specializes_loop(known)
     return state.tma_loads[copy]
 
@@ -123,8 +128,8 @@ def is_asynchronous(copy: Statement) -> bool:
 
 
 def _facts(copy: Copy, threads: int, pipeline: Pipeline, state: Lowering) -> CopyFacts:
-    sides = _laid_out(copy.source, state), _laid_out(copy.destination, state)
-    return CopyFacts(*sides, state.target, threads, _hints(copy, state), pipeline, state.version)
+    source, destination = _laid_out(copy.source, state), _laid_out(copy.destination, state)
+    return CopyFacts(source, destination, state.target, threads, _hints(copy, state), pipeline, state.version)
 
 
 def decide(copy: Copy, threads: int, pipeline: Pipeline, state: Lowering) -> Decision:

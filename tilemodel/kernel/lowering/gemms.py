@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from tilemodel.hardware.dtypes import get_dtype
-from tilemodel.kernel.buffers import FRAGMENT, TMEM, Buffer
+from tilemodel.kernel.buffers import FRAGMENT, SHARED, STATIC_SHARED, TMEM
 from tilemodel.kernel.ir import Gemm
 from tilemodel.kernel.lowering.report import GemmDecision
 from tilemodel.kernel.lowering.state import Lowering
@@ -13,35 +13,33 @@ from tilemodel.models.gemm.advice import findings_for, reason_for
 from tilemodel.models.gemm.plan import GemmPlan, plan_gemm
 from tilemodel.models.gemm.request import GemmRequest
 
-
-def _scope(buffer: Buffer) -> str | None:
-    return "shared" if buffer.is_shared else {FRAGMENT: "fragment", TMEM: "tmem"}.get(buffer.scope)
+_SCOPES = {SHARED: "shared", STATIC_SHARED: "shared", FRAGMENT: "fragment", TMEM: "tmem"}
 
 
 def plan_gemms(state: Lowering) -> dict[Gemm, GemmPlan]:
     plans = {}
-    for gemm, threads in state.threads.items():
-        if type(gemm) is not Gemm:
-            continue
-        a_scope, b_scope, c_scope = map(_scope, (gemm.a.buffer, gemm.b.buffer, gemm.c.buffer))
+    for gemm in state.every(Gemm):
+        a, b, c = gemm.a.buffer, gemm.b.buffer, gemm.c.buffer
+        a_scope, b_scope, c_scope = _SCOPES.get(a.scope), _SCOPES.get(b.scope), _SCOPES.get(c.scope)
         if "E" in gemm.options or not (a_scope and b_scope and c_scope):
             state.give_up(f"T.{gemm.kind} on these operands", gemm.line)
             state.has_gaps = True
             continue
+        family = gemm.kind.partition("_")[0]
         request = GemmRequest(
             *gemm.shape,
-            a_dtype=get_dtype(gemm.a.buffer.dtype),
-            b_dtype=get_dtype(gemm.b.buffer.dtype),
-            accum_dtype=get_dtype(gemm.c.buffer.dtype),
+            a_dtype=get_dtype(a.dtype),
+            b_dtype=get_dtype(b.dtype),
+            accum_dtype=get_dtype(c.dtype),
             target=state.target,
-            threads=len(threads),
+            threads=len(state.threads[gemm]),
             a_scope=a_scope,
             b_scope=b_scope,
             c_scope=c_scope,
             trans_a=gemm.transpose_a,
             trans_b=gemm.transpose_b,
             policy=gemm.policy,
-            explicit=next((family for family in ("wgmma", "tcgen05") if gemm.kind.startswith(family)), None),
+            explicit=family if family in ("wgmma", "tcgen05") else None,
             use_2cta=bool(gemm.options.get("use_2cta")),
             block_scaled="blockscaled" in gemm.kind,
             disable_wgmma=state.config("tl.disable_wgmma"),

@@ -26,11 +26,17 @@ _ARRIVALS = ("mbarrier_arrive", "ptx_arrive_barrier")
 
 def pipeline_loops(nodes: Sequence[Node], state: Lowering) -> list[Node]:
     """`nodes` with every outermost pipelined loop that is still undecided rewritten."""
+    if not any(_awaits_pipeline(loop, state) for loop in state.every(Loop)):
+        return list(nodes)
     injector = _Injector(state)
     rewritten = injector.rewrite(nodes)
     if injector.versions_in and not state.version.sizes_for_deepest_pipeline:
         injector.find_misshapen(nodes, {})
     return rewritten
+
+
+def _awaits_pipeline(loop: Loop, state: Lowering) -> bool:
+    return bool(loop.stages or (loop.order and loop.stage)) and loop not in state.loops
 
 
 class _Injector:
@@ -46,7 +52,7 @@ class _Injector:
             if node.body or node.orelse:
                 self.find_misshapen((*node.body, *node.orelse), self.versions_in.get(node.statement, indexed))
                 continue
-            for buffer in buffers_of((*node.reads, *node.writes)):
+            for buffer in dict.fromkeys(region.buffer for region in node.reads + node.writes):
                 expected, allocated = indexed.get(buffer, 1), self.own.get(buffer.storage, 1)
                 if expected != allocated:
                     self.state.misshapen.setdefault(buffer.storage, node.line)
@@ -58,7 +64,7 @@ class _Injector:
         result = []
         for node in nodes:
             loop = node.statement
-            if type(loop) is Loop and (loop.stages or (loop.order and loop.stage)) and loop not in self.state.loops:
+            if type(loop) is Loop and _awaits_pipeline(loop, self.state):
                 result += self._pipeline(node, loop)
             elif node.is_nested:
                 result.append(node.around(self.rewrite(node.body), self.rewrite(node.orelse)))

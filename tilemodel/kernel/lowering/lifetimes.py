@@ -7,6 +7,7 @@ tl.enable_aggressive_shared_memory_merge it ticks for each innermost statement i
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
@@ -22,7 +23,8 @@ from tilemodel.kernel.lowering.tree import Guard, Node, Phase, descend, trip_cou
 Scratch = Mapping[Statement, Sequence[Buffer]]
 
 
-class Touch(NamedTuple):
+@dataclass(slots=True)
+class Touch:
     """One step. `depth` counts the loops of several statements that it is, or is inside, once it is lowered."""
 
     node: Node
@@ -31,8 +33,9 @@ class Touch(NamedTuple):
     depth: int
 
     def describe(self) -> Step:
-        last_line = max((inner.line for inner in self.node.body), default=self.node.line)
-        return Step(_label(self.node), self.node.line, last_line, self.phase)
+        node = self.node
+        last_line = max([inner.line for inner in node.body]) if node.body else node.line
+        return Step(_label(node), node.line, last_line, self.phase)
 
 
 class Timeline(NamedTuple):
@@ -96,11 +99,13 @@ class _Clock:
             statement = node.statement
             if type(statement) is Phase:
                 yield from self.touches(node.body, statement.name or phase, depth)
+            elif not node.tiles and not self.scratch:
+                continue
             elif self.is_aggressive and (halves := self._conversion(node, phase, depth)):
                 yield from halves
             elif node.body and (self.is_aggressive or self._runs_once(node)):
                 yield from self.touches((*node.body, *node.orelse), phase, depth + self._is_deep(node))
-            elif node.tiles or self.scratch:
+            else:
                 scratch = self._scratch(node)
                 if scratch and type(statement) is Gemm:  # its operands are staged by a simple loop of their own
                     yield Touch(node, phase, scratch, depth)
@@ -138,11 +143,13 @@ class _Clock:
         statement = node.statement
         if type(statement) is If and not node.orelse and not statement.condition.accesses:
             return statement.condition
+        if not node.tiles:
+            return node
         instruction = self.state.instructions.get(statement, "Normal")
         if type(statement) is Copy and instruction.startswith("Bulk"):
             is_awaited_later = statement.kind == "tma_copy" or statement in self.state.pipelines
             return "one thread" if is_awaited_later else node
-        if node.tiles and isinstance(statement, Parallel | Fill | Copy) and instruction == "Normal" and _is_small(node):
+        if instruction == "Normal" and isinstance(statement, (Parallel, Fill, Copy)) and _is_small(node):
             share = share_out(statement, self.state)
             if share.rounds < 1 and not share.follows_fragment:
                 return self.state.threads[statement], share.rounds  # the threads that have work

@@ -11,7 +11,7 @@ from tilemodel.kernel.ir import Call
 from tilemodel.kernel.lowering.placement import Placement
 from tilemodel.kernel.lowering.state import Lowering
 from tilemodel.kernel.threads import WARP_GROUP_THREADS
-from tilemodel.models.occupancy import Occupancy, estimate_occupancy
+from tilemodel.models.occupancy import Occupancy, blocks_by_limit
 
 OTHER_REGISTERS = 8  # even the leanest loop needs a few for addresses and counters
 # What the consumers get from a producer that only issues TMA, by warp groups (annotate_warp_group_reg_alloc.cc:268).
@@ -21,7 +21,7 @@ _REGISTER_REQUESTS = ("set_max_nreg", "annotate_consumer_reg_alloc")
 
 def register_limit(state: Lowering) -> int:
     """The registers that one computing thread may have."""
-    calls = [call for call in state.threads if type(call) is Call]
+    calls = state.every(Call)
     asked = [call.args[0] for call in calls if call.name in _REGISTER_REQUESTS and call.args]
     even_share = min(MAX_REGISTERS_PER_THREAD, state.target.registers_per_sm // state.launch_threads)
     if asked and all(isinstance(count, int) for count in asked):
@@ -36,7 +36,7 @@ def occupancy(placement: Placement, registers: int | None, state: Lowering) -> O
     """Past a limit, how far past makes no difference."""
     threads = min(state.launch_threads, MAX_THREADS_PER_BLOCK + 1)
     shared_bytes = min(placement.dynamic_bytes + placement.static_bytes, state.target.smem_per_sm_bytes + 1)
-    return estimate_occupancy(target=state.target, threads=threads, shared_bytes=shared_bytes, registers=registers)
+    return Occupancy(blocks_by_limit(state.target, threads, shared_bytes, registers), is_upper_bound=registers is None)
 
 
 def spill_findings(accumulators: int, limit: int, line: int) -> Iterator[Finding]:

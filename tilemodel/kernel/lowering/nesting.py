@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tilemodel.kernel.analysis import variables
+from tilemodel.kernel.analysis import all_constant, variables
 from tilemodel.kernel.buffers import FRAGMENT, LOCAL
 from tilemodel.kernel.fragments.steps import elements_of
 from tilemodel.kernel.ir import Loop, Parallel, Statement, walk
@@ -16,7 +16,7 @@ def check_parallel(loop: Parallel, state: Lowering, *, has_locals: bool) -> None
     """Refuse the first statement of the body that breaks a rule."""
     while len(loop.body) == 1 and type(inner := loop.body[0]) is Parallel:  # a perfect nest is one loop
         loop = Parallel(loop.variables + inner.variables, loop.extents + inner.extents, inner.body)
-    checks_indices = has_locals or any(type(extent) is not int for extent in loop.extents)
+    checks_indices = has_locals or not all_constant(loop.extents)
     for statement in walk(loop.body):
         if fault := _misplaced(statement) or (checks_indices and _misindexed(statement, loop)):
             if not state.config("tl.disable_prelower_semantic_check"):

@@ -6,7 +6,7 @@ from tilemodel.core.errors import InputError, quoted
 from tilemodel.core.sizes import MAX_SIZE, parse_size
 from tilemodel.hardware import Device, Target, get_device, get_target
 from tilemodel.kernel.fragments import Fragments, infer_fragments
-from tilemodel.kernel.ir import Kernel
+from tilemodel.kernel.ir import If, Kernel, Loop
 from tilemodel.kernel.lowering import limits, tree
 from tilemodel.kernel.lowering.checks import (
     check_extents,
@@ -26,7 +26,7 @@ from tilemodel.kernel.lowering.specialization import specialize
 from tilemodel.kernel.lowering.state import Lowering
 from tilemodel.kernel.lowering.tiles import annotated_tiles, arrange_operands
 from tilemodel.kernel.lowering.transfers import count_own_barriers, describe_transfers
-from tilemodel.kernel.threads import walk_threads
+from tilemodel.kernel.threads import threads_of
 from tilemodel.models.versions import DEFAULT_VERSION, Version, get_version
 
 _DEFAULT_TARGETS = {"cuda": "sm_90a", "ascend": "ascend"}
@@ -58,7 +58,7 @@ def lower_kernel(
         from tilemodel.kernel.ascend import lower_ascend
 
         return lower_ascend(kernel, target=chosen, device=card, version=version)
-    state = Lowering(kernel, chosen, version, dict(walk_threads(kernel)), annotated_tiles(kernel), advice)
+    state = Lowering(kernel, chosen, version, threads_of(kernel), annotated_tiles(kernel), advice)
     return _run(state, card, None if registers is None else parse_size(registers, "registers"))
 
 
@@ -87,7 +87,10 @@ def _infer_layouts(state: Lowering) -> Fragments:
 def _run(state: Lowering, device: Device | None, registers: int | None) -> KernelReport:
     kernel = state.kernel
     check_kernel(state)
-    nodes = pipeline_loops(tree.normalize(specialize(tree.build(kernel.body), state)), state)
+    nodes = specialize(tree.build(kernel.body), state)
+    if state.every(If) or any(loop.options for loop in state.every(Loop)):
+        nodes = tree.normalize(nodes)
+    nodes = pipeline_loops(nodes, state)
     state.plans = plan_gemms(state)
     gemms = tuple(describe_gemm(gemm, plan, state) for gemm, plan in state.plans.items())
     fragments = _infer_layouts(state)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from math import prod
+from operator import itemgetter
 from typing import NamedTuple
 
 from tilemodel.core.sizes import ceil_div, round_up
@@ -38,21 +38,17 @@ def _version_bytes(buffer: Buffer, state: Lowering) -> int:
 
 
 def _in_arena(timeline: Timeline, state: Lowering) -> tuple[list[PlacedBuffer], int]:
-    tenants = [
-        Tenant(
-            buffer.name,
-            _version_bytes(buffer, state) * state.versions.get(buffer, 1),
-            state.alignments.get(buffer, MIN_ALIGNMENT_BYTES),
-            *span,
-        )
-        for buffer, span in timeline.spans.items()
-    ]
+    tenants = []
+    for buffer, (first, last) in timeline.spans.items():
+        size_bytes = _version_bytes(buffer, state) * state.versions.get(buffer, 1)
+        tenants.append(Tenant(buffer.name, size_bytes, state.alignments.get(buffer, MIN_ALIGNMENT_BYTES), first, last))
     offsets = (arena.line_up if state.config("tl.disable_shared_memory_reuse") else arena.pack)(tenants)
-    declared, namesakes = set(state.kernel.buffers), Counter[str]()
+    declared = set(state.kernel.buffers)
+    namesakes: dict[str, int] = {}
     placed = []
-    for offset, tenant, buffer in sorted(zip(offsets, tenants, timeline.spans, strict=True), key=lambda row: row[:2]):
-        name = f"{buffer.name}_{namesakes[buffer.name]}" if buffer.name in namesakes else buffer.name
-        namesakes[buffer.name] += 1
+    for offset, tenant, buffer in sorted(zip(offsets, tenants, timeline.spans, strict=True), key=itemgetter(0, 1)):
+        earlier = namesakes[buffer.name] = namesakes.get(buffer.name, -1) + 1
+        name = f"{buffer.name}_{earlier}" if earlier else buffer.name
         versions, kind = state.versions.get(buffer, 1), "dynamic" if buffer in declared else "scratch"
         living = tenant.alignment_bytes, max(tenant.first, 0), tenant.last
         placed.append(PlacedBuffer(name, tenant.size_bytes // versions, versions, offset, *living, kind, buffer.line))

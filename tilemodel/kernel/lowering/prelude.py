@@ -8,12 +8,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from tilemodel.kernel.buffers import FRAGMENT, LOCAL, VARIABLE, Buffer, Region
+from tilemodel.kernel.buffers import FRAGMENT, LOCAL, VARIABLE, Buffer
 from tilemodel.kernel.expressions import Var
 from tilemodel.kernel.ir import Atomic, Copy, Fill, Gemm, Let, Reduce
 from tilemodel.kernel.lowering.tree import Node, Phase, descend, lets_used
 
-PRIVATE_SCOPES = (FRAGMENT, LOCAL, VARIABLE)
+PRIVATE_SCOPES = frozenset((FRAGMENT, LOCAL, VARIABLE))
+_OVERLOOKED = frozenset((Reduce, Atomic))
+_OVERWRITING = frozenset((Copy, Fill, Gemm))
 Private = set[Buffer | Var]
 
 
@@ -23,21 +25,24 @@ def private_defs(node: Node) -> Private:
     for inner in (node, *node.below):
         if type(inner.statement) is Let:
             found.add(inner.statement.variable)
-        elif not inner.body and type(inner.statement) not in (Reduce, Atomic):
-            found |= {region.buffer for region in inner.writes if region.buffer.scope in PRIVATE_SCOPES}
+        elif not inner.body and type(inner.statement) not in _OVERLOOKED:
+            for region in inner.writes:
+                if region.buffer.scope in PRIVATE_SCOPES:
+                    found.add(region.buffer)
     return found
 
 
-def private_uses(nodes: Sequence[Node], *, with_lets: bool) -> Private:
-    reads: list[Region] = []
+def private_uses(nodes: Sequence[Node], with_lets: bool) -> Private:
+    found: Private = set()
     for node in descend(nodes):
-        overwrites = type(node.statement) in (Copy, Fill, Gemm)
-        reads += node.own_reads[: len(node.own_reads) - len(node.writes)] if overwrites else node.own_reads
-    found: Private = {region.buffer for region in reads if region.buffer.scope in PRIVATE_SCOPES}
+        reads = node.own_reads
+        for region in reads[: len(reads) - len(node.writes)] if type(node.statement) in _OVERWRITING else reads:
+            if region.buffer.scope in PRIVATE_SCOPES:
+                found.add(region.buffer)
     return found.union(*map(lets_used, nodes)) if with_lets else found
 
 
-@dataclass
+@dataclass(slots=True)
 class Split:
     """The kernel around one loop, as it is divided. `shared` collects what runs before it on every thread."""
 
@@ -52,15 +57,17 @@ class Split:
 
     def rebuild(self, path: Sequence[tuple[Sequence[Node], int]]) -> list[Node]:
         """The kernel's body, given each list of statements on the way down to the loop, and the place in it."""
-        self._for_producer = self._uses(self.producer)
-        self._for_consumer = self._uses(self.consumer)
+        self._for_producer = private_uses(self.producer, self.has_lets)
+        self._for_consumer = private_uses(self.consumer, self.has_lets)
         producer_setup: list[Node] = []
         consumer_setup: list[Node] = []
         kept = []
         for depth, (siblings, place) in enumerate(reversed(path)):
-            self._trace(siblings[:place], siblings[place + 1 :])
+            before = {node: private_defs(node) for node in siblings[:place]}
+            self._trace(before, siblings[place + 1 :])
             is_fixed = self.keeps_nesting and depth > 0
-            kept.append([n for n in siblings[:place] if not self._move(n, producer_setup, consumer_setup) or is_fixed])
+            moved = self._move(before, producer_setup, consumer_setup)
+            kept.append([node for node in before if node not in moved or is_fixed])
             if depth == 0 or not self.keeps_nesting:
                 self.producer[-1:-1], self.consumer[-1:-1] = producer_setup, consumer_setup
             producer_setup, consumer_setup = [], []
@@ -68,29 +75,34 @@ class Split:
         line = siblings[place].line
         consumer = Node(Phase("consumer", line), [*self.consumer, *siblings[place + 1 :]])
         body = [*kept[0], Node(Phase("", line), [Node(Phase("producer", line), self.producer), consumer])]
-        for (siblings, place), before, (inner, _) in zip(path[-2::-1], kept[1:], path[:0:-1], strict=True):
+        for depth in range(1, len(path)):
+            (siblings, place), inner = path[-1 - depth], path[-depth][0]
             outer = siblings[place]
             rebuilt = outer.around(body, outer.orelse) if inner is outer.body else outer.around(outer.body, body)
             self.shared += outer.orelse if inner is outer.body else outer.body  # the other branch gets no guard
-            body = [*before, rebuilt, *siblings[place + 1 :]]
+            body = [*kept[depth], rebuilt, *siblings[place + 1 :]]
         return body
 
-    def _uses(self, nodes: Sequence[Node]) -> Private:
-        return private_uses(nodes, with_lets=self.has_lets)
-
-    def _trace(self, before: Sequence[Node], after: Sequence[Node]) -> None:
-        for used in self._uses(after):
+    def _trace(self, before: dict[Node, Private], after: Sequence[Node]) -> None:
+        for used in private_uses(after, self.has_lets):
             (self._for_all if type(used) is Var else self._for_consumer).add(used)
         for node in reversed(before):
-            defs, uses = private_defs(node), self._uses((node,))
-            needers = [live for live in (self._for_all, self._for_producer, self._for_consumer) if defs & live]
-            for live in needers or [self._for_all]:
-                live |= uses
+            uses, is_needed = private_uses((node,), self.has_lets), False
+            for live in (self._for_all, self._for_producer, self._for_consumer):
+                if not before[node].isdisjoint(live):
+                    live |= uses
+                    is_needed = True
+            if not is_needed:
+                self._for_all |= uses
 
-    def _move(self, node: Node, producer_setup: list[Node], consumer_setup: list[Node]) -> bool:
-        defs = private_defs(node)
-        branches = ((self._for_producer, producer_setup), (self._for_consumer, consumer_setup))
-        homes = [] if defs & self._for_all else [setup for live, setup in branches if defs & live]
-        for home in homes or [self.shared]:
-            home.append(node)
-        return bool(homes)
+    def _move(self, before: dict[Node, Private], producer_setup: list[Node], consumer_setup: list[Node]) -> set[Node]:
+        """Return the statements that go to a branch."""
+        for node, defs in before.items():
+            if defs.isdisjoint(self._for_all):
+                if not defs.isdisjoint(self._for_producer):
+                    producer_setup.append(node)
+                if not defs.isdisjoint(self._for_consumer):
+                    consumer_setup.append(node)
+        moved = {*producer_setup, *consumer_setup}
+        self.shared += [node for node in before if node not in moved]
+        return moved

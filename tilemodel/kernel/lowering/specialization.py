@@ -6,7 +6,7 @@ This mirrors src/cuda/transform/producer_consumer_ws.cc and ws_analysis.cc.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from enum import Enum
+from typing import Literal
 
 from tilemodel.core.reasons import Finding
 from tilemodel.kernel.buffers import FRAGMENT, GLOBAL, LOCAL, SHARED, STATIC_SHARED, VARIABLE
@@ -24,13 +24,8 @@ _CP_ASYNC_CALLS = ("ptx_cp_async", "ptx_commit_group", "ptx_wait_group")
 _ON_CHIP = (SHARED, STATIC_SHARED, LOCAL, VARIABLE)
 
 Path = list[tuple[Sequence[Node], int]]
-
-
-class Role(Enum):
-    TMA = "a TMA load"
-    CP_ASYNC = "an explicit cp.async"
-    ELEMENTS = "a loop that fills shared memory from global"
-    CONSUMER = "anything else"
+# A TMA load, an explicit cp.async, a loop that fills shared memory from global, or anything else.
+Role = Literal["tma", "cp.async", "elements", "consumer"]
 
 
 def specialize(nodes: list[Node], state: Lowering) -> list[Node]:
@@ -38,8 +33,7 @@ def specialize(nodes: list[Node], state: Lowering) -> list[Node]:
     if state.target.sm < 90 or state.config("tl.disable_warp_specialized"):
         return nodes
     everything = descend(nodes)
-    kinds = {type(node.statement) for node in everything}
-    if Block in kinds and any(type(node.statement) is Block and node.statement.name == "ws" for node in everything):
+    if state.every(Block) and any(type(block := node.statement) is Block and block.name == "ws" for node in everything):
         return nodes
     loops = {node: node.statement for node in everything if type(node.statement) is Loop and node.statement.stages}
     if not any(earns_producer(inner.statement, state) for node in loops for inner in node.below):
@@ -48,9 +42,10 @@ def specialize(nodes: list[Node], state: Lowering) -> list[Node]:
     first, loop = next(iter(loops.items()))
     path = _path_to(first, nodes)
     body, is_guarded = _flat_body(first.body)
-    roles = [_role(node, state) for node in body]
-    is_in_while = any(type(siblings[place].statement) is While for siblings, place in path)
-    if Role.TMA not in roles or (is_in_while and state.version.declines_inside_while):
+    roles = {node: _role(node, state) for node in body}
+    enclosing = [type(siblings[place].statement) for siblings, place in path[:-1]]
+    is_in_while, is_nested = While in enclosing, Loop in enclosing
+    if "tma" not in roles.values() or (is_in_while and state.version.declines_inside_while):
         _abandon(list(loops.values()), state)
         return nodes
     if is_in_while:
@@ -59,14 +54,13 @@ def specialize(nodes: list[Node], state: Lowering) -> list[Node]:
         state.refuse("specialization-crash", message, fix, loop.line)
     state.versions |= versions
     state.misshapen |= misshapen
-    is_nested = any(type(siblings[place].statement) is Loop for siblings, place in path[:-1])
-    producer, consumer = _divide(loop, body, roles, [] if is_nested else _prelude(path), state)
+    producer, consumer = _divide(loop, roles, [] if is_nested else _prelude(path), state)
     producer_loop = _with_body(first, body, producer)
     if state.version.narrows_producer and state.producer_only_issues_tma and body[0] is first.body[0]:
         producer_loop = Node(Guard(loop.line), [producer_loop])
     state.producer_only_issues_tma &= not (is_guarded or is_nested)  # either makes the producer keep a counter
     split = Split(
-        [producer_loop], [_with_body(first, body, consumer)], state.version.keeps_prelude_nested, Let in kinds
+        [producer_loop], [_with_body(first, body, consumer)], state.version.keeps_prelude_nested, bool(state.every(Let))
     )
     rebuilt = split.rebuild(path)
     _share_threads(split, state)
@@ -87,7 +81,10 @@ def _prelude(path: Path) -> list[Node]:
 
 
 def _after_lets(nodes: Sequence[Node]) -> Sequence[Node]:
-    return nodes[next((i for i, node in enumerate(nodes) if type(node.statement) is not Let), len(nodes)) :]
+    for place, node in enumerate(nodes):
+        if type(node.statement) is not Let:
+            return nodes[place:]
+    return ()
 
 
 def _flat_body(nodes: Sequence[Node]) -> tuple[Sequence[Node], bool]:
@@ -109,17 +106,17 @@ def _role(node: Node, state: Lowering) -> Role:
     statement = node.statement
     if type(statement) in TILE_OPERATIONS:
         if type(statement) is not Copy or not node.tiles:
-            return Role.CONSUMER
+            return "consumer"
         if is_tma_load(statement, state) or state.is_tma_im2col(statement):
-            return Role.TMA
-        return Role.CP_ASYNC if is_asynchronous(statement) else Role.CONSUMER
+            return "tma"
+        return "cp.async" if is_asynchronous(statement) else "consumer"
     stores_to_shared = False
     for inner in (node, *node.below):
         if type(call := inner.statement) is Call and call.name in _CP_ASYNC_CALLS:
-            return Role.CP_ASYNC
+            return "cp.async"
         stores_to_shared |= type(store := inner.statement) is Store and store.buffer.is_shared
     is_fed_from_global = stores_to_shared and node.reads_scope(GLOBAL) and not node.reads_scope(*_ON_CHIP)
-    return Role.ELEMENTS if is_fed_from_global else Role.CONSUMER
+    return "elements" if is_fed_from_global else "consumer"
 
 
 def _abandon(loops: list[Loop], state: Lowering) -> None:
@@ -140,41 +137,48 @@ def _is_plain_load(node: Node, state: Lowering) -> bool:
     copy = node.statement
     if not (type(copy) is Copy and is_load(copy) and copy.kind == "copy"):
         return False
-    return copy.source.buffer.dtype == copy.destination.buffer.dtype and _role(node, state) is Role.CONSUMER
+    return copy.source.buffer.dtype == copy.destination.buffer.dtype and _role(node, state) == "consumer"
 
 
 def _is_movable(node: Node, state: Lowering) -> bool:
     """Whether a statement that comes before the first use of a loaded tile may go to the producer as well."""
     if _is_plain_load(node, state):
         return True
-    statements = [inner.statement for inner in descend((node,))]
-    stores = [statement.buffer for statement in statements if type(statement) is Store]
-    syncs = [call.name for call in statements if type(call) is Call and call.name.startswith("sync_")]
-    if node.reads_scope(*_ON_CHIP, *BARRIERS) or not all(buffer.is_shared for buffer in stores):
-        return False
-    return "sync_grid" not in syncs and bool(stores or "sync_threads" in syncs or node.reads_scope(GLOBAL))
+    scopes = {region.buffer.scope for region in node.reads}
+    has_work = GLOBAL in scopes
+    for inner in (node, *node.below):
+        if type(store := inner.statement) is Store:
+            if not store.buffer.is_shared:
+                return False
+            has_work = True
+        elif type(call := inner.statement) is Call:
+            if call.name == "sync_grid":
+                return False
+            has_work |= call.name == "sync_threads"
+    return has_work and scopes.isdisjoint(_ON_CHIP + BARRIERS)
 
 
 def _users(filler: Node, consumers: list[Node]) -> tuple[list[int], list[int]]:
     """The places of the consumers that read what `filler` puts in shared memory, and of those that write it."""
     tiles = {region.buffer.storage for region in filler.writes}
-    readers, writers = [], []
+    readers: list[int] = []
+    writers: list[int] = []
     for place, node in enumerate(consumers):
-        if not tiles.isdisjoint(node.tiles):
-            readers += [place for region in node.reads if region.buffer.storage in tiles]
-            writers += [place for region in node.writes if region.buffer.storage in tiles]
+        if node.tiles and not tiles.isdisjoint(node.tiles):
+            for regions, places in ((node.reads, readers), (node.writes, writers)):
+                for region in regions:
+                    if region.buffer.storage in tiles:
+                        places.append(place)
     return readers, writers
 
 
 def _windows(loads: list[Node], helpers: list[Node], consumers: list[Node]) -> list[tuple[int, int]]:
     """For each TMA load, the consumer that waits for it and the one after which its tile is free."""
-    earliest = min((place for helper in helpers for place in _users(helper, consumers)[0]), default=len(consumers))
+    helped = [place for helper in helpers for place in _users(helper, consumers)[0]]
     windows = []
     for load in loads:
         readers, writers = _users(load, consumers)
-        windows.append(
-            (min(readers[0] if readers else 0, earliest), max(readers + writers, default=len(consumers) - 1))
-        )
+        windows.append((min(readers + helped) if readers else 0, max(readers + writers or [len(consumers) - 1])))
     return windows
 
 
@@ -196,27 +200,30 @@ def _moved_prefixes(
     return prefixes
 
 
-def _divide(
-    loop: Loop, body: Sequence[Node], roles: list[Role], prelude: list[Node], state: Lowering
-) -> tuple[list[Node], list[Node]]:
+def _divide(loop: Loop, roles: dict[Node, Role], prelude: list[Node], state: Lowering) -> tuple[list[Node], list[Node]]:
     """The bodies of the producer's loop and of the consumer's."""
-    loads = [node for node, role in zip(body, roles, strict=True) if role is Role.TMA]
-    helpers = [node for node, role in zip(body, roles, strict=True) if role in (Role.CP_ASYNC, Role.ELEMENTS)]
-    consumers = [node for node, role in zip(body, roles, strict=True) if role is Role.CONSUMER]
+    loads: list[Node] = []
+    helpers: list[Node] = []
+    consumers: list[Node] = []
+    for node, role in roles.items():
+        (consumers if role == "consumer" else loads if role == "tma" else helpers).append(node)
     windows = _windows(loads, helpers, consumers)
     prefixes = _moved_prefixes([wait for wait, _ in windows], loads + helpers, consumers, state)
     moved = [node for prefix in prefixes for node in prefix if type(node.statement) is not Let]
-    early_loads = [node for node in prelude if _role(node, state) is Role.TMA and _users(node, consumers)[0]]
+    early_loads = [
+        node for node in prelude if node.tiles and _role(node, state) == "tma" and _users(node, consumers)[0]
+    ]
 
     # A pair of barriers, "full" and "empty", for each stage of each load; loads that are used together share them.
     pairs = 1 if len(set(windows)) == 1 and not helpers else len(loads)
     state.barriers += 2 * pairs * loop.stages + len(early_loads)
     plain_loads = [node for node in consumers if node.tiles and _is_plain_load(node, state)]
-    by_threads = plain_loads + [node for node, role in zip(body, roles, strict=True) if role is Role.ELEMENTS]
+    by_threads = plain_loads + [node for node in helpers if roles[node] == "elements"]
     state.producer_threads = state.kernel.thread_extents[0] if by_threads else WARP_GROUP_THREADS
     state.producer_only_issues_tma = not helpers and not moved
-    for node in (*loads, *early_loads, *(node for node in plain_loads if not node.body)):
-        state.pipelines[node.statement] = Pipeline.SPECIALIZED
+    for node in loads + early_loads + plain_loads:
+        if not node.body:
+            state.pipelines[node.statement] = Pipeline.SPECIALIZED
     state.early_loads = [node.statement for node in early_loads]
     for node in descend(helpers):
         state.pipelines[node.statement] = Pipeline.SOFTWARE
@@ -224,9 +231,10 @@ def _divide(
     reason = f"The load at line {loads[0].line} can use TMA, so {state.producer_threads} more threads do the loading"
     why_many = f": as many as compute, since line {by_threads[0].line} loads without TMA" if by_threads else ""
     state.decide_loop(loop, "warp-specialized", f"{reason}{why_many}.")
-    staying = [node for node in consumers if node not in moved]
+    staying = [node for node in consumers if node not in moved] if moved else consumers
     _check_registers_stay_private(helpers + moved, staying, state)
-    _check_lets_reach_producer(loads + helpers + moved, consumers, prefixes, state)
+    if state.every(Let):
+        _check_lets_reach_producer(loads + helpers + moved, consumers, prefixes, state)
     wait = [Node(Guard(loop.line))] * (pairs > 1)
     producer = helpers + [node for early, load in zip(prefixes, loads, strict=True) for node in (*wait, *early, load)]
     return producer, staying
@@ -251,23 +259,23 @@ def _check_registers_stay_private(producers: list[Node], consumers: list[Node], 
     read = buffers_of(region for node in consumers for region in node.reads)
     written = buffers_of(region for node in consumers for region in node.writes)
     for node in producers:
-        for buffer in (buffers_of(node.writes) & read) | (buffers_of(node.reads) & written):
-            if buffer.scope == FRAGMENT:
-                message = (
-                    f"This statement moves to the producer threads, which do not share the consumers' {buffer.name}."
-                )
-                fix = "Move it below the first use of the loaded tiles, or set tl.disable_warp_specialized."
-                state.findings.append(Finding("warning", "fragment-split", message, fix, node.line))
-                break
+        crossing = (buffers_of(node.writes) & read) | (buffers_of(node.reads) & written)
+        if names := [buffer.name for buffer in crossing if buffer.scope == FRAGMENT]:
+            message = f"This statement moves to the producer threads, which do not share the consumers' {min(names)}."
+            fix = "Move it below the first use of the loaded tiles, or set tl.disable_warp_specialized."
+            state.findings.append(Finding("warning", "fragment-split", message, fix, node.line))
 
 
 def _share_threads(split: Split, state: Lowering) -> None:
     """The producer takes the first threads. What stays before the split runs on the producer's and the consumer's."""
     added, asked = state.producer_threads, state.kernel.thread_extents[0]
-    threads = {statement: range(span.start + added, span.stop + added) for statement, span in state.threads.items()}
+    threads = dict.fromkeys(state.threads, range(added, added + asked))
+    for statement, span in state.threads.items():
+        if len(span) != asked:
+            threads[statement] = range(span.start + added, span.stop + added)
     consumers = {node.statement for node in descend(split.consumer)}
     for nodes, everyone in ((split.shared, range(added + asked)), (split.producer, range(added))):
         for node in descend(nodes):
-            if node.statement not in consumers and (span := state.threads.get(node.statement)):
-                threads[node.statement] = everyone if len(span) == asked else span
+            if node.statement not in consumers and (written := state.threads.get(node.statement)):
+                threads[node.statement] = everyone if len(written) == asked else written
     state.threads = threads

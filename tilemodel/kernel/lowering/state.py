@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 from tilemodel.core.reasons import Finding
 from tilemodel.hardware import Target
@@ -15,6 +17,8 @@ from tilemodel.models.copy import facts
 from tilemodel.models.copy.facts import Pipeline
 from tilemodel.models.gemm.plan import GemmPlan
 from tilemodel.models.versions import Version
+
+Kind = TypeVar("Kind", bound=Statement)
 
 
 @dataclass(slots=True)
@@ -46,6 +50,16 @@ class Lowering:
     is_refused: bool = False
     is_unknown: bool = False
     has_gaps: bool = False  # some statement is not understood at all
+    _by_type: dict[type, list[Any]] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._by_type = defaultdict(list)
+        for statement in self.threads:
+            self._by_type[type(statement)].append(statement)
+
+    def every(self, kind: type[Kind]) -> list[Kind]:
+        """The kernel's statements of one type, in program order."""
+        return self._by_type[kind]
 
     @property
     def status(self) -> Status:

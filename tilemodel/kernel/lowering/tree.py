@@ -8,13 +8,12 @@ from typing import cast
 
 from tilemodel.kernel.analysis import Bounds, bounds, variables
 from tilemodel.kernel.arithmetic import substitute
-from tilemodel.kernel.buffers import BARRIER, CLUSTER_BARRIER, GLOBAL, SHARED, STATIC_SHARED, Buffer, Region
+from tilemodel.kernel.buffers import BARRIER, CLUSTER_BARRIER, GLOBAL, Buffer, Region
 from tilemodel.kernel.expressions import Expr, Index, Op, Var, affine_parts
-from tilemodel.kernel.ir import Atomic, Copy, Fill, Gemm, If, Let, Loop, Reduce, Statement
+from tilemodel.kernel.ir import COMPOUND, Atomic, Copy, Fill, Gemm, If, Let, Loop, Reduce, Statement
 
 BARRIERS = (BARRIER, CLUSTER_BARRIER)
-_SHARED_SCOPES = frozenset((SHARED, STATIC_SHARED))
-TILE_OPERATIONS = (Copy, Gemm, Reduce, Fill, Atomic)
+TILE_OPERATIONS = frozenset((Copy, Gemm, Reduce, Fill, Atomic))
 _MOST_UNROLLED_STATEMENTS = 2048
 _MOST_SPLIT_NODES = 24  # each min or max doubles the cases
 
@@ -40,7 +39,11 @@ class Node:
     The compiler's passes see a tile operation as reading its destination too, and a barrier as only ever read.
     """
 
-    __slots__ = ("below", "body", "orelse", "own_reads", "reads", "statement", "tiles", "writes")
+    __slots__ = ("below", "body", "line", "orelse", "own_reads", "reads", "statement", "tiles", "writes")
+    reads: list[Region]
+    writes: list[Region]
+    tiles: list[Buffer]  # the allocations in shared memory that are read or written
+    below: list[Node]  # every node inside, in program order
 
     def __init__(
         self,
@@ -51,26 +54,23 @@ class Node:
         own_writes: Sequence[Region] = (),
     ) -> None:
         self.statement = statement
+        self.line = statement.line
         self.body = body
         self.orelse = orelse
         self.own_reads = own_reads
         self.reads = reads = [*own_reads]
         self.writes = writes = [*own_writes]
-        self.tiles: list[Buffer] = []  # the allocations in shared memory that are read or written
-        self.below: list[Node] = []  # every node inside, in program order
+        self.tiles = tiles = []
+        self.below = below = []
         for region in reads + writes:
-            if region.buffer.scope in _SHARED_SCOPES:
-                self.tiles.append(region.buffer.storage)
-        for inner in (*body, *orelse):
+            if region.buffer.is_shared:
+                tiles.append(region.buffer.storage)
+        for inner in (*body, *orelse) if orelse else body:
             reads += inner.reads
             writes += inner.writes
-            self.tiles += inner.tiles
-            self.below.append(inner)
-            self.below += inner.below
-
-    @property
-    def line(self) -> int:
-        return self.statement.line
+            tiles += inner.tiles
+            below.append(inner)
+            below += inner.below
 
     @property
     def is_nested(self) -> bool:
@@ -92,11 +92,13 @@ def build(statements: Iterable[Statement]) -> list[Node]:
     nodes = []
     for statement in statements:
         reads, writes = statement.accesses()
-        if bodies := statement.bodies:
+        if type(statement) in COMPOUND:
             if not (type(statement) is Loop and bounds(statement.extent)[1] <= 0):
+                bodies = statement.bodies
                 nodes.append(Node(statement, build(bodies[0]), build(bodies[1]) if bodies[1:] else (), reads))
             continue
-        writes = [region for region in writes if region.buffer.scope not in BARRIERS]
+        if len(writes) != 1 or writes[0].buffer.scope in BARRIERS:
+            writes = [region for region in writes if region.buffer.scope not in BARRIERS]
         nodes.append(Node(statement, (), (), reads + writes if type(statement) in TILE_OPERATIONS else reads, writes))
     return nodes
 

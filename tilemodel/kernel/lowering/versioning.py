@@ -5,9 +5,9 @@ The pass runs over every pipelined loop of the kernel, though only the first is 
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from tilemodel.kernel.buffers import BARRIER, GLOBAL, Buffer
+from tilemodel.kernel.buffers import BARRIER, GLOBAL, Buffer, Region
 from tilemodel.kernel.ir import If, Let, Loop, Store, While
 from tilemodel.kernel.lowering.state import Lowering
 from tilemodel.kernel.lowering.tree import TILE_OPERATIONS, Node, descend
@@ -34,15 +34,18 @@ def _used_earlier(nodes: Sequence[Node], versions: Versions) -> dict[Buffer, int
         if not waiting:
             break
         if node.tiles and not node.body:
-            lines |= {region.buffer: node.line for region in (*node.reads, *node.writes) if region.buffer in waiting}
+            for region in node.reads + node.writes:
+                if region.buffer in waiting:
+                    lines[region.buffer] = node.line
     return lines
 
 
 def _visit(nodes: Sequence[Node], versions: Versions, state: Lowering, *, is_pipelined: bool) -> None:
     for node in nodes:
         statement = node.statement
-        starts_pipeline = type(statement) is Loop and statement.stages > 0
-        if type(statement) is Loop and starts_pipeline:
+        is_inside = is_pipelined
+        if type(statement) is Loop and statement.stages > 0:
+            is_inside = True
             barriers = [buffer for buffer in state.kernel.buffers if buffer.scope == BARRIER]
             for buffer in barriers + (_handed_over(node.body) if statement.stages > 1 else []):
                 versions.setdefault(buffer, (statement.stages, statement))
@@ -51,8 +54,9 @@ def _visit(nodes: Sequence[Node], versions: Versions, state: Lowering, *, is_pip
             state.refuse("specialization-crash", message, f"Use a T.serial loop, {_UNSPECIALIZED}.", node.line)
         elif versions and not is_pipelined:
             _check_escape(node, versions, state)
-        if node.below:
-            _visit((*node.body, *node.orelse), versions, state, is_pipelined=is_pipelined or starts_pipeline)
+        # Inside a pipeline, only another loop matters.
+        if node.below and (not is_inside or len(state.every(Loop)) > 1 or state.every(While)):
+            _visit((*node.body, *node.orelse), versions, state, is_pipelined=is_inside)
 
 
 def _check_escape(node: Node, versions: Versions, state: Lowering) -> None:
@@ -64,12 +68,19 @@ def _check_escape(node: Node, versions: Versions, state: Lowering) -> None:
             return
 
 
-def _through_conditions(nodes: Sequence[Node]) -> Iterator[Node]:
+def _touching_tiles(nodes: Sequence[Node]) -> list[Node]:
+    """The statements that touch shared memory, seen through any conditions around them."""
+    found = []
     for node in nodes:
         if type(node.statement) is If:
-            yield from _through_conditions((*node.body, *node.orelse))
-        else:
-            yield node
+            found += _touching_tiles((*node.body, *node.orelse))
+        elif node.tiles:
+            found.append(node)
+    return found
+
+
+def _shared(regions: Sequence[Region]) -> set[Buffer]:
+    return {region.buffer for region in regions if region.buffer.is_shared}
 
 
 def _produces(node: Node) -> bool:
@@ -84,20 +95,22 @@ def _handed_over(body: Sequence[Node]) -> list[Buffer]:
     consumed: set[Buffer] = set()
     first_is_load: dict[Buffer, bool] = {}
     handed_over: set[Buffer] = set()
-    for node in _through_conditions(body):
-        if not node.tiles:
-            continue
-        reads = {region.buffer for region in node.reads if region.buffer.is_shared}
-        leaves = [inner for inner in descend((node,)) if not inner.body and type(inner.statement) is not Let]
-        # The pass does not see what a tile operation inside an inner loop writes.
-        seen = [leaf for leaf in leaves if leaf is node or type(leaf.statement) not in TILE_OPERATIONS]
-        writes = {region.buffer for leaf in seen for region in leaf.writes if region.buffer.is_shared}
+    for node in _touching_tiles(body):
+        reads, writes, roles = _shared(node.reads), set(), set()
+        for leaf in (node, *node.below):
+            if not leaf.body and type(leaf.statement) is not Let:
+                roles.add(_produces(leaf))
+                # The pass does not see what a tile operation inside an inner loop writes.
+                if leaf is node or type(leaf.statement) not in TILE_OPERATIONS:
+                    writes |= _shared(leaf.writes)
         is_load = bool(writes) and node.reads_scope(GLOBAL)
-        roles = {_produces(leaf) for leaf in leaves}
-        if roles == {True} or (True in roles and is_load):
+        if True in roles and (is_load or False not in roles):
             produced |= writes
         else:
             consumed |= reads
-        handed_over |= {buffer for buffer in reads if first_is_load.get(buffer)}
-        first_is_load = dict.fromkeys(writes, is_load) | first_is_load
+        for buffer in reads:
+            if first_is_load.get(buffer):
+                handed_over.add(buffer)
+        for buffer in writes:
+            first_is_load.setdefault(buffer, is_load)
     return [buffer for buffer in handed_over | (produced & consumed) if not buffer.base]

@@ -175,8 +175,8 @@ class TracedCompiler(PlainCompiler):
                 return body(scope) if holds else orelse(scope)
             tracer, statement = current(), If(holds, [], [])
             tracer.emit(statement)
-            tracer.inside(statement.body, lambda: body(scope))
-            tracer.inside(statement.orelse, lambda: orelse(scope))
+            tracer.inside(statement.body, body, scope)
+            tracer.inside(statement.orelse, orelse, scope)
             if holds.dtype != "bool" and _needs_bool(statement):
                 tracer.run.line = statement.line
                 condition(holds)
@@ -215,7 +215,7 @@ class TracedCompiler(PlainCompiler):
             tracer.emit(statement)
             outer, scope[_IN_KERNEL_LOOP] = scope.get(_IN_KERNEL_LOOP), True
             try:
-                tracer.inside(statement.body, lambda: body(scope))
+                tracer.inside(statement.body, body, scope)
             finally:
                 scope[_IN_KERNEL_LOOP] = outer
 

@@ -69,11 +69,11 @@ class Tracer:
         self.unresolved(value.cause)
         return Var("unknown", "runtime", 0)
 
-    def inside(self, body: Sequence[Statement], fill: Callable[[], Any]) -> None:
-        """Send what `fill` emits to `body`."""
+    def inside(self, body: Sequence[Statement], fill: Callable[[Any], Any], value: Any) -> None:
+        """Send what `fill(value)` emits to `body`."""
         outer, self.body = self.body, body  # type: ignore[assignment]
         try:
-            returned = fill()
+            returned = fill(value)
         finally:
             self.body = outer
         if type(returned) is tuple:

@@ -7,7 +7,7 @@ from tilemodel.models.copy import conditions as c
 from tilemodel.models.copy import tma, vectors, wording
 from tilemodel.models.copy.conditions import Condition, Wording
 from tilemodel.models.copy.decide import NORMAL, REFUSED, Decision, Tested, decide_copy, select
-from tilemodel.models.copy.facts import CopyFacts, Pipeline
+from tilemodel.models.copy.facts import NO_HINTS, CopyFacts, Pipeline
 
 # For each route: how it starts a sentence about success, and what it is called in one about failure.
 _ROUTE_WORDS = {
@@ -96,7 +96,7 @@ def _losses(decision: Decision, line: int | None) -> Iterator[Finding]:
 
 
 def _tma_hazards(decision: Decision, line: int | None) -> Iterator[Finding]:
-    tensor = decision.facts.side("global")
+    tensor = decision.facts.tensor
     step = wording.aligned_elements(tensor)
     if decision.instruction.endswith("1D"):
         if vectors.offset_divisor(tensor) % step:
@@ -132,5 +132,8 @@ def findings_for(decision: Decision, line: int | None = None) -> tuple[Finding, 
     if decision.instruction == REFUSED and decision.obstacle:
         code = "hint-conflict" if decision.obstacle in _HINT_CONFLICTS else "copy-refused"
         return (Finding("error", code, reason_for(decision), say(decision.obstacle.fix, decision.facts), line),)
+    losses = _losses(decision, line) if decision.obstacle or decision.passed_over else ()
     hazards = _tma_hazards(decision, line) if decision.instruction.startswith("Bulk") else ()
-    return (*_losses(decision, line), *hazards, *_ignored_hints(decision, line))
+    if decision.facts.hints == NO_HINTS:
+        return (*losses, *hazards)
+    return (*losses, *hazards, *_ignored_hints(decision, line))

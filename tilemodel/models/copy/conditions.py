@@ -1,7 +1,7 @@
 """Every condition that decides a copy: the test, where the compiler has it, and what to say when it fails."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 from tilemodel.models.copy import tma, vectors, wording
 from tilemodel.models.copy.facts import CopyFacts, Layout, Pipeline, Scope, divisor_of
@@ -20,7 +20,8 @@ TMEM_LANES = 128
 Wording = str | Callable[[CopyFacts], str]
 
 
-class Condition(NamedTuple):
+@dataclass(frozen=True, slots=True, eq=False)
+class Condition:
     """`text` states it. `failure` and `fix` are worded only when someone asks why it does not hold."""
 
     text: str
@@ -167,33 +168,31 @@ SAME_DTYPE = Condition(
     wording.converts,
     wording.convert_elsewhere,
 )
-TMA_DTYPE = SAME_DTYPE._replace(source=f"{ANALYSIS}:221", holds=tma.keeps_dtype)
+TMA_DTYPE = replace(SAME_DTYPE, source=f"{ANALYSIS}:221", holds=tma.keeps_dtype)
 UNIT_STRIDE = Condition(
     "the tensor's last axis has stride 1",
     f"{ANALYSIS}:155",
-    lambda copy: not isinstance(stride := copy.side("global").axes[-1].stride, int) or stride == 1,
+    lambda copy: not isinstance(stride := copy.tensor.axes[-1].stride, int) or stride == 1,
     "the tensor's last axis does not have stride 1",
     "Make the tensor contiguous along its last axis.",
 )
 ALIGNED_STRIDES = Condition(
     "the tensor's rows are a multiple of 16 bytes apart",
     f"{ANALYSIS}:170",
-    lambda copy: tma.bad_stride_bytes(copy.side("global")) is None,
-    lambda copy: (
-        f"the tensor's rows are {tma.bad_stride_bytes(copy.side('global')):,} bytes apart, not a multiple of 16"
-    ),
+    lambda copy: tma.bad_stride_bytes(copy.tensor) is None,
+    lambda copy: f"the tensor's rows are {tma.bad_stride_bytes(copy.tensor):,} bytes apart, not a multiple of 16",
     wording.pad_rows,
 )
 
 
 def _row_is_aligned(copy: CopyFacts) -> bool:
-    tensor = copy.side("global")
+    tensor = copy.tensor
     extent = tensor.axes[-1].extent
     return not isinstance(extent, int) or extent * tensor.dtype.bits % tma.ALIGNMENT_BITS == 0
 
 
 def _is_one_block(copy: CopyFacts) -> bool:
-    tile, tensor = copy.side("shared"), copy.side("global")
+    tile, tensor = copy.tile, copy.tensor
     elements = tile.elements
     is_aligned = elements is None or elements * tile.dtype.bits % tma.ALIGNMENT_BITS == 0
     return is_aligned and elements == tensor.elements and tma.is_contiguous(tensor)
@@ -228,7 +227,7 @@ PLAIN_ROWS = Condition(
 ENCODABLE_LAYOUT = Condition(
     "TMA can produce the shared tile's layout",
     f"{LOWERING}:1821",
-    lambda copy: copy.side("shared").layout != Layout.CUSTOM,
+    lambda copy: copy.tile.layout != Layout.CUSTOM,
     "TMA cannot produce the shared tile's layout",
     "Remove the tile from T.annotate_layout, or use make_swizzled_layout.",
 )
@@ -249,7 +248,7 @@ NO_GAPS = Condition(
 CONTIGUOUS_BOX = Condition(
     "the tile's rows are known to be contiguous in the tensor",
     f"{LOWERING}:2073",
-    lambda copy: all(axis.stride == 1 for axis in copy.side("global").moving_axes[-1:]),
+    lambda copy: all(axis.stride == 1 for axis in copy.tensor.moving_axes[-1:]),
     "the tile's rows are not known to be contiguous in the tensor",
     "Declare the tensor with a last stride of 1.",
 )
@@ -263,9 +262,7 @@ SPLITS_INTO_BOXES = Condition(
 DESCRIBABLE = Condition(
     "a descriptor exists for the dtype and for this many axes",
     f"{LOWERING}:2013",
-    lambda copy: (
-        len((tensor := copy.side("global")).axes) <= tma.MAX_AXES and tensor.dtype.name not in tma.NO_DESCRIPTOR
-    ),
+    lambda copy: len((tensor := copy.tensor).axes) <= tma.MAX_AXES and tensor.dtype.name not in tma.NO_DESCRIPTOR,
     wording.no_descriptor,
     "Pass disable_tma=True, or view the tensor as bytes with at most 5 axes.",
 )
@@ -288,7 +285,7 @@ KEEPS_PLANNED_WIDTH = Condition(
 
 
 def _covers_fragment(copy: CopyFacts) -> bool:
-    tile, fragment = copy.side("shared"), copy.side("fragment")
+    tile, fragment = copy.tile, copy.side("fragment")
     whole = fragment if copy.version.stmatrix_into_slices else copy.destination
     extents, sizes = [axis.extent for axis in tile.axes], [axis.size for axis in fragment.axes]
     return extents == sizes and all(axis.is_whole for axis in whole.axes)
@@ -311,13 +308,13 @@ WHOLE_FRAGMENT = Condition(
 SIXTEEN_BITS = Condition(
     "the shared tile holds 16-bit elements",
     f"{LOWERING}:1212",
-    lambda copy: copy.side("shared").dtype.bits == 16,
-    lambda copy: f"the shared tile holds {copy.side('shared').dtype}, which is not 16 bits wide",
+    lambda copy: copy.tile.dtype.bits == 16,
+    lambda copy: f"the shared tile holds {copy.tile.dtype}, which is not 16 bits wide",
 )
 MATRIX_ROWS = Condition(
     "the shared tile's rows are aligned to 8 elements",
     f"{LOWERING}:1217",
-    lambda copy: vectors.aligned_run(copy.side("shared")) % MATRIX_ROW_ELEMENTS == 0,
+    lambda copy: vectors.aligned_run(copy.tile) % MATRIX_ROW_ELEMENTS == 0,
     "the shared tile's rows are not aligned to 8 elements",
     "Make the shared tile's width and first column multiples of 8.",
 )

@@ -1,7 +1,7 @@
 """The two steps that decide a copy: select an instruction, then emit it, fall back or refuse."""
 
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 from tilemodel.models.copy import conditions as c
 from tilemodel.models.copy.conditions import Condition
@@ -14,7 +14,8 @@ Tested = tuple[Condition, bool]
 Note = Callable[[Tested], None] | None
 
 
-class Route(NamedTuple):
+@dataclass(frozen=True, slots=True, eq=False)
+class Route:
     """One way to an instruction. It is tried if `asks` holds, and taken if all that it `needs` holds as well.
 
     When a need fails, a route that `insists` refuses the kernel. Any other lets the next route try.
@@ -32,12 +33,13 @@ _FLAT = (c.ONE_BLOCK, c.IN_BOUNDS, c.PLAIN_ROWS)
 _HOST_ADDRESS = c.Condition(
     "the host knows the tensor's address, or the 1D form applies",
     f"{c.ANALYSIS}:636",
-    lambda copy: not copy.side("global").is_device_bound or all(condition.holds(copy) for condition in _FLAT),
+    lambda copy: not copy.tensor.is_device_bound or all(condition.holds(copy) for condition in _FLAT),
     "the tensor's address is computed inside the kernel, and descriptors are made on the host",
     "Pass the tensor as an argument of the kernel.",
 )
 _TMA = (c.HAS_TMA, c.TMA_DTYPE, c.UNIT_STRIDE, c.ALIGNED_STRIDES, _HOST_ADDRESS)
-_ANY_FORM = c.ALIGNED_ROW._replace(
+_ANY_FORM = replace(
+    c.ALIGNED_ROW,
     text="a row of the tile is a multiple of 16 bytes, or the 1D form applies",
     holds=lambda copy: c.ALIGNED_ROW.holds(copy) or all(condition.holds(copy) for condition in _FLAT),
 )
@@ -87,7 +89,8 @@ _ASSERTED = (c.FIXED_SHAPE, c.NO_GAPS, c.DESCRIBABLE, c.KEEPS_PLANNED_WIDTH, c.A
 _NO_SUBSTITUTE = frozenset({"tma_copy", "async_copy", "producer", "tmem_load", "tmem_store"})
 
 
-class Decision(NamedTuple):
+@dataclass(slots=True)
+class Decision:
     """What became of a copy. `selected` is None if selection itself refused it."""
 
     facts: CopyFacts
@@ -146,4 +149,4 @@ def decide_copy(copy: CopyFacts, note: Note = None) -> Decision:
     if obstacle is None:
         return decision
     is_fatal = obstacle in _ASSERTED or decision.route.name in _NO_SUBSTITUTE
-    return decision._replace(instruction=REFUSED if is_fatal else NORMAL, obstacle=obstacle)
+    return replace(decision, instruction=REFUSED if is_fatal else NORMAL, obstacle=obstacle)

@@ -1,5 +1,6 @@
 """What the compiler knows about one copy when it picks the instruction. Nothing here is parsed or validated."""
 
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
@@ -24,7 +25,8 @@ def divisor_of(size: Size) -> int:
     return size if isinstance(size, int) else size.multiple_of
 
 
-class Axis(NamedTuple):
+@dataclass(slots=True)
+class Axis:
     """One axis of a region, in elements: `extent` of the buffer's `size` are copied, from `start` on."""
 
     extent: Size
@@ -49,7 +51,8 @@ class Layout(StrEnum):
     MMA = "mma"  # fragment: the 8x8 blocks of an mma or wgmma operand or accumulator
 
 
-class Region(NamedTuple):
+@dataclass(slots=True)
+class Region:
     """One side of a copy. A buffer with several versions has a leading axis of extent 1 for them."""
 
     scope: Scope
@@ -59,24 +62,21 @@ class Region(NamedTuple):
     follows_loop: bool = False  # `inside` rests on the range of a serial or pipelined loop, not only of the grid
     warp_partition: tuple[int, int] | None = None  # of an MMA fragment, if known; only tensor memory asks
     is_device_bound: bool = False  # a tensor whose address the kernel itself computes or loads
+    elements: int | None = field(init=False)  # None if an extent is known only at run time
+    is_inside: bool = field(init=False)
 
-    @property
-    def is_inside(self) -> bool:
-        return all(axis.inside for axis in self.axes)
+    def __post_init__(self) -> None:
+        count: int | None = 1
+        self.is_inside = True
+        for axis in self.axes:
+            count = count * axis.extent if count is not None and isinstance(axis.extent, int) else None
+            self.is_inside = self.is_inside and axis.inside
+        self.elements = count
 
     @property
     def moving_axes(self) -> list[Axis]:
         """The axes along which the copy loops."""
         return [axis for axis in self.axes if axis.extent != 1]
-
-    @property
-    def elements(self) -> int | None:
-        count = 1
-        for axis in self.axes:
-            if not isinstance(axis.extent, int):
-                return None
-            count *= axis.extent
-        return count
 
 
 class Hints(NamedTuple):
@@ -92,6 +92,9 @@ class Hints(NamedTuple):
     enable_async_copy: bool = True
 
 
+NO_HINTS = Hints()
+
+
 class Pipeline(StrEnum):
     """What became of the `T.Pipelined(num_stages >= 1)` loop around a copy."""
 
@@ -101,25 +104,27 @@ class Pipeline(StrEnum):
     MARKED = "marked"  # the copy carries that mark, whether or not it could be
 
 
-class CopyFacts(NamedTuple):
+@dataclass(slots=True)
+class CopyFacts:
     """One copy. `threads` are those that run it."""
 
     source: Region
     destination: Region
     target: Target
     threads: int = 128
-    hints: Hints = Hints()
+    hints: Hints = NO_HINTS
     pipeline: Pipeline = Pipeline.NONE
     version: Version = DEFAULT_VERSION
     has_layout_map: bool = True  # false in the passes before layout inference, which cannot choose the 1D forms
+    is_load: bool = field(init=False)
+    is_store: bool = field(init=False)
+    tensor: Region = field(init=False)  # the side in global memory
+    tile: Region = field(init=False)  # the side in shared memory
 
-    @property
-    def is_load(self) -> bool:
-        return self.source.scope == "global" and self.destination.scope == "shared"
-
-    @property
-    def is_store(self) -> bool:
-        return self.source.scope == "shared" and self.destination.scope == "global"
+    def __post_init__(self) -> None:
+        self.is_load = self.source.scope == "global" and self.destination.scope == "shared"
+        self.is_store = self.source.scope == "shared" and self.destination.scope == "global"
+        self.tensor, self.tile = self.side("global"), self.side("shared")
 
     def side(self, scope: Scope) -> Region:
         """The side that is in `scope`; the destination if the source is not."""

@@ -1,6 +1,7 @@
 """One copy in the smallest kernel around it: from shapes and options to what the compiler knows when it decides."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from math import gcd, prod
 from typing import NamedTuple
 
@@ -83,8 +84,8 @@ def _in_tensor(setting: Setting, dtype: DType) -> Region:
         inside = first + extent <= size and not (moves and (size - first) % extent)
         axes.append(Axis(extent, size, stride, RunTime(gcd(extent, first)) if moves else first, inside))
     if setting.dynamic_width:
-        outer = [axis._replace(stride=RunTime()) for axis in axes[:-1]]
-        axes = [*outer, axes[-1]._replace(size=RunTime(), inside=False)]
+        outer = [replace(axis, stride=RunTime()) for axis in axes[:-1]]
+        axes = [*outer, replace(axes[-1], size=RunTime(), inside=False)]
     return Region("global", dtype, tuple(axes), follows_loop=has_loop)
 
 
@@ -116,9 +117,9 @@ def facts_of(setting: Setting, neighbour: GemmPlan | None) -> CopyFacts:
         setting.has_layout_map,
     )
     if setting.pipeline_managed:
-        return copy._replace(pipeline=Pipeline.MARKED)
+        return replace(copy, pipeline=Pipeline.MARKED)
     if setting.num_stages and copy.is_load:
-        return copy._replace(pipeline=Pipeline.SPECIALIZED if specializes_loop(copy) else Pipeline.SOFTWARE)
+        return replace(copy, pipeline=Pipeline.SPECIALIZED if specializes_loop(copy) else Pipeline.SOFTWARE)
     return copy
 
 
@@ -128,5 +129,5 @@ def prologue_copies(setting: Setting, copy: CopyFacts) -> Iterator[CopyFacts]:
     if copy.pipeline == Pipeline.SOFTWARE and setting.num_stages and isinstance(first.start, RunTime):
         offset = 0 if others else setting.col_offset
         for trip in range(min(max(setting.num_stages - 1, 1), _ALIGNMENT_PERIOD)):
-            axes = (first._replace(start=offset + trip * setting.tile[0]), *others)
-            yield copy._replace(source=copy.source._replace(axes=axes))
+            axes = (replace(first, start=offset + trip * setting.tile[0]), *others)
+            yield replace(copy, source=replace(copy.source, axes=axes))

@@ -1,5 +1,6 @@
 """The geometry that TMA, the copy engine of sm_90 and later, asks of a tile."""
 
+from math import gcd
 from typing import NamedTuple
 
 from tilemodel.core.sizes import ceil_div
@@ -37,7 +38,10 @@ def bad_stride_bytes(tensor: Region) -> int | None:
 
 def has_unchecked_stride(tensor: Region) -> bool:
     """Whether a stride passed only because nothing could be proved about it."""
-    return any(divisor_of(axis.stride) * tensor.dtype.bits % ALIGNMENT_BITS for axis in tensor.axes[:-1])
+    divisor = 0
+    for axis in tensor.axes[:-1]:
+        divisor = gcd(divisor, divisor_of(axis.stride))
+    return divisor * tensor.dtype.bits % ALIGNMENT_BITS != 0
 
 
 def is_contiguous(tensor: Region) -> bool:
@@ -61,7 +65,7 @@ def swizzle_bytes(rows: int, columns: int, dtype: DType) -> int:
 
 def tile_swizzle_bytes(copy: CopyFacts) -> int:
     """The swizzle of the shared tile under a descriptor. A store gives one to a tile that has no layout yet."""
-    tile = copy.side("shared")
+    tile = copy.tile
     if len(tile.axes) < 2 or not (tile.layout == Layout.SWIZZLED or (tile.layout == Layout.FREE and copy.is_store)):
         return 0
     return swizzle_bytes(divisor_of(tile.axes[-2].size), divisor_of(tile.axes[-1].size), tile.dtype)
@@ -81,7 +85,7 @@ def memory_order(copy: CopyFacts) -> list[Run]:
     A swizzle stores the tile as strips of columns, one after another. So does TMA's own layout, for sides that are
     multiples of 256 (src/cuda/op/tma_layout.cc:53).
     """
-    tile = copy.side("shared")
+    tile = copy.tile
     strip = 8 * tile_swizzle_bytes(copy) // tile.dtype.bits
     inner, strips, fixed = [], [], []
     for depth, axis in enumerate(reversed(tile.axes)):
@@ -103,7 +107,7 @@ def stays_linear(copy: CopyFacts) -> bool:
     Layout inference does not know the range of a serial loop. It takes a copy that follows one to be out of bounds,
     plans for a descriptor, and lays the tile out to suit (src/cuda/op/copy.cc:697).
     """
-    tile, tensor = copy.side("shared"), copy.side("global")
+    tile, tensor = copy.tile, copy.tensor
     if tile.layout != Layout.FREE or not tensor.follows_loop:
         return tile.layout in (Layout.FREE, Layout.LINEAR)
     sizes = [divisor_of(axis.size) for axis in tile.moving_axes]
@@ -113,7 +117,7 @@ def stays_linear(copy: CopyFacts) -> bool:
 
 def has_no_gaps(copy: CopyFacts) -> bool:
     """Whether the copied part of the shared tile is one stretch of shared memory (copy.cc:1848)."""
-    tile = copy.side("shared")
+    tile = copy.tile
     if tile.layout == Layout.PADDED:
         return len(tile.moving_axes) < 2
     if len(tile.axes) in (2, 3) and tile.axes[-1].is_whole and tile.axes[-2].is_whole and tile.layout != Layout.FREE:
@@ -128,9 +132,9 @@ def has_no_gaps(copy: CopyFacts) -> bool:
 
 def unsplittable_side(copy: CopyFacts) -> int | None:
     """A side above 256 that no boxes of a multiple of 128 bytes add up to (copy.cc:1946)."""
-    if max([divisor_of(axis.extent) for axis in copy.side("shared").axes]) <= MAX_BOX_SIDE or tile_swizzle_bytes(copy):
+    if max([divisor_of(axis.extent) for axis in copy.tile.axes]) <= MAX_BOX_SIDE or tile_swizzle_bytes(copy):
         return None
-    dtype = copy.side("shared").dtype
+    dtype = copy.tile.dtype
     for run in memory_order(copy):
         if run.starts_axis and run.copied > MAX_BOX_SIDE:
             sides = (side for side in range(2, MAX_BOX_SIDE + 1) if run.copied % side == 0)

@@ -1,5 +1,6 @@
 """How many elements one thread moves at a time, when threads share a copy among them."""
 
+from dataclasses import replace
 from math import gcd
 
 from tilemodel.models.copy.facts import CopyFacts, Pipeline, Region, divisor_of
@@ -78,6 +79,6 @@ def planned_bits(copy: CopyFacts) -> int:
     if all(axis.size != 1 or axis.extent == 1 for axis in outer):
         return vector_bits(copy)
     if copy.pipeline == Pipeline.SOFTWARE and not isinstance(last.start, int):  # the first trip is lowered on its own
-        last = last._replace(inside=last.inside or divisor_of(last.extent) <= divisor_of(last.size))
-    axes = (*(axis._replace(stride=0) if axis.size == 1 else axis for axis in outer), last)
-    return vector_bits(copy._replace(source=copy.source._replace(axes=axes)))
+        last = replace(last, inside=last.inside or divisor_of(last.extent) <= divisor_of(last.size))
+    axes = (*(replace(axis, stride=0) if axis.size == 1 else axis for axis in outer), last)
+    return vector_bits(replace(copy, source=replace(copy.source, axes=axes)))

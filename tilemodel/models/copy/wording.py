@@ -26,7 +26,7 @@ def convert_elsewhere(copy: CopyFacts) -> str:
 
 
 def pad_rows(copy: CopyFacts) -> str:
-    tensor = copy.side("global")
+    tensor = copy.tensor
     step = aligned_elements(tensor)
     strides = [axis.stride for axis in reversed(tensor.axes[:-1]) if divisor_of(axis.stride) % step]
     if not strides:
@@ -37,18 +37,18 @@ def pad_rows(copy: CopyFacts) -> str:
 
 
 def odd_row(copy: CopyFacts) -> str:
-    tensor = copy.side("global")
+    tensor = copy.tensor
     row_bits = divisor_of(tensor.axes[-1].extent) * tensor.dtype.bits
     return f"a row of the tile is {amount(row_bits)}, not a multiple of 16 bytes"
 
 
 def widen_tile(copy: CopyFacts) -> str:
-    tensor = copy.side("global")
+    tensor = copy.tensor
     return f"Make the tile {round_up(divisor_of(tensor.axes[-1].extent), aligned_elements(tensor)):,} elements wide."
 
 
 def no_descriptor(copy: CopyFacts) -> str:
-    tensor = copy.side("global")
+    tensor = copy.tensor
     what = f"{len(tensor.axes)} axes" if len(tensor.axes) > tma.MAX_AXES else tensor.dtype
     return f"the compiler has no TMA descriptor for {what}"
 

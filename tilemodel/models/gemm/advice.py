@@ -82,28 +82,29 @@ def _refusal_message(plan: GemmPlan, refusal: Rule[Any]) -> str:
     return f"{plan.selected} is selected, and then refused: it {_requirement(refusal, gemm)}."
 
 
-def _faults(plan: GemmPlan) -> Iterator[Problem]:
+def _fault(plan: GemmPlan) -> Problem | None:
     gemm = plan.request
     if plan.refusal:
-        yield Problem("error", plan.refusal.code, _refusal_message(plan, plan.refusal))
-    elif plan.dropped_columns:
+        return Problem("error", plan.refusal.code, _refusal_message(plan, plan.refusal))
+    if plan.dropped_columns:
         lost = "any MMA" if plan.dropped_columns == gemm.n else f"MMAs for the last {plan.dropped_columns} columns of C"
         cause = f"{gemm.warps} warps do not divide N = {gemm.n}"
-        yield Problem("error", "mma-dropped", f"tcgen05 lowers with no error, but without {lost}: {cause}.")
-    elif plan.ignores_pair:
+        return Problem("error", "mma-dropped", f"tcgen05 lowers with no error, but without {lost}: {cause}.")
+    if plan.ignores_pair:
         message = (
             "No 2cta atom divides the tile, so a one-block atom is emitted, which reads past this block's half of B."
         )
-        yield Problem("error", "2cta-ignored", message)
-    elif lacks_template(plan):
+        return Problem("error", "2cta-ignored", message)
+    if lacks_template(plan):
         call = f"{format_shape(plan.shape or ())} mma from {gemm.a_dtype} into {gemm.accum_dtype}"
-        yield Problem("warning", "nvcc-refuses", f"It lowers, but nvcc will refuse it: TileLang defines no {call}.")
-    elif lacks_hardware(plan):
+        return Problem("warning", "nvcc-refuses", f"It lowers, but nvcc will refuse it: TileLang defines no {call}.")
+    if lacks_hardware(plan):
         message = f"It lowers and compiles, but {gemm.target} has no 8-bit float mma, so it will trap at launch."
-        yield Problem("warning", "mma-traps", message)
-    elif shortens_mma(plan):
+        return Problem("warning", "mma-traps", message)
+    if shortens_mma(plan):
         message = f"K = {gemm.k} gets a short mma, on operands laid out for K = {full_mma_k(gemm)}; 0.1.16 refuses it."
-        yield Problem("warning", "short-mma", message)
+        return Problem("warning", "short-mma", message)
+    return None
 
 
 def _missed_chance(plan: GemmPlan) -> Problem | None:
@@ -124,7 +125,7 @@ def describe_fix(fix: Fix) -> str:
 
 def diagnose(plan: GemmPlan, line: int | None = None, *, search: bool = True) -> Iterator[tuple[Finding, list[Fix]]]:
     """Each finding, with the fixes that its text lists; none unless `search`."""
-    problems = [(problem, False) for problem in _faults(plan)]
+    problems = [(fault, False)] if (fault := _fault(plan)) else []
     if missed := _missed_chance(plan):
         problems.append((missed, True))
     for problem, wants_native in problems:
@@ -141,6 +142,5 @@ def findings_for(plan: GemmPlan, line: int | None = None, *, search: bool = True
 
 def reason_for(plan: GemmPlan) -> str:
     """One sentence on why the plan's `instruction` is what it is."""
-    if plan.works:
-        return selection_reason(plan.request, plan.selected)
-    return next(_faults(plan)).message
+    fault = None if plan.works else _fault(plan)
+    return fault.message if fault else selection_reason(plan.request, plan.selected)

@@ -128,6 +128,7 @@ def native_family(gemm: GemmRequest) -> Family:
     """The fastest family that both the target and the call allow; failing that, the last one tried."""
     families = families_tried(gemm)
     for family in families:
-        if all(condition.holds(gemm) for condition in family.conditions if condition.fields == "target"):
+        # A family's test of the target, if it has one, comes first.
+        if not family.conditions or family.conditions[0].fields != "target" or family.conditions[0].holds(gemm):
             return family
     return families[-1]

@@ -61,5 +61,7 @@ def mma_shape(gemm: GemmRequest) -> Shape:
 def wgmma_shape(gemm: GemmRequest, n_warp: int) -> Shape:
     """As wide as divides a warp's columns (cuda/intrinsics/macro/wgmma_macro_generator.py:78)."""
     columns = gemm.n // n_warp
-    widths = (width for width in range(_MAX_WGMMA_COLUMNS, 0, -16) if columns % width == 0)
-    return WARPS_PER_GROUP * WARP_ROWS, next(widths, gcd(columns, _MAX_WGMMA_COLUMNS)), _K_BITS // gemm.a_dtype.bits
+    width = gcd(columns, _MAX_WGMMA_COLUMNS)
+    if width >= 16 and width != columns:
+        width = next(wider for wider in range(_MAX_WGMMA_COLUMNS, 0, -16) if columns % wider == 0)
+    return WARPS_PER_GROUP * WARP_ROWS, width, _K_BITS // gemm.a_dtype.bits

@@ -8,7 +8,7 @@ from math import prod
 from typing import Any
 
 from tilemodel.hardware.targets import MAX_THREADS_PER_BLOCK
-from tilemodel.kernel.analysis import bounds
+from tilemodel.kernel.analysis import all_constant, bounds
 from tilemodel.kernel.arithmetic import binary, ceildiv, floordiv, floormod
 from tilemodel.kernel.buffers import product
 from tilemodel.kernel.expressions import Expr, Index, Var
@@ -48,20 +48,17 @@ class ThreadBinding(LoopFrame):
         self.variable = variable
 
 
-def _nest(tracer: Tracer, statements: list[Statement], value: Any, fill: Fill) -> None:
+def _nest(statements: list[Statement], value: Any, tracer: Tracer, fill: Fill) -> None:
     """Emit each statement inside the one before it, and fill the last."""
     first, rest = statements[0], statements[1:]
+    if type(first) is Loop and not tracer.launch and bounds(first.extent)[1] <= 0:
+        return  # a loop on the host that never runs launches nothing
     tracer.emit(first)
-    tracer.inside(first.bodies[0], partial(_nest, tracer, rest, value, fill) if rest else partial(fill, value))
+    tracer.inside(first.bodies[0], (lambda value: _nest(rest, value, tracer, fill)) if rest else fill, value)
 
 
 def _loop(statements: list[Statement], value: Any) -> LoopFrame:
-    def enter(tracer: Tracer, fill: Fill) -> None:
-        first = statements[0]
-        if tracer.launch or not (isinstance(first, Loop) and bounds(first.extent)[1] <= 0):
-            _nest(tracer, statements, value, fill)  # else a loop on the host never runs, and launches nothing
-
-    return LoopFrame(enter)
+    return LoopFrame(lambda tracer, fill: _nest(statements, value, tracer, fill))
 
 
 def _extent(value: Any) -> Index:
@@ -93,8 +90,8 @@ def launch(dialect: str, *blocks: Any, threads: Any = None, prelude: Any = None,
         if len(tracer.kernels) >= MAX_LAUNCHES:
             raise TooMuch(f"the function launches more than {MAX_LAUNCHES} kernels")
         body: list[Statement] = []
-        block = tuple(counter("", "block", extent) for extent in grid)
-        thread = tuple(counter(f"t{axis}", "thread", extent) for axis, extent in zip("xyz", extents, strict=False))
+        block = tuple([counter("", "block", extent) for extent in grid])
+        thread = tuple(map(counter, ("tx", "ty", "tz"), ("thread",) * 3, extents))
         tracer.launch = Kernel(tracer.name, body, [], tracer.tensors, grid, extents, block, thread, {}, {}, given)  # type: ignore[arg-type]
         tracer.launch.dialect, tracer.launch.line = dialect, tracer.run.line
         tracer.kernels.append(tracer.launch)
@@ -141,13 +138,13 @@ def _vectorized(start: Any, stop: Any = None, *, annotations: Any = None) -> Loo
 def _pipelined(
     start: Any, stop: Any = None, num_stages: Any = 0, order: Any = None, stage: Any = None, annotations: Any = None
 ) -> LoopFrame:
-    places, stages = (tuple(map(whole, items(given or ()))) for given in (order, stage))
+    places, stages = [tuple(map(whole, items(given))) if given else () for given in (order, stage)]
     options = options_of({}, annotations)
     return _counted("pipelined", start, stop, None, options, stages=whole(num_stages), order=places, stage=stages)
 
 
 def _parallel(*extents: Any, annotations: Any = None, **options: Any) -> LoopFrame:
-    counts = sizes([_extent(extent) for extent in extents])
+    counts = sizes(extents if all_constant(extents) else [*map(_extent, extents)])
     variables = tuple([counter("", "parallel", count) for count in counts])
     if not variables:
         raise Rejected("T.Parallel needs at least one extent")
@@ -192,7 +189,7 @@ def _thread_binding(start: Any, stop: Any = None, thread: Any = None, **_: Any) 
 
 def block(name: str, *args: Any, **options: Any) -> Frame:
     statement = Block(name, tuple(options_of(dict(enumerate(args))).values()), [], options_of(options))  # type: ignore[arg-type]
-    return Frame(lambda tracer, fill: _nest(tracer, [statement], Var("", "runtime", 0), fill))
+    return Frame(lambda tracer, fill: _nest([statement], Var("", "runtime", 0), tracer, fill))
 
 
 def _if(condition: Any) -> Frame:
@@ -201,7 +198,7 @@ def _if(condition: Any) -> Frame:
 
     def enter(tracer: Tracer, fill: Fill) -> None:
         branches: list[Statement] = []
-        tracer.inside(branches, lambda: fill(None))
+        tracer.inside(branches, fill, None)
         bodies = {branch.name: branch.body for branch in branches if isinstance(branch, Block)}
         if bodies.keys() - {"Then", "Else"} or len(bodies) != len(branches):
             raise Unknown("T.If holds something other than T.Then and T.Else")

@@ -8,7 +8,8 @@ from typing import Any
 
 from tilemodel.core.sizes import MAX_SIZE
 from tilemodel.kernel import buffers
-from tilemodel.kernel.buffers import GLOBAL, Buffer, Region, element_bits, product
+from tilemodel.kernel.analysis import all_constant
+from tilemodel.kernel.buffers import GLOBAL, Buffer, Region, element_bits, packed_strides, product
 from tilemodel.kernel.expressions import Expr, Index, Load, Pointer, Var
 from tilemodel.kernel.ir import Store
 from tilemodel.kernel.operations import Rejected, as_region
@@ -25,10 +26,10 @@ _MAX_AXES = 16
 
 def tile(value: Any) -> Buffer | Region | Load:
     """Return the memory that `value` names. As in TileLang, a name for an element stands for that element."""
-    if type(value) is Var and type(value.value) is Load:
-        return value.value
     if isinstance(value, (Buffer, Region, Load)):
         return value
+    if type(value) is Var and type(value.value) is Load:
+        return value.value
     raise Unknown(f"{kind_of(known(value))} is used as a buffer")
 
 
@@ -40,7 +41,15 @@ def sizes(shape: Any) -> tuple[Index, ...]:
     extents = shape if isinstance(shape, (tuple, list)) else (shape,)
     if len(extents) > _MAX_AXES:
         raise Unknown(f"a shape with more than {_MAX_AXES} axes is not modelled")
-    return tuple([extent if type(extent) is int else index(extent) for extent in extents])
+    return tuple(extents) if all_constant(extents) else tuple(map(index, extents))
+
+
+def by_name(names: tuple[str, ...], args: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
+    """Return a call's arguments, the positional ones under `names`."""
+    given = {}
+    for place, value in enumerate(args[: len(names)]):
+        given[names[place]] = value
+    return given | keywords
 
 
 def _text(value: Any) -> str:
@@ -57,21 +66,20 @@ class TensorType:
         self.scope = scope
 
     def __call__(self, shape: Any, *args: Any, **kwargs: Any) -> Buffer:
-        given = dict(zip(("strides", "dtype") if self.strided else ("dtype", "data"), args, strict=False)) | kwargs
+        given = by_name(("strides", "dtype") if self.strided else ("dtype", "data"), args, kwargs)
         tracer = RUN.get().tracer
-        if tracer and isinstance(shape, (tuple, list)):
-            shape = [extent if type(extent) is int else tracer.stand_in(extent) for extent in shape[: _MAX_AXES + 1]]
-        dtype = given.get("dtype", "float32")
-        buffer = Buffer("", sizes(shape), "int64" if dtype is POINTER else dtype_name(dtype), self.scope)
-        buffer.scope = _text(given.get("scope") or self.scope)
-        if given.get("strides") is not None:
-            strides = sizes(given["strides"])
-            if len(strides) != len(buffer.shape):
-                raise Rejected("a tensor needs as many strides as axes")
-            buffer.strides = None if strides == buffer.element_strides else strides
-        if isinstance(data := given.get("data"), Pointer):
-            buffer.base, buffer.scope = data.buffer.storage, data.buffer.scope
-        return buffer
+        if tracer and isinstance(shape, (tuple, list)) and not all_constant(shape):
+            shape = [tracer.stand_in(extent) for extent in shape[: _MAX_AXES + 1]]
+        extents, dtype = sizes(shape), given.get("dtype", "float32")
+        dtype, scope = "int64" if dtype is POINTER else dtype_name(dtype), _text(given.get("scope") or self.scope)
+        strides = None if given.get("strides") is None else sizes(given["strides"])
+        if strides is not None and len(strides) != len(extents):
+            raise Rejected("a tensor needs as many strides as axes")
+        if strides is not None and strides == packed_strides(extents):
+            strides = None
+        if type(data := given.get("data")) is Pointer:
+            return Buffer("", extents, dtype, data.buffer.scope, 0, strides, data.buffer.storage)
+        return Buffer("", extents, dtype, scope, 0, strides)
 
     def subscript(self, key: Any) -> Buffer:
         has_dtype = isinstance(key, tuple) and any(isinstance(part, (tuple, list, str)) for part in key)
@@ -94,9 +102,10 @@ POINTER = _PointerType()
 
 def allocate(shape: Any, dtype: Any, scope: Any, options: dict[str, Any] | None = None) -> Buffer:
     tracer = current()
-    buffer = Buffer("buffer", sizes(shape), dtype_name(dtype), _text(scope), tracer.run.line, options=options)
+    buffer = Buffer("buffer", sizes(shape), dtype_name(dtype), _text(scope), tracer.run.line)
+    buffer.options = options
     for extent in buffer.shape:
-        if isinstance(extent, int) and not 0 <= extent <= MAX_SIZE and scope != GLOBAL:
+        if type(extent) is int and not 0 <= extent <= MAX_SIZE and scope != GLOBAL:
             raise Unknown(f"a buffer with a side of {extent if abs(extent) < 2**64 else 'that size'} is not modelled")
     tracer.count()
     (tracer.tensors if scope == GLOBAL else tracer.kernel().buffers).append(buffer)  # type: ignore[attr-defined]

@@ -6,12 +6,12 @@ from functools import partial
 from typing import Any
 
 from tilemodel.core.errors import choose
-from tilemodel.kernel.buffers import FRAGMENT, LOCAL, SHARED, VARIABLE, Buffer, Region
+from tilemodel.kernel.buffers import FRAGMENT, LOCAL, SHARED, STATIC_SHARED, VARIABLE, Buffer, Region
 from tilemodel.kernel.expressions import Load, Op
 from tilemodel.kernel.ir import Atomic, Call, Copy, Fill, Gemm, Reduce, Statement, Store
 from tilemodel.kernel.operations import REDUCTIONS, Rejected, as_region, check_gemm, paired_regions
 from tilemodel.kernel.reader.failures import Unknown
-from tilemodel.kernel.reader.language.memory import allocate, pointer, tile
+from tilemodel.kernel.reader.language.memory import allocate, by_name, pointer, tile
 from tilemodel.kernel.reader.language.options import options_of, whole
 from tilemodel.kernel.reader.python.classes import Class
 from tilemodel.kernel.reader.python.operators import scalar
@@ -21,6 +21,7 @@ from tilemodel.models.gemm.request import POLICIES
 
 POLICY = Class("GemmWarpPolicy", (Class("int"), Class("Enum")), {name: place for place, name in enumerate(POLICIES)})
 _IM2COL_ARGUMENTS = ("nhw_step", "c_step", "kernel", "stride", "dilation", "pad", "eviction_policy")
+_REDUCIBLE = frozenset((FRAGMENT, SHARED, STATIC_SHARED))
 _GEMM_ARGUMENTS = ("transpose_A", "transpose_B", "policy", "clear_accum", "mbar")
 
 
@@ -42,7 +43,7 @@ def unpaired_copy(kind: str, src: Any, dst: Any, annotations: Any = None, **keyw
 
 
 def _im2col(img: Any, col: Any, *args: Any, **keywords: Any) -> Copy:
-    return unpaired_copy("im2col", img, col, **dict(zip(_IM2COL_ARGUMENTS, args, strict=False)), **keywords)
+    return unpaired_copy("im2col", img, col, **by_name(_IM2COL_ARGUMENTS, args, keywords))
 
 
 def _policy(value: Any) -> str:
@@ -59,7 +60,7 @@ def _gemm(kind: str, positional: tuple[str, ...], /, *args: Any, annotations: An
     if kind == "gemm" and (gone := keywords.keys() & {"wg_wait", "k_pack"}):
         fix = "Leave it out. To wait by hand, use T.wgmma_gemm and T.wait_wgmma."
         raise Rejected(f"T.gemm no longer takes {min(gone)}", fix)
-    given = dict(zip(positional, args, strict=False)) | keywords
+    given = by_name(positional, args, keywords)
     a, b, c = region(given.pop("A_sparse", None) or given.pop("A")), region(given.pop("B")), region(given.pop("C"))
     transposed = bool(given.pop("transpose_A", False)), bool(given.pop("transpose_B", False))
     policy, clear = _policy(given.pop("policy", 0)), scalar(given.pop("clear_accum", False))
@@ -95,9 +96,10 @@ def _reduce(
     options = options_of({"batch": batch if whole(batch) > 1 else None, **more}, annotations)
     if direct or (source.buffer.scope == LOCAL and destination.buffer.scope in (LOCAL, VARIABLE)):
         return tracer.emit(Reduce(source, destination, kind, axis, clear, options))
-    if not all(side.buffer.is_shared or side.buffer.scope == FRAGMENT for side in (source, destination)):
+    if not _REDUCIBLE.issuperset((source.buffer.scope, destination.buffer.scope)):
         raise Rejected(f"cannot reduce from {source.buffer.scope} to {destination.buffer.scope} memory")
-    read, written = (_staged(s, FRAGMENT, "_frag") if s.buffer.is_shared else s for s in (source, destination))
+    read = _staged(source, FRAGMENT, "_frag") if source.buffer.is_shared else source
+    written = _staged(destination, FRAGMENT, "_frag") if destination.buffer.is_shared else destination
     if written is not destination and not clear:
         tracer.emit(Copy(destination, written))
     if read is not source:
@@ -109,10 +111,10 @@ def _reduce(
 def reductions(**fixed: Any) -> dict[str, Any]:
     named: dict[str, Any] = {f"reduce_{kind}": partial(_reduce, kind, **fixed) for kind in REDUCTIONS}
 
-    def by_name(buffer: Any, out: Any, reduce_type: str, *args: Any, **keywords: Any) -> None:
+    def of_type(buffer: Any, out: Any, reduce_type: str, *args: Any, **keywords: Any) -> None:
         named[f"reduce_{known(reduce_type)}"](buffer, out, *args, **keywords)
 
-    return {"reduce": by_name, **named}
+    return {"reduce": of_type, **named}
 
 
 def _scan(kind: str, src: Any, dst: Any = None, dim: Any = 0, reverse: Any = False, annotations: Any = None) -> Any:

@@ -141,7 +141,7 @@ def _axis(key: Any) -> Any:
         return index(key)
     if key.step is not None:
         raise Rejected("a slice of a buffer cannot have a step")
-    return slice(*(None if end is None else index(end) for end in (key.start, key.stop)))
+    return slice(None if key.start is None else index(key.start), None if key.stop is None else index(key.stop))
 
 
 def subscript_buffer(buffer: Buffer, key: Any) -> Load | Region:

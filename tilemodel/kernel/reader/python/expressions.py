@@ -7,8 +7,9 @@ from collections.abc import Callable, Sequence
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
+from tilemodel.kernel.buffers import Buffer
 from tilemodel.kernel.reader.failures import TooMuch, Unknown, describe
-from tilemodel.kernel.reader.python.attributes import get_attribute, get_item
+from tilemodel.kernel.reader.python.attributes import get_attribute, get_item, subscript_buffer
 from tilemodel.kernel.reader.python.classes import Super
 from tilemodel.kernel.reader.python.functions import YIELDED, Evaluate
 from tilemodel.kernel.reader.python.operators import BINARY, UNARY, truth
@@ -71,38 +72,41 @@ class ExpressionCompiler:
 
     def Subscript(self, node: ast.Subscript) -> Evaluate:
         owner, key = self.expression(node.value), self.expression(node.slice)
-        return lambda scope: get_item(owner(scope), key(scope))
+
+        def item(scope: Scope) -> Any:
+            value = owner(scope)
+            return (subscript_buffer if type(value) is Buffer else get_item)(value, key(scope))
+
+        return item
 
     def Slice(self, node: ast.Slice) -> Evaluate:
         start, stop, step = map(self.expression, (node.lower, node.upper, node.step))
         return lambda scope: slice(start(scope), stop(scope), step(scope))
 
-    def _elements(self, nodes: Sequence[ast.expr]) -> Callable[[Scope], list[Any]]:
+    def _elements(self, nodes: Sequence[ast.expr]) -> Callable[[Scope], tuple[Any, ...]]:
         parts = [self.expression(node.value if type(node) is ast.Starred else node) for node in nodes]
         starred = [type(node) is ast.Starred for node in nodes]
-        if not any(starred) and len(parts) == 1:  # most calls, shapes and indices are this short
-            (only,) = parts
-            return lambda scope: [only(scope)]
-        if not any(starred) and len(parts) == 2:
-            first, second = parts
-            return lambda scope: [first(scope), second(scope)]
-        if not any(starred):
-            return lambda scope: [part(scope) for part in parts]
-        return lambda scope: [
-            value
-            for part, spreads in zip(parts, starred, strict=True)
-            for value in (items(part(scope)) if spreads else (part(scope),))
-        ]
+        if any(starred):
+            return lambda scope: tuple(
+                value
+                for part, spreads in zip(parts, starred, strict=True)
+                for value in (items(part(scope)) if spreads else (part(scope),))
+            )
+        match parts:  # most calls, shapes and indices are short, and a loop would cost more than they do
+            case [only]:
+                return lambda scope: (only(scope),)
+            case [first, second]:
+                return lambda scope: (first(scope), second(scope))
+            case [first, second, third]:
+                return lambda scope: (first(scope), second(scope), third(scope))
+        return lambda scope: tuple([part(scope) for part in parts])
 
     def List(self, node: ast.List) -> Evaluate:
-        return self._elements(node.elts)
+        elements = self._elements(node.elts)
+        return lambda scope: list(elements(scope))
 
     def Tuple(self, node: ast.Tuple) -> Evaluate:
-        if len(node.elts) == 2 and ast.Starred not in map(type, node.elts):  # most shapes and indices
-            first, second = map(self.expression, node.elts)
-            return lambda scope: (first(scope), second(scope))
-        elements = self._elements(node.elts)
-        return lambda scope: tuple(elements(scope))
+        return self._elements(node.elts)
 
     def Set(self, node: ast.Set) -> Evaluate:
         elements = self._elements(node.elts)
@@ -184,7 +188,7 @@ class ExpressionCompiler:
 
     def JoinedStr(self, node: ast.JoinedStr) -> Evaluate:
         parts = self._elements(node.values)
-        return lambda scope: concatenate(parts(scope))
+        return lambda scope: concatenate(list(parts(scope)))
 
     def FormattedValue(self, node: ast.FormattedValue) -> Evaluate:
         value, spec = self.expression(node.value), self.expression(node.format_spec)
@@ -206,7 +210,7 @@ class ExpressionCompiler:
 
         def call(scope: Scope) -> Any:
             function = callee(scope)
-            if isinstance(function, Opaque):
+            if type(function) is Opaque:
                 function = _unknown_function(function)
             if not has_keywords:
                 return function(*arguments(scope))

@@ -154,15 +154,15 @@ class PlainCompiler(ExpressionCompiler):
         parts = [target(part.value if type(part) is ast.Starred else part) for part in node.elts]
 
         def unpack(scope: Scope, value: Any) -> None:
-            is_ready = star is None and type(value) in (tuple, list) and len(value) == len(parts)
+            is_ready = star is None and isinstance(value, (list, tuple)) and len(value) == len(parts)
             values = list(value) if is_ready else [value] * len(parts) if isinstance(value, Opaque) else items(value)
             if star is not None and not isinstance(value, Opaque):
                 end = max(star, len(values) - len(parts) + star + 1)
                 values[star:end] = [values[star:end]]
             if len(values) != len(parts):
                 raise ValueError(f"{len(values)} values are unpacked into {len(parts)} names")
-            for assign, item in zip(parts, values, strict=True):
-                assign(scope, item)
+            for place, assign in enumerate(parts):
+                assign(scope, values[place])
 
         return unpack
 

@@ -39,7 +39,10 @@ class Scope(dict[str, Any]):
         self.cells: dict[str, Load] = {}
 
     def __missing__(self, name: str) -> Any:
-        return self.parent[name]
+        scope = self.parent
+        while type(scope) is Scope and name not in scope:
+            scope = scope.parent
+        return scope[name]
 
 
 class Namespace:
