@@ -10,7 +10,6 @@ from tilemodel.kernel.expressions import Affine, Expr, Index, Load, Op, Pointer,
 Bounds = tuple[float, float]
 UNBOUNDED: Bounds = (-inf, inf)
 _MOST_NESTED_RANGES = 3
-_CONSTANT = frozenset({int})
 
 
 def bounds(value: Value | str) -> Bounds:
@@ -111,7 +110,10 @@ def variables(value: object) -> set[Var]:
 
 def all_constant(values: Iterable[object]) -> bool:
     """Tell whether every one of `values` is a plain whole number."""
-    return _CONSTANT.issuperset(map(type, values))
+    for value in values:  # noqa: SIM110 (a generator costs more than these few values do)
+        if type(value) is not int:
+            return False
+    return True
 
 
 def accesses(value: object) -> tuple[Load | Pointer, ...]:

@@ -30,7 +30,7 @@ _WIDEST_SHIFT = 63
 
 def is_index(value: object) -> bool:
     """Tell whether `value` is an integer that index arithmetic applies to."""
-    return value.dtype in INDEX_DTYPES if isinstance(value, Expr) else isinstance(value, int)
+    return type(value) is int or (value.dtype in INDEX_DTYPES if isinstance(value, Expr) else isinstance(value, int))
 
 
 def floordiv(left: Index, right: Index) -> Index:

@@ -209,6 +209,8 @@ def add(left: Index, right: Index, sign: int = 1) -> Index:
     if not isinstance(right, Expr):
         return affine(terms, constant + sign * right)
     more, offset = affine_parts(right)
+    if sign == -1 and terms == more:  # the two ends of a slice
+        return constant + sign * offset
     terms = terms.copy()
     for term, factor in more.items():
         if total := terms.get(term, 0) + sign * factor:

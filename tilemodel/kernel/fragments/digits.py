@@ -6,7 +6,7 @@ that layout inference is little more than `compose` and `invert`.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 
 from tilemodel.kernel import analysis
 from tilemodel.kernel.expressions import Index, Op, Var, affine_parts
@@ -23,8 +23,10 @@ class Skewed(Irregular):
     """The digits of two maps do not line up, as when rows of 96 elements are dealt to 128 threads."""
 
 
-def joined(digits: Iterable[Digit]) -> Digits:
+def joined(digits: Sequence[Digit]) -> Digits:
     """Return the one standard form of a map."""
+    if len(digits) == 1:
+        return (digits[0],) if digits[0][1] > 1 else ()
     result: list[Digit] = []
     next_place = next_stride = None  # of a digit that would continue the last one
     for digit in sorted(digits):

@@ -155,7 +155,7 @@ def _settings_that_agree(first: GemmPlan, second: GemmPlan) -> Iterator[str]:
         producer, consumer = (plan_gemm(p.request._replace(policy="FullRow", threads=threads)) for p in (first, second))
         if producer.works and consumer.works:
             made, wanted = forced_layout(producer, "c"), forced_layout(consumer, "a")
-            if made and wanted and made.owners == wanted.owners:
+            if made and wanted and (made.digits, made.threads) == (wanted.digits, wanted.threads):
                 changes = [f"threads={threads}"] * (threads != first.request.threads)
                 if {first.request.policy, second.request.policy} != {"FullRow"}:
                     changes.append("policy=T.GemmWarpPolicy.FullRow on both GEMMs")

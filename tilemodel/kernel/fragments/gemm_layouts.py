@@ -16,10 +16,21 @@ _TMEM_LANES = 128
 
 @dataclass(slots=True)
 class Forced:
-    """`registers` numbers an element within its thread. Two GEMMs agree on a fragment only if that is the same."""
+    """`digits` send an element to one of `threads`. `scale` is the place of a step along each axis."""
 
-    owners: Ownership
-    registers: Digits
+    digits: Digits
+    threads: int
+    order: list[tuple[int, int, int]]  # of a thread's registers, as in `_Tiling`
+    scale: tuple[int, int]
+
+    @property
+    def registers(self) -> Digits:
+        """An element's number within its thread. Two GEMMs agree on a fragment only if that is the same."""
+        digits, stride = [], 1
+        for axis, place, extent in self.order:
+            digits.append((place * self.scale[axis], extent, stride))
+            stride *= extent
+        return joined(digits)
 
 
 @dataclass(slots=True)
@@ -33,7 +44,8 @@ def forced_layout(plan: GemmPlan, operand: str) -> Forced | None:
     gemm = plan.request
     rows, columns = gemm.n if operand == "b" else gemm.m, gemm.n if operand == "c" else gemm.k
     if plan.selected == "fma":
-        return Forced(dealt(rows * columns, 1, gemm.threads), ((gemm.threads, rows * columns, 1),))
+        shares = dealt(rows * columns, 1, gemm.threads)
+        return Forced(shares.digits, shares.threads, [(COLUMN, gemm.threads, rows * columns)], (columns, 1))
     if plan.selected not in ("mma", "wgmma") or plan.warp_partition is None:
         return None
     if gemm.on_volta and operand == "b":
@@ -44,11 +56,7 @@ def forced_layout(plan: GemmPlan, operand: str) -> Forced | None:
     transposed = gemm.trans_a if operand == "a" else operand == "b" and not gemm.trans_b
     scale = (1, rows) if transposed else (columns, 1)
     owners = joined([(place * scale[axis], extent, stride) for axis, place, extent, stride in tiling.threads])
-    registers, stride = [], 1
-    for axis, place, extent in tiling.registers:
-        registers.append((place * scale[axis], extent, stride))
-        stride *= extent
-    return Forced(Ownership(owners, gemm.warps * WARP_THREADS), joined(registers))
+    return Forced(owners, gemm.warps * WARP_THREADS, tiling.registers, scale)
 
 
 def _accumulator(plan: GemmPlan, m_warp: int, n_warp: int) -> _Tiling:

@@ -9,9 +9,9 @@ from tilemodel.hardware.targets import Target
 from tilemodel.kernel.analysis import bounds
 from tilemodel.kernel.buffers import FRAGMENT, REDUCER, TMEM, Buffer, Layout, Region
 from tilemodel.kernel.expressions import Pointer
-from tilemodel.kernel.fragments.digits import Digits, Irregular, digits_of
+from tilemodel.kernel.fragments.digits import Irregular, digits_of
 from tilemodel.kernel.fragments.failures import Clash, FixedIndex, KeptAxis, NeverLaidOut, TwoIndices
-from tilemodel.kernel.fragments.gemm_layouts import forced_layout, tmem_layout
+from tilemodel.kernel.fragments.gemm_layouts import Forced, forced_layout, tmem_layout
 from tilemodel.kernel.fragments.ownership import Ownership, everywhere
 from tilemodel.kernel.fragments.steps import (
     FinalizeStep,
@@ -44,7 +44,7 @@ class Program:
         self.fixed: Layouts = {
             buffer.storage: annotated(layout) for buffer, layout in kernel.layouts.items() if buffer.scope == FRAGMENT
         }
-        self._registers: dict[Buffer, Digits] = {}
+        self._forced: dict[Buffer, Forced] = {}
         self._deciders: list[tuple[Gemm | Copy | LoopStep, int]] = []
         inside: set[Statement] = set()
         for statement, threads in runners.items():
@@ -143,11 +143,11 @@ class Program:
             self.fixed.setdefault(storage, None)
             return
         role = None if plan and plan.selected == "fma" else "accumulator" if operand == "c" else "operand"
-        layout = Ownership(forced.owners.digits, forced.owners.threads, gemm, role)
+        layout = Ownership(forced.digits, forced.threads, gemm, role)
         if storage not in self.fixed:
-            self.fixed[storage], self._registers[storage] = layout, forced.registers
+            self.fixed[storage], self._forced[storage] = layout, forced
         elif (earlier := self.fixed[storage]) and (
-            not earlier.digits or self._registers.get(storage, forced.registers) != forced.registers
+            not earlier.digits or self._forced.get(storage, forced).registers != forced.registers
         ):
             raise Clash(gemm, region.buffer, earlier, layout)
 

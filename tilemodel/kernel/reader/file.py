@@ -47,8 +47,7 @@ class Reading:
     @property
     def plain_arguments(self) -> dict[str, Any]:
         """The arguments that can be written down, in the form that `--set` takes."""
-        plain = {name: as_setting(value) for name, value in self.arguments.items()}
-        return {name: value for name, value in plain.items() if value is not MISSING}
+        return {name: plain for name, value in self.arguments.items() if (plain := as_setting(value)) is not MISSING}
 
     def with_changes(self, given: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
         """Return `given` with some parameters changed, however it spelled them."""

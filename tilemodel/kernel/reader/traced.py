@@ -21,7 +21,7 @@ from tilemodel.kernel.reader.python.operators import BINARY, condition, scalar, 
 from tilemodel.kernel.reader.python.statements import PlainCompiler, iterate
 from tilemodel.kernel.reader.python.values import Opaque, Scope, items, known
 from tilemodel.kernel.reader.run import checked
-from tilemodel.kernel.reader.tracer import Tracer, current
+from tilemodel.kernel.reader.tracer import current
 
 _IN_KERNEL_LOOP = "<in a kernel loop>"
 
@@ -61,18 +61,6 @@ def _vector_store(destination: Region, value: Any) -> Loop:
     stored = element(value) if isinstance(value, Region) else scalar(value)
     store = Store(destination.buffer, element(destination).indices, stored, current().run.line)
     return Loop(lane, 0, lanes, [store], "vectorized")
-
-
-def _evaluate(tracer: Tracer, value: Any) -> None:
-    """An operation counts only when it stands as a statement; a plain helper that drops one emits nothing."""
-    if isinstance(value, Statement):
-        tracer.emit(value)
-    elif type(value) is Op:
-        tracer.emit(Call(value.name, value.args))
-    elif isinstance(value, Frame):
-        raise Unknown("a frame that is entered without `with` or `for` is not modelled")
-    else:
-        known(value)
 
 
 class TracedCompiler(PlainCompiler):
@@ -164,7 +152,20 @@ class TracedCompiler(PlainCompiler):
 
     def Expr(self, node: ast.Expr) -> Execute:
         value = self.expression(node.value)
-        return lambda scope: _evaluate(current(), value(scope))
+
+        def evaluate(scope: Scope) -> None:
+            """An operation counts only when it stands as a statement; a plain helper that drops one emits nothing."""
+            tracer, result = current(), value(scope)
+            if isinstance(result, Statement):
+                tracer.emit(result)
+            elif type(result) is Op:
+                tracer.emit(Call(result.name, result.args))
+            elif isinstance(result, Frame):
+                raise Unknown("a frame that is entered without `with` or `for` is not modelled")
+            elif result is not None:
+                known(result)
+
+        return evaluate
 
     def If(self, node: ast.If) -> Execute:
         test, body, orelse = self.expression(node.test), self.block(node.body), self.block(node.orelse)
@@ -257,8 +258,8 @@ def declare(scope: Scope, name: str, annotation: Any) -> None:
     """Make `name` a parameter of the kernel, if `annotation` is the type of a tensor or of a run-time scalar."""
     if type(annotation) is Buffer and annotation.scope == GLOBAL:
         tracer = current()
-        scope[name] = tensor = Buffer(name, annotation.shape, annotation.dtype, GLOBAL, tracer.run.line)
-        tensor.strides = annotation.strides
+        tensor = Buffer(name, annotation.shape, annotation.dtype, GLOBAL, tracer.run.line, annotation.strides)
+        scope[name] = tensor
         tracer.tensors.append(tensor)
     elif isinstance(annotation, Opaque):
         scope[name] = annotation

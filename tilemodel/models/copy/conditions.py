@@ -248,7 +248,7 @@ NO_GAPS = Condition(
 CONTIGUOUS_BOX = Condition(
     "the tile's rows are known to be contiguous in the tensor",
     f"{LOWERING}:2073",
-    lambda copy: all(axis.stride == 1 for axis in copy.tensor.moving_axes[-1:]),
+    lambda copy: not (axes := copy.tensor.moving_axes) or axes[-1].stride == 1,
     "the tile's rows are not known to be contiguous in the tensor",
     "Declare the tensor with a last stride of 1.",
 )

@@ -122,9 +122,11 @@ class CopyFacts:
     tile: Region = field(init=False)  # the side in shared memory
 
     def __post_init__(self) -> None:
-        self.is_load = self.source.scope == "global" and self.destination.scope == "shared"
-        self.is_store = self.source.scope == "shared" and self.destination.scope == "global"
-        self.tensor, self.tile = self.side("global"), self.side("shared")
+        source, destination = self.source, self.destination
+        self.is_load = source.scope == "global" and destination.scope == "shared"
+        self.is_store = source.scope == "shared" and destination.scope == "global"
+        self.tensor = source if source.scope == "global" else destination
+        self.tile = source if source.scope == "shared" else destination
 
     def side(self, scope: Scope) -> Region:
         """The side that is in `scope`; the destination if the source is not."""

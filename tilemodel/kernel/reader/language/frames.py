@@ -67,7 +67,9 @@ def _extent(value: Any) -> Index:
 
 def _one_or_all(values: Any) -> Any:
     """What the user's names get. The simplifier replaces a variable that has only one value."""
-    fixed = [value.low if type(value) is Var and value.low == value.high is not None else value for value in values]
+    fixed = []
+    for value in values:
+        fixed.append(value.low if type(value) is Var and value.low == value.high is not None else value)
     return fixed[0] if len(fixed) == 1 else fixed
 
 

@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import Any
 
 from tilemodel.kernel.buffers import VARIABLE, Buffer, Region
-from tilemodel.kernel.expressions import Expr, Load, Var
+from tilemodel.kernel.expressions import Affine, Expr, Load, Var
 from tilemodel.kernel.operations import Rejected
 from tilemodel.kernel.reader.failures import Unknown
 from tilemodel.kernel.reader.python import text
@@ -18,6 +18,7 @@ from tilemodel.kernel.reader.python.values import MISSING, Namespace, Opaque, it
 from tilemodel.kernel.reader.run import checked, reserve, spend, weigh
 
 _SIMPLE_INDICES = frozenset({int, Var})
+_SLICE_ENDS = _SIMPLE_INDICES | {Affine, type(None)}
 Getter = Callable[[Any], Any]
 
 
@@ -141,7 +142,9 @@ def _axis(key: Any) -> Any:
         return index(key)
     if key.step is not None:
         raise Rejected("a slice of a buffer cannot have a step")
-    return slice(None if key.start is None else index(key.start), None if key.stop is None else index(key.stop))
+    if type(key.start) in _SLICE_ENDS and type(key.stop) in _SLICE_ENDS:
+        return key
+    return slice(*(None if end is None else index(end) for end in (key.start, key.stop)))
 
 
 def subscript_buffer(buffer: Buffer, key: Any) -> Load | Region:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Sequence
-from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from tilemodel.kernel.buffers import Buffer
@@ -14,7 +13,7 @@ from tilemodel.kernel.reader.python.classes import Super
 from tilemodel.kernel.reader.python.functions import YIELDED, Evaluate
 from tilemodel.kernel.reader.python.operators import BINARY, UNARY, truth
 from tilemodel.kernel.reader.python.text import concatenate, formatted
-from tilemodel.kernel.reader.python.values import Namespace, Opaque, Scope, items, iterator, known
+from tilemodel.kernel.reader.python.values import Namespace, Opaque, Scope, finder, items, iterator, known
 from tilemodel.kernel.reader.run import MAX_INTEGER_BITS, RUN, spend, weigh
 
 if TYPE_CHECKING:
@@ -22,6 +21,7 @@ if TYPE_CHECKING:
 
 Assign = Callable[[Scope, Any], None]
 FIRST_ARGUMENT, OWN_CLASS = "<first argument>", "<class>"  # for super()
+_EVERYTHING = slice(None)
 
 
 def unreadable(what: str) -> Callable[..., Any]:
@@ -57,7 +57,7 @@ class ExpressionCompiler:
         return unreadable("this kind of constant") if isinstance(value, bytes | complex) else lambda scope: value
 
     def Name(self, node: ast.Name) -> Evaluate:
-        return itemgetter(node.id)
+        return finder(node.id)
 
     def Attribute(self, node: ast.Attribute) -> Evaluate:
         owner, name = self.expression(node.value), node.attr
@@ -80,6 +80,8 @@ class ExpressionCompiler:
         return item
 
     def Slice(self, node: ast.Slice) -> Evaluate:
+        if not (node.lower or node.upper or node.step):
+            return lambda scope: _EVERYTHING
         start, stop, step = map(self.expression, (node.lower, node.upper, node.step))
         return lambda scope: slice(start(scope), stop(scope), step(scope))
 

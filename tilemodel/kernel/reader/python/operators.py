@@ -19,7 +19,8 @@ from tilemodel.kernel.reader.run import check_bits, checked, reserve, weigh
 
 Operator = Callable[[Any, Any], Any]
 _SEQUENCES = (str, tuple, list)
-_OPERANDS = frozenset({int, float, Var, Affine, Op, Load})
+_NUMBERS = frozenset({int, float})
+_OPERANDS = _NUMBERS | {Var, Affine, Op, Load}
 _SMALL = 2**62
 
 
@@ -63,12 +64,9 @@ def _arithmetic(name: str, on_constants: Operator, on_small_integers: Operator |
         if type(left) is int and type(right) is int:
             if on_small_integers and -_SMALL < left < _SMALL and -_SMALL < right < _SMALL:
                 return on_small_integers(left, right)
-        elif (
-            is_arithmetic
-            and (isinstance(left, Expr) or isinstance(right, Expr))
-            and type(left) in _OPERANDS
-            and type(right) in _OPERANDS
-        ):
+        elif is_arithmetic and type(left) in _OPERANDS and type(right) in _OPERANDS:
+            if type(left) in _NUMBERS and type(right) in _NUMBERS:
+                return on_constants(left, right)  # one is a float, so the result cannot grow
             return checked(binary(name, left, right))  # the common case of `symbolic`, without its conversions
         elif isinstance(left, Opaque) or isinstance(right, Opaque):
             return first_opaque((left, right))

@@ -39,10 +39,20 @@ class Scope(dict[str, Any]):
         self.cells: dict[str, Load] = {}
 
     def __missing__(self, name: str) -> Any:
-        scope = self.parent
-        while type(scope) is Scope and name not in scope:
+        return self.parent[name]
+
+
+def finder(name: str) -> Callable[[Scope], Any]:
+    """Return `lambda scope: scope[name]`, without the cost of a call to `__missing__` at each level."""
+
+    def find(scope: Any) -> Any:
+        while type(scope) is Scope:
+            if (value := scope.get(name, MISSING)) is not MISSING:
+                return value
             scope = scope.parent
         return scope[name]
+
+    return find
 
 
 class Namespace:
