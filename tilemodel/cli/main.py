@@ -7,6 +7,7 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
 from itertools import islice
 from types import ModuleType
@@ -15,7 +16,6 @@ from typing import NoReturn
 from tilemodel import __version__
 from tilemodel.core.errors import InputError, nearest, unknown_name
 from tilemodel.core.report import EXIT_BAD_INPUT, Record, printable
-from tilemodel.hardware import get_device
 
 JSON_FORMAT = 1
 COMMANDS = {
@@ -32,6 +32,7 @@ COMMANDS = {
 _EXIT_STATUSES = "exit status: 0 fine; 1 refused, too big or miscompiled; 2 bad input; 3 unknown"
 _JSON_PIECES_AT_ONCE = 50_000
 _EXIT_INTERRUPTED = 130
+_PIPE_COLUMNS = 80
 
 
 class _Parser(argparse.ArgumentParser):
@@ -43,13 +44,21 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(message)
 
 
+def _help_columns() -> int:
+    """Left to find this itself, argparse imports shutil and three compressors on every run."""
+    try:
+        return (os.get_terminal_size().columns or _PIPE_COLUMNS) - 2
+    except OSError:
+        return _PIPE_COLUMNS - 2
+
+
 def _parser(prog: str, description: str, epilog: str) -> _Parser:
     # Abbreviations are off so that adding a flag can never break a script that shortened another.
     return _Parser(
         prog=prog,
         description=description,
         epilog=f"{epilog}\n\n{_EXIT_STATUSES}",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
+        formatter_class=partial(argparse.RawDescriptionHelpFormatter, width=_help_columns()),
         allow_abbrev=False,
     )
 
@@ -105,6 +114,8 @@ def _print_json(data: object) -> None:
 
 def _device_notes(args: argparse.Namespace) -> list[str]:
     """How each ambiguous device name on the command line was read."""
+    from tilemodel.hardware import get_device
+
     given = getattr(args, "device", None) or []
     return [note for name in ([given] if isinstance(given, str) else given) if (note := get_device(name).note)]
 

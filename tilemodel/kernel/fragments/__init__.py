@@ -22,7 +22,7 @@ from tilemodel.models.versions import Version
 REGISTER_BITS = 32
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Fragments:
     """`scratch` lists the hidden shared buffers of each statement. `unknown` says why that list may be short."""
 

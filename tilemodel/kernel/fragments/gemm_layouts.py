@@ -14,7 +14,7 @@ ROW, COLUMN = 0, 1  # for A and B, the "columns" run along K
 _TMEM_LANES = 128
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Forced:
     """`digits` send an element to one of `threads`. `scale` is the place of a step along each axis."""
 
@@ -33,8 +33,10 @@ class Forced:
         return joined(digits)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class _Tiling:
+    """How the rows and columns of an operand are spread over threads, and over a thread's registers."""
+
     threads: list[tuple[int, int, int, int]]  # axis, place, extent, stride
     registers: list[tuple[int, int, int]]  # axis, place, extent; the fastest first
 

@@ -46,8 +46,11 @@ class Program:
         }
         self._forced: dict[Buffer, Forced] = {}
         self._deciders: list[tuple[Gemm | Copy | LoopStep, int]] = []
+        self._followers: list[Reduce | Fill] = []
         inside: set[Statement] = set()
         for statement, threads in runners.items():
+            if type(statement) is Reduce or type(statement) is Fill:
+                self._followers.append(statement)
             if statement in inside:
                 continue
             if type(statement) is Parallel:
@@ -72,7 +75,7 @@ class Program:
 
     def check_reductions_and_fills(self, layouts: Layouts) -> None:
         """Raises a `Failure` over a fragment that one of these cannot use. Neither chooses a layout itself."""
-        for statement in self.runners:
+        for statement in self._followers:
             if type(statement) is Reduce and statement.source.buffer.scope == FRAGMENT:
                 ranks = len(statement.source.buffer.shape), len(statement.destination.buffer.shape)
                 if ranks[0] == ranks[1] > 1 and not self.version.reduces_to_same_rank:

@@ -15,7 +15,7 @@ _HELD = (FRAGMENT, REDUCER)  # once finalised, a reducer is read like any fragme
 _ANY_INDEX = Var("i", "parallel")
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Use:
     """A loop's access to one fragment. `access` sends an iteration to an element; it is None if digits cannot."""
 
@@ -31,7 +31,7 @@ class Use:
         return all_constant(self.indices)
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class LoopStep:
     """A `T.Parallel` nest, or a copy as one. `iterations` is 0 if that is not known until run time."""
 
@@ -45,7 +45,7 @@ class LoopStep:
     second_use: Use | None = None  # a fragment's use with other indices than its first
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class ReduceStep:
     """A reduction between fragments. `reduced` sends a step along the axis into the source; `kept` omits the axis."""
 
@@ -57,7 +57,7 @@ class ReduceStep:
     kept: Digits
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class FinalizeStep:
     """`T.finalize_reducer`. In its older, in-place form the destination is the reducer itself."""
 

@@ -23,7 +23,7 @@ from tilemodel.kernel.lowering.tree import Guard, Node, Phase, descend, trip_cou
 Scratch = Mapping[Statement, Sequence[Buffer]]
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Touch:
     """One step. `depth` counts the loops of several statements that it is, or is inside, once it is lowered."""
 
@@ -106,7 +106,7 @@ class _Clock:
             elif node.body and (self.is_aggressive or self._runs_once(node)):
                 yield from self.touches((*node.body, *node.orelse), phase, depth + self._is_deep(node))
             else:
-                scratch = self._scratch(node)
+                scratch = self._scratch(node) if self.scratch else []
                 if scratch and type(statement) is Gemm:  # its operands are staged by a simple loop of their own
                     yield Touch(node, phase, scratch, depth)
                 if buffers := [tile for tile in node.tiles if tile.scope == SHARED] + scratch:
@@ -156,8 +156,6 @@ class _Clock:
         return node
 
     def _scratch(self, node: Node) -> list[Buffer]:
-        if not self.scratch:
-            return []
         return [_own_copy(buffer) for inner in descend((node,)) for buffer in self.scratch.get(inner.statement, ())]
 
     def _is_deep(self, node: Node) -> bool:

@@ -22,7 +22,7 @@ from tilemodel.kernel.lowering.tree import (
 )
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Slot:
     """A statement of the loop's body and its place in the schedule. In step i, stage s works on iteration i - s."""
 

@@ -42,7 +42,7 @@ def private_uses(nodes: Sequence[Node], with_lets: bool) -> Private:
     return found.union(*map(lets_used, nodes)) if with_lets else found
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Split:
     """The kernel around one loop, as it is divided. `shared` collects what runs before it on every thread."""
 

@@ -78,6 +78,8 @@ class CopyDecision(Decision):
 
 @dataclass(frozen=True)
 class GemmDecision(Decision):
+    """A GEMM. `shape` is its M, N and K."""
+
     instruction: str
     shape: tuple[int, int, int]
     warp_partition: tuple[int, int] | None

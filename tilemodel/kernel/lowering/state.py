@@ -21,7 +21,7 @@ from tilemodel.models.versions import Version
 Kind = TypeVar("Kind", bound=Statement)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Lowering:
     """A pass that would stop the compiler notes it here and carries on, so that the report still says what it can."""
 

@@ -18,7 +18,7 @@ _MOST_UNROLLED_STATEMENTS = 2048
 _MOST_SPLIT_NODES = 24  # each min or max doubles the cases
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Phase(Statement):
     """A label on statements that a pass has moved. It is no scope: they stay neighbours of those around it."""
 
@@ -26,7 +26,7 @@ class Phase(Statement):
     line: int = 0
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Guard(Statement):
     """A condition that a pass has put around statements."""
 

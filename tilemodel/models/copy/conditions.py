@@ -20,7 +20,7 @@ TMEM_LANES = 128
 Wording = str | Callable[[CopyFacts], str]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Condition:
     """`text` states it. `failure` and `fix` are worded only when someone asks why it does not hold."""
 

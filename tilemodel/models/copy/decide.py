@@ -14,7 +14,7 @@ Tested = tuple[Condition, bool]
 Note = Callable[[Tested], None] | None
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Route:
     """One way to an instruction. It is tried if `asks` holds, and taken if all that it `needs` holds as well.
 
@@ -89,7 +89,7 @@ _ASSERTED = (c.FIXED_SHAPE, c.NO_GAPS, c.DESCRIBABLE, c.KEEPS_PLANNED_WIDTH, c.A
 _NO_SUBSTITUTE = frozenset({"tma_copy", "async_copy", "producer", "tmem_load", "tmem_store"})
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Decision:
     """What became of a copy. `selected` is None if selection itself refused it."""
 

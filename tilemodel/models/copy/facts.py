@@ -25,7 +25,7 @@ def divisor_of(size: Size) -> int:
     return size if isinstance(size, int) else size.multiple_of
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Axis:
     """One axis of a region, in elements: `extent` of the buffer's `size` are copied, from `start` on."""
 
@@ -51,7 +51,7 @@ class Layout(StrEnum):
     MMA = "mma"  # fragment: the 8x8 blocks of an mma or wgmma operand or accumulator
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Region:
     """One side of a copy. A buffer with several versions has a leading axis of extent 1 for them."""
 
@@ -104,7 +104,7 @@ class Pipeline(StrEnum):
     MARKED = "marked"  # the copy carries that mark, whether or not it could be
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class CopyFacts:
     """One copy. `threads` are those that run it."""
 
