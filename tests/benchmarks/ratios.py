@@ -68,8 +68,8 @@ def another_configuration(take_turns=False):
 
 def cold_process():
     run = partial(subprocess.run, cwd=ROOT, check=True, capture_output=True)
-    for block_n, stages in product((32, 64, 128), (1, 2)):
-        settings = {"block_n": block_n, "stages": stages}
+    for block_n, stages, head_dim in product((32, 64, 128), (1, 2), (64, 128)):
+        settings = {"block_n": block_n, "stages": stages, "head_dim": head_dim}
         ours = [ROOT / ".venv/bin/tilemodel", "explain", kernel_files.ORACLE / ATTENTION, "--target", "sm_90a"]
         ours += [f"--set={name}={value}" for name, value in settings.items()]
         real = [sys.executable, "-c", COLD_LOWERING, json.dumps(attention_case(settings))]

@@ -12,6 +12,7 @@ from tests.oracle.adapters.gemm import arguments
 from tilemodel import list_tcgen05_atoms, lower_gemm, run_gemm_scenarios
 from tilemodel.core.errors import InputError
 from tilemodel.hardware.dtypes import DTYPES
+from tilemodel.models.gemm import selection
 
 HOPPER = {"target": "sm_90a", "trans_b": True}
 TMEM = {"target": "sm_100a", "c_scope": "tmem"}
@@ -234,3 +235,9 @@ def test_the_command_gives_the_calls_answer(command):
     assert command(*tile, "--target", "sm_100a", "--c-scope", "tmem", "--no-mbar").status == 1
     assert command(*tile, "--atoms", "--disable-2cta", "--json").json["atoms"][0]["form"] == "plain"
     assert "passed" in command("gemm", "--self-test").out
+
+
+def test_a_family_tests_the_target_first_and_only_once():
+    families = [value for value in vars(selection).values() if isinstance(value, selection.Family)]
+    places = {place for family in families for place, rule in enumerate(family.conditions) if rule.fields == "target"}
+    assert places == {0}

@@ -47,9 +47,9 @@ class _Parser(argparse.ArgumentParser):
 def _help_columns() -> int:
     """Left to find this itself, argparse imports shutil and three compressors on every run."""
     try:
-        return (os.get_terminal_size().columns or _PIPE_COLUMNS) - 2
-    except OSError:
-        return _PIPE_COLUMNS - 2
+        return int(os.environ.get("COLUMNS") or os.get_terminal_size().columns) or _PIPE_COLUMNS
+    except (OSError, ValueError):
+        return _PIPE_COLUMNS
 
 
 def _parser(prog: str, description: str, epilog: str) -> _Parser:
@@ -58,7 +58,7 @@ def _parser(prog: str, description: str, epilog: str) -> _Parser:
         prog=prog,
         description=description,
         epilog=f"{epilog}\n\n{_EXIT_STATUSES}",
-        formatter_class=partial(argparse.RawDescriptionHelpFormatter, width=_help_columns()),
+        formatter_class=partial(argparse.RawDescriptionHelpFormatter, width=_help_columns() - 2),
         allow_abbrev=False,
     )
 

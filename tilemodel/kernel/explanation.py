@@ -143,7 +143,7 @@ def _stopped(name: str, finding: Finding, where: Destination) -> KernelReport:
 
 
 class KernelFile:
-    """A kernel file, parsed once, so that each further configuration costs about a millisecond.
+    """A kernel file, parsed once, so that each further configuration costs a millisecond or two.
 
     Give its `path`, or its `text`. Only a file that has a path can import the modules beside it.
     """

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.kernel.sources import kernel_source, line_of
 from tests.oracle import corpus
 from tests.oracle.adapters.kernels import ORACLE, parsed
 from tests.oracle.recipes import source_of
@@ -99,3 +100,23 @@ def test_a_refusal_that_an_unread_line_could_avert_is_only_unknown():
     report = KernelFile(text=source).explain(device="RTX 4090", advice=False).kernel
     assert report.status == "unknown"
     assert {"unresolved", "runtime-trip-count"} <= {finding.code for finding in report.findings}
+
+
+def test_findings_on_one_line_come_in_the_order_of_its_operands():
+    source = kernel_source(
+        """
+        acc = T.alloc_fragment((64, 64), "float32")
+        left = T.alloc_shared((64, 64), "float16")
+        right = T.alloc_shared((64, 64), "float16")
+        T.clear(acc)
+        for stages in (3, 2):
+            for k in T.Pipelined(4, num_stages=stages):
+                T.copy(A[k * 64, 0], left)
+                T.copy(A[k * 64, 0], right)
+                T.gemm(left, right, acc)
+        """
+    )
+    kept = [KernelFile(text=source).explain(target="sm_80").kernel for _ in range(20)]  # each has buffers elsewhere
+    for report in kept:
+        at_gemm = [f for f in report.findings if f.code == "versions-overrun" and f.line == line_of(source, "T.gemm")]
+        assert [finding.message.split()[0] for finding in at_gemm] == ["left", "right"]

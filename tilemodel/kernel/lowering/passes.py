@@ -88,7 +88,7 @@ def _run(state: Lowering, device: Device | None, registers: int | None) -> Kerne
     kernel = state.kernel
     check_kernel(state)
     nodes = specialize(tree.build(kernel.body), state)
-    if state.every(If) or any(loop.options for loop in state.every(Loop)):
+    if state.every(If) or any(loop.options for loop in state.every(Loop)):  # else there is nothing to split or unroll
         nodes = tree.normalize(nodes)
     nodes = pipeline_loops(nodes, state)
     state.plans = plan_gemms(state)
