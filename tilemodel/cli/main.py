@@ -2,7 +2,6 @@
 
 import argparse
 import gc
-import json
 import os
 import re
 import sys
@@ -106,6 +105,8 @@ def _run(name: str, arguments: Sequence[str]) -> int:
 
 def _print_json(data: object) -> None:
     """A part at a time: all the pieces of a long answer at once would take several times its size."""
+    import json
+
     pieces = json.JSONEncoder(indent=2).iterencode(data)
     while part := "".join(islice(pieces, _JSON_PIECES_AT_ONCE)):
         sys.stdout.write(part)

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 EXIT_FINE, EXIT_REFUSED, EXIT_BAD_INPUT, EXIT_UNKNOWN = range(4)
 
-_MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|$~&#{}]|(?<!\w)_|_(?!\w)")
+_MARKDOWN_SYNTAX = r"[\\`*\[\]<>|$~&#{}]|(?<!\w)_|_(?!\w)"
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _QUANTITY = re.compile(r"[-+?]?[\d,.]+( ?(B|KiB|MiB|%|x|us|ms))?|-?")
 
@@ -20,7 +20,7 @@ def printable(text: object) -> str:
 
 
 def escape_markdown(text: object) -> str:
-    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", printable(text))
+    return re.sub(_MARKDOWN_SYNTAX, r"\\\g<0>", printable(text))
 
 
 def format_cell(value: object) -> str:

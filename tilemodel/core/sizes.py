@@ -10,18 +10,18 @@ MIB = 1024 * KIB
 MAX_SIZE = 2**31
 MAX_AXES = 8
 
-_WHOLE_NUMBER = re.compile(r"([+-]?(?:\d{1,3}(?:[,_ \xa0\u202f]\d{3}){1,9}|\d{1,30}))(?:[.,]0{1,2})?", re.ASCII)
-_SCIENTIFIC = re.compile(r"\d\.(\d{1,30})[eE]\+?(\d{1,2})", re.ASCII)
-_BYTE_COUNT = re.compile(r"([\d,_]{1,30}(?:\.\d{1,12})?)\s*(?:([km])(?:i?b)?|b|bytes?)?", re.ASCII | re.IGNORECASE)
+_WHOLE_NUMBER = r"(?a)([+-]?(?:\d{1,3}(?:[,_ \xa0\u202f]\d{3}){1,9}|\d{1,30}))(?:[.,]0{1,2})?"
+_SCIENTIFIC = r"(?a)\d\.(\d{1,30})[eE]\+?(\d{1,2})"
+_BYTE_COUNT = r"(?ai)([\d,_]{1,30}(?:\.\d{1,12})?)\s*(?:([km])(?:i?b)?|b|bytes?)?"
 _UNIT_BYTES = {"": 1, "k": KIB, "m": MIB}
 
 
 def _whole_number(value: object) -> int | None:
     if isinstance(value, str):
-        if match := _WHOLE_NUMBER.fullmatch(value.strip()):
+        if match := re.fullmatch(_WHOLE_NUMBER, value.strip()):
             return int("".join(match[1].replace(",", "").split()))
         # numpy saves 4096 as 4.096000e+03. A spreadsheet's 2.87E+04 has lost digits, so it is no whole number.
-        match = _SCIENTIFIC.fullmatch(value.strip())
+        match = re.fullmatch(_SCIENTIFIC, value.strip())
         return _whole_number(float(match[0])) if match and len(match[1]) >= int(match[2]) else None
     if isinstance(value, float):
         return int(value) if value.is_integer() else None
@@ -52,7 +52,7 @@ def parse_bytes(value: object, name: str = "byte count", minimum: int = 1) -> in
     """A byte count given as 232448, "232,448", "227KiB" or "227 KB". KB means KiB, as vendors use it."""
     if not isinstance(value, str):
         return parse_size(value, name, minimum)
-    if match := _BYTE_COUNT.fullmatch(value.strip()):
+    if match := re.fullmatch(_BYTE_COUNT, value.strip()):
         digits, _, decimals = match[1].partition(".")
         if (whole := _whole_number(digits)) is not None:
             scaled = int(f"{whole}{decimals}") * _UNIT_BYTES[(match[2] or "").lower()]

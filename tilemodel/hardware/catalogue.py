@@ -1,6 +1,5 @@
 """The one table of devices (catalogue.json), and finding a device or a target by the name that a user types."""
 
-import json
 import os
 import re
 from dataclasses import replace
@@ -12,8 +11,8 @@ from tilemodel.hardware.descriptions import from_description, load_device
 from tilemodel.hardware.devices import Device, DeviceList, Gpu, Npu
 from tilemodel.hardware.targets import ASCEND, CUDA_TARGETS, Target, find_cuda_target
 
-_BRAND_WORDS = re.compile(r"nvidia|geforce|tesla|huawei|/")
-_AMD_NAME = re.compile(r"gfx\d|amd|radeon|instinct|hip|rocm|mi\d\d|[cr]dna|rx\d{4}")
+_BRAND_WORDS = r"nvidia|geforce|tesla|huawei|/"
+_AMD_NAME = r"gfx\d|amd|radeon|instinct|hip|rocm|mi\d\d|[cr]dna|rx\d{4}"
 
 _TARGETS_OF_FAMILY = {
     **dict.fromkeys(("cuda", "auto"), "sm_80, sm_90a or sm_100a"),
@@ -27,12 +26,14 @@ _TARGETS_OF_FAMILY = {
 
 
 def _key(name: str) -> str:
-    return _BRAND_WORDS.sub("", fold(name))
+    return re.sub(_BRAND_WORDS, "", fold(name))
 
 
 @cache
 def _catalogue() -> dict[str, Device]:
     """Devices by every whole name that means them. Never by prefix: an H20 is not an H200."""
+    import json
+
     with open(os.path.join(os.path.dirname(__file__), "catalogue.json"), encoding="utf-8") as file:
         descriptions = json.load(file)
     by_key: dict[str, Device] = {}
@@ -50,7 +51,7 @@ def list_devices() -> DeviceList:
 
 
 def _refuse_amd(name: object) -> None:
-    if _AMD_NAME.match(fold(str(name))):
+    if re.match(_AMD_NAME, fold(str(name))):
         raise InputError(f"{quoted(name)}: AMD is not modelled; choose an NVIDIA or Ascend part, such as H100")
 
 

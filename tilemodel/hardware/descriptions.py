@@ -1,6 +1,5 @@
 """Device descriptions, format 1: the catalogue and users' own files share this one reader."""
 
-import json
 from collections.abc import Mapping
 
 from tilemodel.core.errors import InputError, choose, fold, quoted, unknown_name
@@ -56,6 +55,8 @@ def from_description(description: object) -> Device:
 
 
 def load_device(path: PathLike) -> Device:
+    import json
+
     text = read_text(path, _MAX_FILE_BYTES)
     try:
         return from_description(json.loads(text, object_pairs_hook=_without_repeats))

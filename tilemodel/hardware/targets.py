@@ -72,12 +72,12 @@ CUDA_TARGETS = {
     if sm >= first_sm
 }
 
-_CUDA_SPELLING = re.compile(r"(?:cuda\s*-{1,2}arch[= ]\s*)?(?:sm|cc|compute)?[\s_-]*(\d{1,2})[._]?(\d)([af]?)")
+_CUDA_SPELLING = r"(?:cuda\s*-{1,2}arch[= ]\s*)?(?:sm|cc|compute)?[\s_-]*(\d{1,2})[._]?(\d)([af]?)"
 
 
 def find_cuda_target(spelling: str) -> Target | None:
     """The target that "sm_90a", "SM120", "SM 12.0", "9.0" or "cuda -arch=sm_90" names, if there is one."""
-    match = _CUDA_SPELLING.fullmatch(spelling.strip().casefold())
+    match = re.fullmatch(_CUDA_SPELLING, spelling.strip().casefold())
     return CUDA_TARGETS.get(f"sm_{match[1]}{match[2]}{match[3]}") if match else None
 
 

@@ -17,7 +17,6 @@ from tilemodel.kernel.examples import EXAMPLES
 from tilemodel.kernel.ir import Kernel
 from tilemodel.kernel.lowering import KernelReport, lower_kernel
 from tilemodel.kernel.reader import MAX_SOURCE_BYTES, Machine, Reading, SourceFile
-from tilemodel.kernel.suggestions import suggest, suggestion_table, tunable
 from tilemodel.models.versions import DEFAULT_VERSION, Version, get_version
 
 _DEFAULT_TARGET = "sm_90a"
@@ -75,9 +74,12 @@ class Explanation(Record):
 def _with_suggestions(kernel: KernelReport) -> Report:
     """What to change comes straight after what is wrong, before the details."""
     report = kernel.report()
-    words = [block for block in report.blocks if isinstance(block, str)]
-    details = [block for block in report.blocks if not isinstance(block, str)]
-    return Report(report.title, [*words, suggestion_table(kernel.suggestions), *details])
+    blocks: list[str | Table | Report] = [block for block in report.blocks if isinstance(block, str)]
+    if kernel.suggestions:
+        from tilemodel.kernel.suggestions import suggestion_table
+
+        blocks.append(suggestion_table(kernel.suggestions))
+    return Report(report.title, [*blocks, *(block for block in report.blocks if not isinstance(block, str))])
 
 
 class Destination(NamedTuple):
@@ -189,6 +191,8 @@ class KernelFile:
     def _advised(
         self, reports: list[KernelReport], reading: Reading, given: Mapping[str, Any], where: Destination
     ) -> list[KernelReport]:
+        from tilemodel.kernel.suggestions import suggest, tunable
+
         def attempt(changes: dict[str, Any]) -> list[KernelReport]:
             try:
                 changed = self._source.read(reading.name, reading.with_changes(given, changes), where.machine)

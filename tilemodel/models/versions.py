@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from tilemodel.core.errors import unknown_name
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Version:
     """One TileLang release, as the behaviours that set it apart."""
 

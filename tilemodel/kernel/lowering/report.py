@@ -53,7 +53,7 @@ class Step:
     phase: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False, repr=False, eq=False)
 class Decision:
     """What the compiler decided about one line. The reason is put into words only when it is asked for."""
 

@@ -10,8 +10,8 @@ from tilemodel.kernel.reader.failures import Unknown
 from tilemodel.kernel.reader.python.values import Opaque, items
 from tilemodel.kernel.reader.run import reserve, weigh
 
-_PLAIN_FIELD = re.compile(r"\{\{|\}\}|\{(\w*)(?:![rs])?(?::([^{}]*))?\}|[{}]")
-_PERCENT_FIELD = re.compile(r"%[^a-zA-Z%]*")
+_PLAIN_FIELD = r"\{\{|\}\}|\{(\w*)(?:![rs])?(?::([^{}]*))?\}|[{}]"
+_PERCENT_FIELD = r"%[^a-zA-Z%]*"
 
 
 def formatted(value: Any, spec: str = "", convert: Any = None) -> str:
@@ -39,7 +39,7 @@ def percent(template: str, values: Any) -> str:
     """Return `template % values`."""
     if "*" in template or isinstance(values, dict):
         raise Unknown("this form of %-formatting is not modelled")
-    _reserve_widths(" ".join(_PERCENT_FIELD.findall(template)))
+    _reserve_widths(" ".join(re.findall(_PERCENT_FIELD, template)))
     return formatted(template % weigh(values))
 
 
@@ -55,7 +55,7 @@ def str_format(template: str, /, *args: Any, **kwargs: Any) -> str:
         name = match[1] or str(next(positions))
         return formatted(args[int(name)] if name.isdigit() else kwargs[name], match[2] or "")
 
-    return _PLAIN_FIELD.sub(fill, weigh(template))
+    return re.sub(_PLAIN_FIELD, fill, weigh(template))
 
 
 def str_replace(text: str, old: str, new: str, limit: int = -1) -> str:
