@@ -55,21 +55,24 @@ def lowering_seconds(settings):
         return seconds(lower)
 
 
+def attention_settings(heads):
+    return [
+        {"block_m": block_m, "block_n": block_n, "stages": stages, "head_dim": head_dim, "heads": heads}
+        for block_m, block_n, stages, head_dim in product((64, 128), (32, 64), (1, 2, 3), (64, 128))
+    ]
+
+
 def another_configuration(take_turns=False):
     """Each side goes down the whole list, as prune and an autotuner do. Taking turns empties the processor's caches."""
     explain = partial(tm.KernelFile(kernel_files.ORACLE / ATTENTION).explain, target="sm_90a")
-    configurations = [
-        {"block_m": block_m, "block_n": block_n, "stages": stages, "head_dim": head_dim, "heads": 8 + take_turns}
-        for block_m, block_n, stages, head_dim in product((64, 128), (32, 64), (1, 2, 3), (64, 128))
-    ]
+    configurations = attention_settings(heads=8 + take_turns)
     ours = (seconds(partial(explain, settings=settings)) for settings in configurations)
     return zip(ours if take_turns else list(ours), map(lowering_seconds, configurations), strict=True)
 
 
 def cold_process():
     run = partial(subprocess.run, cwd=ROOT, check=True, capture_output=True)
-    for block_n, stages, head_dim in product((32, 64, 128), (1, 2), (64, 128)):
-        settings = {"block_n": block_n, "stages": stages, "head_dim": head_dim}
+    for settings in attention_settings(heads=16):
         ours = [ROOT / ".venv/bin/tilemodel", "explain", kernel_files.ORACLE / ATTENTION, "--target", "sm_90a"]
         ours += [f"--set={name}={value}" for name, value in settings.items()]
         real = [sys.executable, "-c", COLD_LOWERING, json.dumps(attention_case(settings))]
