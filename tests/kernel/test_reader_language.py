@@ -190,3 +190,13 @@ def test_unknown_pass_configs_are_not_taken_for_none():
 def test_a_failure_that_follows_from_an_unknown_is_not_a_refusal():
     body = TILE + "for k in T.serial(other.count):\n    T.gemm(tile[0:k, :], tile, tile)"
     assert "Unresolved" in kinds(kernel_of(body, top="import other"))
+
+
+def test_running_a_compiled_kernel_leaves_the_values_beside_it_known():
+    caller = "def main():\n    count, result = 4, make()()\n    assert count == 3\n    return make()\n"
+    assert read(kernel_source() + caller, "main").failure.code == "kernel-raises"
+
+
+def test_an_argument_of_im2col_that_is_given_twice_is_not_read():
+    assert kinds(kernel_of(TILE + "T.im2col(A, tile, 0, 0, 3, 1, 1, 1)")) == ["Copy"]
+    assert kinds(kernel_of(TILE + "T.im2col(A, tile, 0, 0, 3, 1, 1, 1, pad=1)")) == ["Unresolved"]

@@ -80,10 +80,8 @@ def element_count(extents: tuple[Index, ...]) -> int:
 
 def flat_places(variables: tuple[Var, ...], extents: tuple[Index, ...]) -> dict[Var, Digit]:
     """Return where each variable lies in their row-major flat index."""
-    places, place, axis = {}, 1, len(extents)
-    for variable in variables[::-1]:
-        axis -= 1
-        extent = extents[axis]
+    places, place = {}, 1
+    for variable, extent in zip(reversed(variables), reversed(extents), strict=True):
         size = extent if isinstance(extent, int) else 1
         places[variable] = (place, size, 1)
         place *= size
@@ -157,8 +155,7 @@ def loop_step(statement: Parallel | Copy, threads: int) -> LoopStep | None:
 def access_of(use: Use, variables: dict[Var, Digit]) -> Digits | None:
     """Return the map from the flat index of `variables` to the element, or None if it has no form as digits."""
     offset: Index = 0
-    for axis, size in enumerate(use.buffer.shape):
-        index = use.indices[axis]
+    for index, size in zip(use.indices, use.buffer.shape, strict=True):
         if type(size) is not int:
             return None
         offset = offset * size + index if type(offset) is not int or offset else index

@@ -48,17 +48,20 @@ class ThreadBinding(LoopFrame):
         self.variable = variable
 
 
-def _nest(statements: list[Statement], value: Any, tracer: Tracer, fill: Fill) -> None:
+def _nest(tracer: Tracer, statements: list[Statement], value: Any, fill: Fill) -> None:
     """Emit each statement inside the one before it, and fill the last."""
     first, rest = statements[0], statements[1:]
-    if type(first) is Loop and not tracer.launch and bounds(first.extent)[1] <= 0:
-        return  # a loop on the host that never runs launches nothing
     tracer.emit(first)
-    tracer.inside(first.bodies[0], (lambda value: _nest(rest, value, tracer, fill)) if rest else fill, value)
+    tracer.inside(first.bodies[0], partial(_nest, tracer, rest, fill=fill) if rest else fill, value)
 
 
 def _loop(statements: list[Statement], value: Any) -> LoopFrame:
-    return LoopFrame(lambda tracer, fill: _nest(statements, value, tracer, fill))
+    def enter(tracer: Tracer, fill: Fill) -> None:
+        first = statements[0]
+        if tracer.launch or not (isinstance(first, Loop) and bounds(first.extent)[1] <= 0):
+            _nest(tracer, statements, value, fill)  # else a loop on the host never runs, and launches nothing
+
+    return LoopFrame(enter)
 
 
 def _extent(value: Any) -> Index:
@@ -191,7 +194,7 @@ def _thread_binding(start: Any, stop: Any = None, thread: Any = None, **_: Any) 
 
 def block(name: str, *args: Any, **options: Any) -> Frame:
     statement = Block(name, tuple(options_of(dict(enumerate(args))).values()), [], options_of(options))  # type: ignore[arg-type]
-    return Frame(lambda tracer, fill: _nest([statement], Var("", "runtime", 0), tracer, fill))
+    return Frame(lambda tracer, fill: _nest(tracer, [statement], Var("", "runtime", 0), fill))
 
 
 def _if(condition: Any) -> Frame:

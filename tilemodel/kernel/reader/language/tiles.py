@@ -43,7 +43,7 @@ def unpaired_copy(kind: str, src: Any, dst: Any, annotations: Any = None, **keyw
 
 
 def _im2col(img: Any, col: Any, *args: Any, **keywords: Any) -> Copy:
-    return unpaired_copy("im2col", img, col, **by_name(_IM2COL_ARGUMENTS, args, keywords))
+    return unpaired_copy("im2col", img, col, **dict(zip(_IM2COL_ARGUMENTS, args, strict=False)), **keywords)
 
 
 def _policy(value: Any) -> str:

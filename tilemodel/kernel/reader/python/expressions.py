@@ -212,7 +212,7 @@ class ExpressionCompiler:
 
         def call(scope: Scope) -> Any:
             function = callee(scope)
-            if type(function) is Opaque:
+            if isinstance(function, Opaque):
                 function = _unknown_function(function)
             if not has_keywords:
                 return function(*arguments(scope))
