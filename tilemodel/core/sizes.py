@@ -1,7 +1,8 @@
 """Sizes, shapes and byte counts: reading them as people type them, and the integer sums on them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from tilemodel.core.errors import InputError, quoted
 
@@ -83,6 +84,14 @@ def ceil_div(numerator: int, denominator: int) -> int:
 
 def round_up(value: int, multiple: int) -> int:
     return -(-value // multiple) * multiple
+
+
+def packed_strides(shape: Sequence[Any]) -> tuple[Any, ...]:
+    """The elements between neighbours along each axis, when rows have no gaps. A side may be symbolic."""
+    strides: tuple[Any, ...] = (1,) if shape else ()
+    for size in shape[:0:-1]:
+        strides = (strides[0] * size, *strides)
+    return strides
 
 
 def prime_factors(number: int) -> list[int]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tilemodel.core.errors import unknown_name
+from tilemodel.core.sizes import ceil_div
 
 Kind = Literal["float", "int", "uint", "bool"]
 
@@ -18,7 +19,7 @@ class DType:
 
     def bytes_for(self, elements: int) -> int:
         """The bytes that `elements` take when packed, as sub-byte types are."""
-        return (elements * self.bits + 7) // 8
+        return ceil_div(elements * self.bits, 8)
 
     @property
     def is_fp8(self) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
+from tilemodel.core.sizes import packed_strides
 from tilemodel.kernel.expressions import Index, Load, Var
 
 GLOBAL = "global"
@@ -134,13 +135,6 @@ def product(extents: tuple[Index, ...]) -> Index:
     for extent in extents:
         count = count * extent
     return count
-
-
-def packed_strides(shape: tuple[Index, ...]) -> tuple[Index, ...]:
-    strides: tuple[Index, ...] = (1,) if shape else ()
-    for size in shape[:0:-1]:
-        strides = (strides[0] * size, *strides)
-    return strides
 
 
 def element_region(load: Load) -> Region:

@@ -217,7 +217,7 @@ class KernelFile:
 def checked_settings(settings: Any) -> Mapping[str, Any]:
     if settings is None:
         return {}
-    if not isinstance(settings, (dict, Mapping)) or not all(isinstance(name, str) for name in settings):
+    if not isinstance(settings, Mapping) or not all(isinstance(name, str) for name in settings):
         raise InputError(f"settings map names to values, as in {{'block_M': 128}}; {quoted(settings)} does not")
     return settings
 

@@ -28,17 +28,11 @@ def joined(digits: Sequence[Digit]) -> Digits:
     if len(digits) == 1:
         return (digits[0],) if digits[0][1] > 1 else ()
     result: list[Digit] = []
-    next_place = next_stride = None  # of a digit that would continue the last one
-    for digit in sorted(digits):
-        place, extent, stride = digit
-        if place == next_place and stride == next_stride:
-            first_place, length, first_stride = result[-1]
-            result[-1] = (first_place, length * extent, first_stride)
+    for place, extent, stride in sorted(digits):
+        if result and result[-1][0] * result[-1][1] == place and result[-1][2] * result[-1][1] == stride:
+            result[-1] = (result[-1][0], result[-1][1] * extent, result[-1][2])
         elif extent > 1:
-            result.append(digit)
-        else:
-            continue
-        next_place, next_stride = place * extent, stride * extent
+            result.append((place, extent, stride))
     return tuple(result)
 
 

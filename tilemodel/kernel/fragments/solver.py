@@ -152,7 +152,7 @@ def solve(program: Program) -> Solution:
     finals = frozenset([step.destination for step in program.steps if type(step) is FinalizeStep])
     solution = Solution(program, program.fixed.copy(), reserved=finals)
     solution.spread(program.steps, free=False)
-    if finals or len(solution.loops) < list(map(type, program.steps)).count(LoopStep):
+    if finals or any(type(step) is LoopStep and step not in solution.loops for step in program.steps):
         for group in _groups(program):
             solution = _search(solution, group)
     program.check_reductions_and_fills(solution.fragments)

@@ -90,9 +90,9 @@ def flat_places(variables: tuple[Var, ...], extents: tuple[Index, ...]) -> dict[
 
 def reduce_step(statement: Statement, source: Buffer, destination: Buffer, dim: int, threads: int) -> ReduceStep:
     below, length = element_count(source.shape[dim + 1 :]), element_count(source.shape[dim : dim + 1])
-    above = element_count(source.shape[:dim])
-    kept = ((1, below, 1),) * (below > 1) + ((below * length, above, below),) * (above > 1)
-    return ReduceStep(statement, source, destination, threads, ((1, length, below),), kept)
+    kept = [(1, below, 1), (below * length, element_count(source.shape[:dim]), below)]
+    reduced = ((1, length, below),)
+    return ReduceStep(statement, source, destination, threads, reduced, tuple(digit for digit in kept if digit[1] > 1))
 
 
 def _whole_copy_step(copy: Copy, threads: int) -> LoopStep | None:
@@ -173,10 +173,9 @@ def elements_of(statement: Statement) -> list[tuple[Buffer, tuple[Index, ...], b
     else:
         found, values = [], statement._operands()[2]
     for value in values:
-        if isinstance(value, Expr):
-            for access in value.accesses:
-                if type(access) is Load:
-                    found.append((access.buffer, access.indices, False))
+        for access in accesses(value):
+            if type(access) is Load:
+                found.append((access.buffer, access.indices, False))
     return found
 
 

@@ -231,10 +231,9 @@ def _divide(loop: Loop, roles: dict[Node, Role], prelude: list[Node], state: Low
     reason = f"The load at line {loads[0].line} can use TMA, so {state.producer_threads} more threads do the loading"
     why_many = f": as many as compute, since line {by_threads[0].line} loads without TMA" if by_threads else ""
     state.decide_loop(loop, "warp-specialized", f"{reason}{why_many}.")
-    staying = [node for node in consumers if node not in moved] if moved else consumers
+    staying = [node for node in consumers if node not in moved]
     _check_registers_stay_private(helpers + moved, staying, state)
-    if state.every(Let):
-        _check_lets_reach_producer(loads + helpers + moved, consumers, prefixes, state)
+    _check_lets_reach_producer(loads + helpers + moved, consumers, prefixes, state)
     wait = [Node(Guard(loop.line))] * (pairs > 1)
     producer = helpers + [node for early, load in zip(prefixes, loads, strict=True) for node in (*wait, *early, load)]
     return producer, staying

@@ -54,8 +54,7 @@ def _visit(nodes: Sequence[Node], versions: Versions, state: Lowering, *, is_pip
             state.refuse("specialization-crash", message, f"Use a T.serial loop, {_UNSPECIALIZED}.", node.line)
         elif versions and not is_pipelined:
             _check_escape(node, versions, state)
-        # Inside a pipeline, only another loop matters.
-        if node.below and (not is_inside or len(state.every(Loop)) > 1 or state.every(While)):
+        if node.below:
             _visit((*node.body, *node.orelse), versions, state, is_pipelined=is_inside)
 
 

@@ -188,8 +188,7 @@ class Entry:
             # The decorator's settings win over the body's, and a configuration's own over both.
             layers = (own_pass_configs, *reversed(self.pass_configs), self.settings.given.get("pass_configs"))
             for layer in layers:
-                if layer is not None:
-                    tracer.pass_configs |= pass_configs(layer)
+                tracer.pass_configs |= pass_configs(layer)
         except Unknown as failure:
             tracer.unresolved(f"the pass configs are not known: {describe(failure)}")
         self.settings.unused.pop("pass_configs", None)

@@ -7,7 +7,7 @@ from tilemodel.models.copy import conditions as c
 from tilemodel.models.copy import tma, vectors, wording
 from tilemodel.models.copy.conditions import Condition, Wording
 from tilemodel.models.copy.decide import NORMAL, REFUSED, Decision, Tested, decide_copy, select
-from tilemodel.models.copy.facts import NO_HINTS, CopyFacts, Pipeline
+from tilemodel.models.copy.facts import CopyFacts, Pipeline
 
 # For each route: how it starts a sentence about success, and what it is called in one about failure.
 _ROUTE_WORDS = {
@@ -134,6 +134,4 @@ def findings_for(decision: Decision, line: int | None = None) -> tuple[Finding, 
         return (Finding("error", code, reason_for(decision), say(decision.obstacle.fix, decision.facts), line),)
     losses = _losses(decision, line) if decision.obstacle or decision.passed_over else ()
     hazards = _tma_hazards(decision, line) if decision.instruction.startswith("Bulk") else ()
-    if decision.facts.hints == NO_HINTS:
-        return (*losses, *hazards)
     return (*losses, *hazards, *_ignored_hints(decision, line))

@@ -3,11 +3,11 @@
 from typing import Literal, cast, get_args
 
 from tilemodel.core.errors import InputError, choose, quoted
-from tilemodel.core.sizes import format_shape, parse_shape, parse_size, round_up
+from tilemodel.core.sizes import format_shape, packed_strides, parse_shape, parse_size, round_up
 from tilemodel.models.arguments import read_scope
 from tilemodel.models.copy.conditions import PREFERENCES
 from tilemodel.models.copy.facts import Scope
-from tilemodel.models.copy.setting import Setting, packed_strides
+from tilemodel.models.copy.setting import Setting
 
 Shape = tuple[int, ...]
 Call = Literal["copy", "tma_copy", "async_copy"]

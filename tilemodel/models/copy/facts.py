@@ -125,8 +125,7 @@ class CopyFacts:
         source, destination = self.source, self.destination
         self.is_load = source.scope == "global" and destination.scope == "shared"
         self.is_store = source.scope == "shared" and destination.scope == "global"
-        self.tensor = source if source.scope == "global" else destination
-        self.tile = source if source.scope == "shared" else destination
+        self.tensor, self.tile = self.side("global"), self.side("shared")
 
     def side(self, scope: Scope) -> Region:
         """The side that is in `scope`; the destination if the source is not."""

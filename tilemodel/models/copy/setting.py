@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from math import gcd, prod
+from math import gcd
 from typing import NamedTuple
 
+from tilemodel.core.sizes import packed_strides
 from tilemodel.hardware.dtypes import DType, get_dtype
 from tilemodel.hardware.targets import Target
 from tilemodel.models.copy import tma
@@ -46,10 +47,6 @@ class Setting(NamedTuple):
     def gemm_scope(self) -> Scope:
         """The side that a GEMM uses: it produces what leaves a fragment or tensor memory, and reads any other tile."""
         return self.src if self.src in ("fragment", "tmem") or self.dst == "global" else self.dst
-
-
-def packed_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple(prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
 def _plan(setting: Setting, n: int, k: int, dtypes: tuple[DType, DType, DType], a_scope: str, c_scope: str) -> GemmPlan:

@@ -8,7 +8,7 @@ from math import prod
 from typing import Any
 
 from tilemodel.hardware.targets import MAX_THREADS_PER_BLOCK
-from tilemodel.kernel.analysis import all_constant, bounds
+from tilemodel.kernel.analysis import bounds
 from tilemodel.kernel.arithmetic import binary, ceildiv, floordiv, floormod
 from tilemodel.kernel.buffers import product
 from tilemodel.kernel.expressions import Expr, Index, Var
@@ -149,7 +149,7 @@ def _pipelined(
 
 
 def _parallel(*extents: Any, annotations: Any = None, **options: Any) -> LoopFrame:
-    counts = sizes(extents if all_constant(extents) else [*map(_extent, extents)])
+    counts = sizes([*map(_extent, extents)])
     variables = tuple([counter("", "parallel", count) for count in counts])
     if not variables:
         raise Rejected("T.Parallel needs at least one extent")

@@ -6,10 +6,10 @@ import re
 from functools import partial
 from typing import Any
 
-from tilemodel.core.sizes import MAX_SIZE
+from tilemodel.core.sizes import MAX_SIZE, packed_strides
 from tilemodel.kernel import buffers
 from tilemodel.kernel.analysis import all_constant
-from tilemodel.kernel.buffers import GLOBAL, Buffer, Region, element_bits, packed_strides, product
+from tilemodel.kernel.buffers import GLOBAL, Buffer, Region, element_bits, product
 from tilemodel.kernel.expressions import Expr, Index, Load, Pointer, Var
 from tilemodel.kernel.ir import Store
 from tilemodel.kernel.operations import Rejected, as_region
@@ -44,14 +44,6 @@ def sizes(shape: Any) -> tuple[Index, ...]:
     return tuple(extents) if all_constant(extents) else tuple(map(index, extents))
 
 
-def by_name(names: tuple[str, ...], args: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
-    """Return a call's arguments, the positional ones under `names`."""
-    given = {}
-    for place, value in enumerate(args[: len(names)]):
-        given[names[place]] = value
-    return given | keywords
-
-
 def _text(value: Any) -> str:
     if not isinstance(value, str):
         raise Unknown(f"{kind_of(known(value))} is used where a string is needed")
@@ -66,7 +58,7 @@ class TensorType:
         self.scope = scope
 
     def __call__(self, shape: Any, *args: Any, **kwargs: Any) -> Buffer:
-        given = by_name(("strides", "dtype") if self.strided else ("dtype", "data"), args, kwargs)
+        given = dict(zip(("strides", "dtype") if self.strided else ("dtype", "data"), args, strict=False)) | kwargs
         tracer = RUN.get().tracer
         if tracer and isinstance(shape, (tuple, list)) and not all_constant(shape):
             shape = [tracer.stand_in(extent) for extent in shape[: _MAX_AXES + 1]]
@@ -102,8 +94,7 @@ POINTER = _PointerType()
 
 def allocate(shape: Any, dtype: Any, scope: Any, options: dict[str, Any] | None = None) -> Buffer:
     tracer = current()
-    buffer = Buffer("buffer", sizes(shape), dtype_name(dtype), _text(scope), tracer.run.line)
-    buffer.options = options
+    buffer = Buffer("buffer", sizes(shape), dtype_name(dtype), _text(scope), tracer.run.line, options=options)
     for extent in buffer.shape:
         if type(extent) is int and not 0 <= extent <= MAX_SIZE and scope != GLOBAL:
             raise Unknown(f"a buffer with a side of {extent if abs(extent) < 2**64 else 'that size'} is not modelled")

@@ -11,7 +11,7 @@ from tilemodel.kernel.expressions import Load, Op
 from tilemodel.kernel.ir import Atomic, Call, Copy, Fill, Gemm, Reduce, Statement, Store
 from tilemodel.kernel.operations import REDUCTIONS, Rejected, as_region, check_gemm, paired_regions
 from tilemodel.kernel.reader.failures import Unknown
-from tilemodel.kernel.reader.language.memory import allocate, by_name, pointer, tile
+from tilemodel.kernel.reader.language.memory import allocate, pointer, tile
 from tilemodel.kernel.reader.language.options import options_of, whole
 from tilemodel.kernel.reader.python.classes import Class
 from tilemodel.kernel.reader.python.operators import scalar
@@ -60,7 +60,7 @@ def _gemm(kind: str, positional: tuple[str, ...], /, *args: Any, annotations: An
     if kind == "gemm" and (gone := keywords.keys() & {"wg_wait", "k_pack"}):
         fix = "Leave it out. To wait by hand, use T.wgmma_gemm and T.wait_wgmma."
         raise Rejected(f"T.gemm no longer takes {min(gone)}", fix)
-    given = by_name(positional, args, keywords)
+    given = dict(zip(positional, args, strict=False)) | keywords
     a, b, c = region(given.pop("A_sparse", None) or given.pop("A")), region(given.pop("B")), region(given.pop("C"))
     transposed = bool(given.pop("transpose_A", False)), bool(given.pop("transpose_B", False))
     policy, clear = _policy(given.pop("policy", 0)), scalar(given.pop("clear_accum", False))
@@ -111,10 +111,10 @@ def _reduce(
 def reductions(**fixed: Any) -> dict[str, Any]:
     named: dict[str, Any] = {f"reduce_{kind}": partial(_reduce, kind, **fixed) for kind in REDUCTIONS}
 
-    def of_type(buffer: Any, out: Any, reduce_type: str, *args: Any, **keywords: Any) -> None:
+    def by_name(buffer: Any, out: Any, reduce_type: str, *args: Any, **keywords: Any) -> None:
         named[f"reduce_{known(reduce_type)}"](buffer, out, *args, **keywords)
 
-    return {"reduce": of_type, **named}
+    return {"reduce": by_name, **named}
 
 
 def _scan(kind: str, src: Any, dst: Any = None, dim: Any = 0, reverse: Any = False, annotations: Any = None) -> Any:

@@ -6,9 +6,8 @@ import ast
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from tilemodel.kernel.buffers import Buffer
 from tilemodel.kernel.reader.failures import TooMuch, Unknown, describe
-from tilemodel.kernel.reader.python.attributes import get_attribute, get_item, subscript_buffer
+from tilemodel.kernel.reader.python.attributes import get_attribute, get_item
 from tilemodel.kernel.reader.python.classes import Super
 from tilemodel.kernel.reader.python.functions import YIELDED, Evaluate
 from tilemodel.kernel.reader.python.operators import BINARY, UNARY, truth
@@ -72,12 +71,7 @@ class ExpressionCompiler:
 
     def Subscript(self, node: ast.Subscript) -> Evaluate:
         owner, key = self.expression(node.value), self.expression(node.slice)
-
-        def item(scope: Scope) -> Any:
-            value = owner(scope)
-            return (subscript_buffer if type(value) is Buffer else get_item)(value, key(scope))
-
-        return item
+        return lambda scope: get_item(owner(scope), key(scope))
 
     def Slice(self, node: ast.Slice) -> Evaluate:
         if not (node.lower or node.upper or node.step):
