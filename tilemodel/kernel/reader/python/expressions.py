@@ -30,6 +30,13 @@ def unreadable(what: str) -> Callable[..., Any]:
     return fail
 
 
+def _spelling(node: ast.AST) -> tuple[str, ...]:
+    """The parts of a name or a dotted name; nothing for any other expression."""
+    if type(node) is ast.Attribute and type(node.value) is ast.Name:
+        return node.value.id, node.attr
+    return (node.id,) if type(node) is ast.Name else ()
+
+
 class ExpressionCompiler:
     """One method for each kind of node, named as the node is. `nodes` counts them, to price what is compiled."""
 
@@ -37,13 +44,16 @@ class ExpressionCompiler:
         self.module = module
         self.nodes = 0
         self.yields = False
+        self._compiled: dict[tuple[str, ...], Evaluate] = {}
 
     def expression(self, node: ast.AST | None) -> Evaluate:
         if node is None:
             return lambda scope: None
         self.nodes += 1
         kind = type(node).__name__
-        return getattr(self, kind)(node) if hasattr(self, kind) else unreadable(f"a {kind} expression")
+        compiled = getattr(self, kind)(node) if hasattr(self, kind) else unreadable(f"a {kind} expression")
+        # Every `i` and `T.copy` shares one closure, so a kernel's closures take less of the processor's cache.
+        return self._compiled.setdefault(key, compiled) if (key := _spelling(node)) else compiled
 
     def target(self, node: ast.expr) -> Assign:
         """Compile the left side of an assignment as Python means it."""
@@ -202,20 +212,22 @@ class ExpressionCompiler:
         callee, arguments = self.expression(node.func), self._elements(node.args)
         named = [(keyword.arg, self._keyword(keyword)) for keyword in node.keywords if keyword.arg]
         spread = [(None, self.expression(keyword.value)) for keyword in node.keywords if not keyword.arg]
-        more, has_keywords = self._entries(spread), bool(node.keywords)
+        more = self._entries(spread)
 
         def call(scope: Scope) -> Any:
             function = callee(scope)
+            return (_unknown_function(function) if isinstance(function, Opaque) else function)(*arguments(scope))
+
+        def call_with_keywords(scope: Scope) -> Any:
+            function = callee(scope)
             if isinstance(function, Opaque):
                 function = _unknown_function(function)
-            if not has_keywords:
-                return function(*arguments(scope))
             args, keywords = arguments(scope), more(scope) if spread else {}
             for name, value in named:
                 keywords[name] = value(scope)
             return function(*args, **keywords)
 
-        return call
+        return call_with_keywords if node.keywords else call
 
     def _keyword(self, keyword: ast.keyword) -> Evaluate:
         """An option that cannot be worked out, such as an autotuner's list, matters only if it is used."""
