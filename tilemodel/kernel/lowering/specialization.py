@@ -144,8 +144,7 @@ def _is_movable(node: Node, state: Lowering) -> bool:
     """Whether a statement that comes before the first use of a loaded tile may go to the producer as well."""
     if _is_plain_load(node, state):
         return True
-    scopes = {region.buffer.scope for region in node.reads}
-    has_work = GLOBAL in scopes
+    has_work = False
     for inner in (node, *node.below):
         if type(store := inner.statement) is Store:
             if not store.buffer.is_shared:
@@ -155,7 +154,7 @@ def _is_movable(node: Node, state: Lowering) -> bool:
             if call.name == "sync_grid":
                 return False
             has_work |= call.name == "sync_threads"
-    return has_work and scopes.isdisjoint(_ON_CHIP + BARRIERS)
+    return (has_work or node.reads_scope(GLOBAL)) and not node.reads_scope(*_ON_CHIP, *BARRIERS)
 
 
 def _users(filler: Node, consumers: list[Node]) -> tuple[list[int], list[int]]:

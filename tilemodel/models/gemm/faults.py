@@ -20,7 +20,7 @@ _TEMPLATES = {
 
 
 def _is_plain_mma(plan: GemmPlan) -> bool:
-    return plan.selected == "mma" and not (plan.refusal or plan.request.block_scaled or plan.request.on_volta)
+    return plan.instruction == "mma" and not plan.request.block_scaled and not plan.request.on_volta
 
 
 def shortens_mma(plan: GemmPlan) -> bool:

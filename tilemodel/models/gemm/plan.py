@@ -39,7 +39,7 @@ class GemmPlan(NamedTuple):
 
     @property
     def dropped_columns(self) -> int:
-        return 0 if self.refusal or self.atom is None else self.request.n - self.covered_columns
+        return 0 if self.refusal else self.request.n - self.covered_columns
 
     @property
     def ignores_pair(self) -> bool:

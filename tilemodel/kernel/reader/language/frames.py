@@ -96,7 +96,7 @@ def launch(dialect: str, *blocks: Any, threads: Any = None, prelude: Any = None,
             raise TooMuch(f"the function launches more than {MAX_LAUNCHES} kernels")
         body: list[Statement] = []
         block = tuple([counter("", "block", extent) for extent in grid])
-        thread = tuple(map(counter, ("tx", "ty", "tz"), ("thread",) * 3, extents))
+        thread = tuple([counter(f"t{axis}", "thread", extent) for axis, extent in zip("xyz", extents, strict=False)])
         tracer.launch = Kernel(tracer.name, body, [], tracer.tensors, grid, extents, block, thread, {}, {}, given)  # type: ignore[arg-type]
         tracer.launch.dialect, tracer.launch.line = dialect, tracer.run.line
         tracer.kernels.append(tracer.launch)
