@@ -35,6 +35,7 @@ class Globals(Scope):
 
     def __init__(self, names: dict[str, Any]) -> None:
         super().__init__(BUILTINS, names)
+        self.__missing__ = self._imported_or_built_in
         self.pending: dict[str, Callable[[], Any]] = {}
         self.starred: list[Callable[[], Any]] = []
 
@@ -52,7 +53,7 @@ class Globals(Scope):
         finally:
             self.starred = sources
 
-    def __missing__(self, name: str) -> Any:
+    def _imported_or_built_in(self, name: str, /) -> Any:
         value = self.find(name)
         if value is MISSING:
             value = BUILTINS.get(name, MISSING)

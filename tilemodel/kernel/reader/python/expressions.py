@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from tilemodel.kernel.reader.failures import TooMuch, Unknown, describe
@@ -12,7 +13,7 @@ from tilemodel.kernel.reader.python.classes import Super
 from tilemodel.kernel.reader.python.functions import YIELDED, Evaluate
 from tilemodel.kernel.reader.python.operators import BINARY, UNARY, truth
 from tilemodel.kernel.reader.python.text import concatenate, formatted
-from tilemodel.kernel.reader.python.values import Namespace, Opaque, Scope, finder, items, iterator, known
+from tilemodel.kernel.reader.python.values import Namespace, Opaque, Scope, items, iterator, known
 from tilemodel.kernel.reader.run import MAX_INTEGER_BITS, RUN, spend, weigh
 
 if TYPE_CHECKING:
@@ -66,7 +67,7 @@ class ExpressionCompiler:
         return unreadable("this kind of constant") if isinstance(value, bytes | complex) else lambda scope: value
 
     def Name(self, node: ast.Name) -> Evaluate:
-        return finder(node.id)
+        return itemgetter(node.id)
 
     def Attribute(self, node: ast.Attribute) -> Evaluate:
         owner, name = self.expression(node.value), node.attr
@@ -98,6 +99,9 @@ class ExpressionCompiler:
                 for part, spreads in zip(parts, starred, strict=True)
                 for value in (items(part(scope)) if spreads else (part(scope),))
             )
+        names = [node.id for node in nodes if type(node) is ast.Name]
+        if len(names) == len(nodes) > 1:
+            return itemgetter(*names)
         match parts:  # most calls, shapes and indices are short, and a loop would cost more than they do
             case [only]:
                 return lambda scope: (only(scope),)

@@ -31,28 +31,13 @@ class Opaque:
 class Scope(dict[str, Any]):
     """One function's names, falling back on those around it. `cells` are the names that assignment stores through."""
 
-    __slots__ = ("cells", "parent")
+    __slots__ = ("__missing__", "cells", "parent")
 
     def __init__(self, parent: Mapping[str, Any], names: Mapping[str, Any] | tuple[()] = ()) -> None:
         self.update(names)
         self.parent = parent
+        self.__missing__ = parent.__getitem__  # not a method, so that a lookup climbs the scopes without leaving C
         self.cells: dict[str, Load] = {}
-
-    def __missing__(self, name: str) -> Any:
-        return self.parent[name]
-
-
-def finder(name: str) -> Callable[[Scope], Any]:
-    """Return `lambda scope: scope[name]`, without the cost of a call to `__missing__` at each level."""
-
-    def find(scope: Any) -> Any:
-        while type(scope) is Scope:
-            if (value := scope.get(name, MISSING)) is not MISSING:
-                return value
-            scope = scope.parent
-        return scope[name]
-
-    return find
 
 
 class Namespace:
