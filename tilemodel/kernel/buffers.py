@@ -46,11 +46,13 @@ class Buffer:
     storage: Buffer = field(init=False)  # the allocation that holds this buffer's elements
     is_shared: bool = field(init=False)
     bits: int = field(init=False)  # of one element
+    whole: Region = field(init=False)
 
     def __post_init__(self) -> None:
         self.storage = self.base or self
         self.is_shared = self.scope in (SHARED, STATIC_SHARED)
         self.bits = element_bits(self.dtype)
+        self.whole = Region(self, (0,) * len(self.shape), self.shape)
 
     @property
     def is_reducer(self) -> bool:
@@ -67,9 +69,6 @@ class Buffer:
     def element_strides(self) -> tuple[Index, ...]:
         """The elements between neighbours along each axis."""
         return self.strides or packed_strides(self.shape)
-
-    def whole(self) -> Region:
-        return Region(self, (0,) * len(self.shape), self.shape)
 
     def __getitem__(self, key: Index | slice | tuple[Index | slice, ...]) -> Load | Region:
         """Index as TileLang does: one element, or a region if any index is a slice."""
@@ -103,7 +102,8 @@ class Region:
 
     @property
     def is_whole(self) -> bool:
-        return self.extents == self.buffer.shape and self.starts.count(0) == len(self.starts)
+        whole = self.buffer.whole
+        return self is whole or (self.extents == whole.extents and self.starts == whole.starts)
 
     def __repr__(self) -> str:
         axes = (f"{start}:{start + extent}" for start, extent in zip(self.starts, self.extents, strict=True))

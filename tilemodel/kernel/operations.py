@@ -23,7 +23,7 @@ class Rejected(InputError):
 
 def as_region(tile: Tile) -> Region:
     if isinstance(tile, Buffer):
-        return tile.whole()
+        return tile.whole
     return tile if isinstance(tile, Region) else element_region(tile)
 
 
@@ -38,11 +38,11 @@ def counter(name: str, kind: str, extent: Index, start: Index = 0) -> Var:
 
 def paired_regions(source: Tile, destination: Tile) -> tuple[Region, Region]:
     """Return both sides of a copy. A side given as its first element takes its extents from the other."""
-    first, second = as_region(source), as_region(destination)
     if type(source) is Buffer and type(destination) is Buffer:
         if source.shape != destination.shape:
             raise Rejected(f"{source.name} has shape {source.shape}, but {destination.name} has {destination.shape}")
-        return first, second
+        return source.whole, destination.whole
+    first, second = as_region(source), as_region(destination)
     left: list[Index] = [1] * len(second.extents) if isinstance(source, Load) else list(first.extents)
     right: list[Index] = [1] * len(left) if isinstance(destination, Load) else list(second.extents)
     if len(left) - left.count(1) != len(right) - right.count(1):

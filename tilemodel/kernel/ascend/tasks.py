@@ -104,7 +104,7 @@ def program_of(kernel: Kernel, version: Version) -> Program:
         raise NotCovered("Two buffers have the same name")
     program = Program(
         title=f"The loop at line {outline.loop.line}",
-        allocations=[_allocation(buffer, on_chip(buffer.whole(), buffer.line), kernel) for buffer in buffers],
+        allocations=[_allocation(buffer, on_chip(buffer.whole, buffer.line), kernel) for buffer in buffers],
         loop=loop,
         num_stages=outline.loop.stages,
         epilogue=epilogue,

@@ -66,7 +66,7 @@ def vector_task(block: Block) -> Task:
     loop, stores = _loop(block)
     loads = [node for store in stores for node in subexpressions(store.value) if isinstance(node, Load)]
     accesses: list[Load | Store] = [*loads, *stores]
-    tiles = {access.buffer.name: on_chip(access.buffer.whole(), loop.line) for access in accesses}
+    tiles = {access.buffer.name: on_chip(access.buffer.whole, loop.line) for access in accesses}
     for access in accesses:
         tile = tiles[access.buffer.name]
         if tile.storage != "UB" or tile.shape != loop.extents or access.indices not in _element_indices(loop):

@@ -26,7 +26,7 @@ _GEMM_ARGUMENTS = ("transpose_A", "transpose_B", "policy", "clear_accum", "mbar"
 
 
 def region(value: Any) -> Region:
-    return value.whole() if type(value) is Buffer else as_region(tile(value))
+    return value.whole if type(value) is Buffer else as_region(tile(value))
 
 
 def _copy(kind: str, src: Any, dst: Any, *, annotations: Any = None, **keywords: Any) -> Statement:
@@ -71,7 +71,7 @@ def _gemm(kind: str, positional: tuple[str, ...], /, *args: Any, annotations: An
 def _staged(tile: Region, scope: str, suffix: str) -> Region:
     buffer = allocate(tile.extents, tile.buffer.dtype, scope)
     buffer.name = tile.buffer.name + suffix
-    return buffer.whole()
+    return buffer.whole
 
 
 def _reduce(
