@@ -200,3 +200,23 @@ def test_running_a_compiled_kernel_leaves_the_values_beside_it_known():
 def test_an_argument_of_im2col_that_is_given_twice_is_not_read():
     assert kinds(kernel_of(TILE + "T.im2col(A, tile, 0, 0, 3, 1, 1, 1)")) == ["Copy"]
     assert kinds(kernel_of(TILE + "T.im2col(A, tile, 0, 0, 3, 1, 1, 1, pad=1)")) == ["Unresolved"]
+
+
+HOST_GRID = """\
+import tilelang.language as T
+def make(rows, columns):
+    @T.prim_func
+    def kernel(A: T.Tensor((256, 64), "float16")):
+        for i, j in T.grid(rows, columns):
+            with T.Kernel(4, threads=64):
+                T.fill(A, 1)
+        with T.Kernel(4, threads=128):
+            T.clear(A)
+    return kernel
+"""
+
+
+@pytest.mark.parametrize(("rows", "columns", "threads"), [(2, 2, [64, 128]), (0, 2, [128]), (2, 0, [128])])
+def test_a_host_loop_with_any_empty_axis_launches_nothing(rows, columns, threads):
+    """The compiler's device module has just these kernels."""
+    assert [kernel.threads for kernel in read(HOST_GRID, "make", rows=rows, columns=columns).kernels] == threads

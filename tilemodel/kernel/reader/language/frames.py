@@ -57,8 +57,7 @@ def _nest(tracer: Tracer, statements: list[Statement], value: Any, fill: Fill) -
 
 def _loop(statements: list[Statement], value: Any) -> LoopFrame:
     def enter(tracer: Tracer, fill: Fill) -> None:
-        first = statements[0]
-        if tracer.launch or not (isinstance(first, Loop) and bounds(first.extent)[1] <= 0):
+        if tracer.launch or all(bounds(loop.extent)[1] > 0 for loop in statements if isinstance(loop, Loop)):
             _nest(tracer, statements, value, fill)  # else a loop on the host never runs, and launches nothing
 
     return LoopFrame(enter)
