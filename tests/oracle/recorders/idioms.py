@@ -2,7 +2,7 @@
 
 from tests.oracle.recorders.kernel_files import observe
 
-__all__ = ["observe", "sample"]
+__all__ = ["FIXED", "observe", "sample"]
 
 TARGETS = ["sm_90a"] * 5 + ["sm_100a", "sm_120", "sm_89"]
 EITHER = [False, True]
@@ -25,6 +25,10 @@ CHOICES = {
         "dtype": ["float32", "float16"],
     },
 }
+FIXED = [
+    {"file": "kernels/idioms/styles.py", "function": "unfinished", "args": {"holds": holds}, "target": "sm_90a"}
+    for holds in ("tile", "loops", "dead store", "store", "unused load", "barrier", "sync")
+]
 
 
 def sample(rng):

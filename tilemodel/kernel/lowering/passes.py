@@ -5,8 +5,9 @@ from __future__ import annotations
 from tilemodel.core.errors import InputError, quoted
 from tilemodel.core.sizes import MAX_SIZE, parse_size
 from tilemodel.hardware import Device, Target, get_device, get_target
+from tilemodel.kernel.buffers import TMEM
 from tilemodel.kernel.fragments import Fragments, infer_fragments
-from tilemodel.kernel.ir import If, Kernel, Loop
+from tilemodel.kernel.ir import If, Kernel, Loop, Parallel
 from tilemodel.kernel.lowering import limits, tree
 from tilemodel.kernel.lowering.checks import (
     check_extents,
@@ -84,10 +85,19 @@ def _infer_layouts(state: Lowering) -> Fragments:
     return fragments
 
 
+def _is_idle(kernel: Kernel, nodes: list[tree.Node]) -> bool:
+    """Whether the kernel holds only empty loops. Barriers and tensor memory are set up even if nothing uses them."""
+    if any(type(node.statement) not in (Loop, Parallel) for node in tree.descend(nodes)):
+        return False
+    return not kernel.annotations and all(buffer.scope not in (*tree.BARRIERS, TMEM) for buffer in kernel.buffers)
+
+
 def _run(state: Lowering, device: Device | None, registers: int | None) -> KernelReport:
     kernel = state.kernel
     check_kernel(state)
-    nodes = specialize(tree.build(kernel.body), state)
+    nodes = tree.build(kernel.body)
+    state.is_idle = _is_idle(kernel, nodes)
+    nodes = specialize(nodes, state)
     if state.every(If) or any(loop.options for loop in state.every(Loop)):  # else there is nothing to split or unroll
         nodes = tree.normalize(nodes)
     nodes = pipeline_loops(nodes, state)

@@ -49,6 +49,7 @@ class Lowering:
     findings: list[Finding] = field(default_factory=list)
     is_refused: bool = False
     is_unknown: bool = False
+    is_idle: bool = False  # nothing is left to run, so the threads are simplified away as well
     has_gaps: bool = False  # some statement is not understood at all
     _by_type: dict[type, list[Any]] = field(init=False)
 
@@ -71,7 +72,7 @@ class Lowering:
     @property
     def launch_threads(self) -> int:
         x, y, z = self.kernel.thread_extents
-        return (x + self.producer_threads) * y * z
+        return 1 if self.is_idle else (x + self.producer_threads) * y * z
 
     @property
     def has_cp_async(self) -> bool:

@@ -156,3 +156,26 @@ def per_thread(threads=128, lanes=4, test="compared", dtype="float32"):
                 T.atomic_max(Best[0], partial[tx])
 
     return kernel
+
+
+@tl.jit
+def unfinished(holds="tile"):
+    @T.prim_func
+    def kernel(X: T.Tensor((256,), "int32")):
+        with T.Kernel(4, threads=64):
+            T.alloc_shared((64,), "int32")
+            if holds == "loops":
+                for _i in T.serial(4):
+                    for _j in T.Parallel(64):
+                        pass
+            if holds in ("dead store", "store"):
+                for i in T.serial(4 if holds == "store" else 0):
+                    X[i] = 0
+            if holds == "unused load":
+                _first = X[0]
+            if holds == "barrier":
+                _ready = T.alloc_barrier(1)
+            if holds == "sync":
+                T.sync_threads()
+
+    return kernel
