@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from tilemodel.models.copy import conditions as c
 from tilemodel.models.copy.conditions import Condition
-from tilemodel.models.copy.facts import NO_HINTS, CopyFacts, Pipeline
+from tilemodel.models.copy.facts import CopyFacts, Pipeline
 
 NORMAL, REFUSED = "Normal", "refused"
 BULK = "Bulk"  # stands for the four TMA instructions until the direction and the form are known
@@ -66,8 +66,6 @@ ROUTES = (
     Route("tmem_store", "TMemStore", c.TO_TMEM, (c.HAS_TMEM,)),
     Route("plain", NORMAL, None),
 )
-_HINTED = (c.HAS_CLUSTER_MASK, c.IS_TMA_COPY, c.IS_ASYNC_COPY, c.PREFERS_TMA, c.PREFERS_CP_ASYNC)
-_ROUTES_WITHOUT_HINTS = tuple(route for route in ROUTES if route.asks not in _HINTED)
 
 _DESCRIPTOR = (c.FIXED_SHAPE, c.ENCODABLE_LAYOUT, c.NO_GAPS, c.SPLITS_INTO_BOXES, c.CONTIGUOUS_BOX, c.DESCRIBABLE)
 _MATRIX = (c.IN_BOUNDS, c.WHOLE_FRAGMENT, c.MMA_FRAGMENT, c.SIXTEEN_BITS, c.MATRIX_ROWS)
@@ -127,7 +125,7 @@ def specializes_loop(copy: CopyFacts) -> bool:
 def select(copy: CopyFacts, note: Note = None) -> Decision:
     """The first route that is taken, or that refuses. `note` is told of each condition as it is tested."""
     passed_over: list[tuple[Route, Condition]] = []
-    for route in _ROUTES_WITHOUT_HINTS if copy.hints is NO_HINTS and not note else ROUTES:
+    for route in ROUTES:
         if route.asks and (first_failure((route.asks,), copy, note) if note else not route.asks.holds(copy)):
             continue
         obstacle = first_failure(route.needs, copy, note)

@@ -86,8 +86,6 @@ def _fault(plan: GemmPlan) -> Problem | None:
     gemm = plan.request
     if plan.refusal:
         return Problem("error", plan.refusal.code, _refusal_message(plan, plan.refusal))
-    if plan.selected in ("wgmma", "fma"):  # what follows is about tcgen05 and mma
-        return None
     if plan.dropped_columns:
         lost = "any MMA" if plan.dropped_columns == gemm.n else f"MMAs for the last {plan.dropped_columns} columns of C"
         cause = f"{gemm.warps} warps do not divide N = {gemm.n}"
@@ -111,7 +109,8 @@ def _fault(plan: GemmPlan) -> Problem | None:
 
 def _missed_chance(plan: GemmPlan) -> Problem | None:
     gemm = plan.request
-    if plan.refusal or (native := native_family(gemm).instruction) == plan.selected:
+    native = native_family(gemm).instruction
+    if plan.refusal or native == plan.selected:
         return None
     code = "tensor-cores-missed" if native == "mma" else f"{native}-missed"
     # Leaving C in registers, or turning wgmma off, is a choice. The other ways of losing an instruction are accidents.
