@@ -13,7 +13,7 @@ ORACLE := .oracle/$(VERSION)
 export PATH := $(BIN):$(PATH)
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: help serve book lab test refresh oracle bench installed pins
+.PHONY: help serve book lab lint quick test refresh oracle bench installed pins
 
 help:
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -28,11 +28,16 @@ lab: .venv/ready ## open the notebooks in JupyterLab
 	"$(BIN)/jupyter" trust book/*.ipynb
 	"$(BIN)/jupyter" lab --ip=127.0.0.1 $(if $(PORT),--port $(PORT)) $(if $(filter 0,$(shell id -u)),--allow-root) book
 
-test: .venv/ready ## lint, types, layers, the book's build, pytest, and strict nbval on every notebook
+lint: .venv/ready ## ruff, mypy and import-linter
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check --quiet .
 	"$(BIN)/mypy" --strict
 	"$(BIN)/lint-imports"
+
+quick: lint ## lint, and the tests that need no browser, notebook kernel or build of the book
+	"$(BIN)/pytest" --quiet --numprocesses auto --ignore tests/browser --ignore tests/book
+
+test: lint ## lint, the book's build, every test, and strict nbval on every notebook
 	"$(BIN)/python" -m book.tools.build
 	"$(BIN)/pytest" --quiet
 	"$(BIN)/pytest" --quiet --nbval --nbval-current-env book/*.ipynb
@@ -57,11 +62,10 @@ pins: .venv/ready ## compile requirements.txt again from pyproject.toml
 	"$(BIN)/uv" pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \
 		--output-file requirements.txt pyproject.toml
 
-# A plain path starts faster than the import hook that is the default for an editable install.
 .venv/ready: requirements.txt pyproject.toml
 	test -x .venv/bin/python || $(PYTHON) -m venv .venv
 	"$(BIN)/pip" install --quiet --requirement requirements.txt
-	"$(BIN)/pip" install --quiet --no-deps --editable . --config-settings editable_mode=compat
+	"$(BIN)/pip" install --quiet --no-deps --editable .
 	"$(BIN)/python" -m compileall -q tilemodel
 	touch $@
 

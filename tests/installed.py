@@ -12,8 +12,8 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
+from tilemodel.api import examples
 from tilemodel.cli.main import COMMANDS
-from tilemodel.kernel import examples
 
 ROOT = Path(__file__).parents[1]
 # The files that the examples name.

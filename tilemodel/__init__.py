@@ -7,6 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from tilemodel.api.builder import KernelBuilder
+    from tilemodel.api.explanation import Explanation, KernelFile, explain
+    from tilemodel.api.suggestions import Suggestion
+    from tilemodel.backends.cuda import KernelReport, lower_kernel
     from tilemodel.core.errors import InputError
     from tilemodel.core.reasons import Check, Finding
     from tilemodel.hardware import (
@@ -23,11 +27,7 @@ if TYPE_CHECKING:
         get_target,
         list_devices,
     )
-    from tilemodel.kernel.builder import KernelBuilder
-    from tilemodel.kernel.explanation import Explanation, KernelFile, explain
-    from tilemodel.kernel.ir import Kernel
-    from tilemodel.kernel.lowering import KernelReport, lower_kernel
-    from tilemodel.kernel.suggestions import Suggestion
+    from tilemodel.ir.statements import Kernel
     from tilemodel.models.ascend import (
         AscendEnvelope,
         AscendSchedule,
@@ -144,9 +144,9 @@ _AREAS = (
     "models.copy.scenarios",
     "models.carver",
     "models.ascend",
-    "kernel.builder",
-    "kernel.explanation",
-    "kernel.suggestions",
+    "api.builder",
+    "api.explanation",
+    "api.suggestions",
     "tuning",
 )
 

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from tests.kernel.sources import KERNELS
+from tests.sources import KERNELS
 
 GEMM = KERNELS / "gemm.py"
 

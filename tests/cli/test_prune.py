@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from tests.kernel.sources import KERNELS
+from tests.sources import KERNELS
 from tilemodel.cli import progress
 
 GEMM = KERNELS / "gemm.py"

@@ -2,8 +2,8 @@
 
 import pytest
 
+from tilemodel.api.examples import GEMM
 from tilemodel.explorers.playground import EXPLORER
-from tilemodel.kernel.examples import GEMM
 
 
 def render(**settings):

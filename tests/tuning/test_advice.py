@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import tilemodel as tm
-from tilemodel.models.versions import DEFAULT_VERSION
+from tilemodel.hardware.versions import DEFAULT_VERSION
 from tilemodel.tuning import search
 from tilemodel.tuning.calibration import machine_for
 from tilemodel.tuning.estimate import estimate

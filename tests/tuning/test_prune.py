@@ -4,8 +4,8 @@ from itertools import product, repeat
 
 import pytest
 
-from tests.kernel.sources import KERNELS
 from tests.oracle import corpus
+from tests.sources import KERNELS
 from tilemodel.core.errors import InputError
 from tilemodel.tuning import estimate_time, prune
 

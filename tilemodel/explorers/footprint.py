@@ -2,14 +2,14 @@
 
 from typing import Any
 
+from tilemodel.api.builder import KernelBuilder
+from tilemodel.backends.cuda import KernelReport, lower_kernel
 from tilemodel.core.markup import Markup, join
 from tilemodel.core.sizes import format_bytes, format_shape
 from tilemodel.explorers import kit
 from tilemodel.explorers.kit import palette, svg
 from tilemodel.explorers.memory_map import memory_map
 from tilemodel.hardware import Gpu, get_gpu, list_devices
-from tilemodel.kernel.builder import KernelBuilder
-from tilemodel.kernel.lowering import KernelReport, lower_kernel
 from tilemodel.models.footprint import Tile, estimate_footprint
 from tilemodel.models.gemm.request import usual_accumulator
 

@@ -3,14 +3,14 @@
 from functools import cache
 from typing import Any
 
+from tilemodel.api.explanation import KernelFile
+from tilemodel.backends.cuda import KernelReport
 from tilemodel.core.markup import Markup, join
 from tilemodel.core.report import Table
 from tilemodel.explorers import kit
 from tilemodel.explorers.kit import Choice, Explorer, Slider, Toggle
 from tilemodel.explorers.memory_map import memory_map, verdict_html
-from tilemodel.kernel.explanation import KernelFile
-from tilemodel.kernel.lowering import KernelReport
-from tilemodel.models.versions import DEFAULT_VERSION, VERSIONS
+from tilemodel.hardware.versions import DEFAULT_VERSION, VERSIONS
 
 SOURCE = "example:attention"
 

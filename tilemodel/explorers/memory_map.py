@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, count, groupby
 
+from tilemodel.api.suggestions import suggestion_table
+from tilemodel.backends.report import KernelReport, PlacedBuffer, Step
 from tilemodel.core.markup import Markup, join, tag
 from tilemodel.core.sizes import KIB, format_bytes
 from tilemodel.explorers import kit
 from tilemodel.explorers.kit import palette, svg
-from tilemodel.kernel.lowering.report import KernelReport, PlacedBuffer, Step
-from tilemodel.kernel.suggestions import suggestion_table
 
 _LEFT, _RIGHT, _TOP, _HEIGHT = 46, svg.WIDTH - 2, 40, 200
 _BOTTOM = _TOP + _HEIGHT

@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
+from tilemodel.api import examples
+from tilemodel.api.explanation import KernelFile
+from tilemodel.backends.cuda import KernelReport
 from tilemodel.core.errors import InputError, quoted
 from tilemodel.core.markup import Markup, join, tag
 from tilemodel.explorers import kit
 from tilemodel.explorers.kit import Choice, Explorer, Text
 from tilemodel.explorers.memory_map import kernel_html
+from tilemodel.frontend.settings import parse_value
 from tilemodel.hardware import list_devices
-from tilemodel.kernel import examples
-from tilemodel.kernel.explanation import KernelFile
-from tilemodel.kernel.lowering import KernelReport
-from tilemodel.kernel.reader.settings import parse_value
-from tilemodel.models.versions import DEFAULT_VERSION, VERSIONS
+from tilemodel.hardware.versions import DEFAULT_VERSION, VERSIONS
 
 FILENAME = "my_kernel.py"
 _LINE_CHARACTERS = 160

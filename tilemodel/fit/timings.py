@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from tilemodel.core.errors import InputError, fold, quoted
 from tilemodel.core.files import PathLike
 from tilemodel.core.sizes import parse_size
+from tilemodel.formats.tables import read_sheet
 from tilemodel.tuning.shapes import is_problem_column, problem_in
-from tilemodel.tuning.tables import read_sheet
 from tilemodel.tuning.work import Config, Peaks, Problem, Work, count_work
 
 Floats = NDArray[np.float64]

@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
 
+from tilemodel.api.explanation import Destination, lower_reading, unused_settings
+from tilemodel.backends.cuda import KernelReport
 from tilemodel.core.errors import InputError, fold, quoted
 from tilemodel.core.sizes import format_bytes
-from tilemodel.kernel.explanation import Destination, lower_reading, unused_settings
-from tilemodel.kernel.ir import Kernel
-from tilemodel.kernel.lowering import KernelReport
-from tilemodel.kernel.reader import LimitReached, Reading, SourceFile
-from tilemodel.kernel.reader.python.values import MISSING
-from tilemodel.kernel.reader.settings import as_setting, meaning, same_setting
+from tilemodel.frontend import LimitReached, Reading, SourceFile
+from tilemodel.frontend.python.values import MISSING
+from tilemodel.frontend.settings import as_setting, meaning, same_setting
+from tilemodel.ir.statements import Kernel
 from tilemodel.tuning.verdicts import DROP, KEEP, UNKNOWN, PrunedConfig
 
 _SPILL = "register-spill"

@@ -4,16 +4,16 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from tilemodel.api.explanation import KernelFile, checked_settings, destinations, source_file
 from tilemodel.core.errors import InputError
 from tilemodel.core.files import PathLike, refuse_to_overwrite, write_atomically
 from tilemodel.core.sizes import parse_size
+from tilemodel.formats.config_output import writer_for
+from tilemodel.formats.configs import ConfigList, from_dicts, from_file, from_grid
+from tilemodel.frontend import SourceFile
+from tilemodel.frontend.settings import check_size, is_size, meaning
 from tilemodel.hardware import Device, Gpu, Target
-from tilemodel.kernel.explanation import KernelFile, checked_settings, destinations, source_file
-from tilemodel.kernel.reader import SourceFile
-from tilemodel.kernel.reader.settings import check_size, is_size, meaning
-from tilemodel.models.versions import DEFAULT_VERSION
-from tilemodel.tuning.config_output import writer_for
-from tilemodel.tuning.configs import ConfigList, from_dicts, from_file, from_grid
+from tilemodel.hardware.versions import DEFAULT_VERSION
 from tilemodel.tuning.judging import Judge
 from tilemodel.tuning.ranking import plain_gemm, rank
 from tilemodel.tuning.verdicts import DROP, KEEP, PrunedConfig, Pruning

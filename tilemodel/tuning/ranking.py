@@ -1,8 +1,8 @@
 """Rank the configurations of a plain GEMM, which is all that the speed model can time."""
 
 from tilemodel.hardware import Gpu, get_dtype
-from tilemodel.kernel.buffers import GLOBAL
-from tilemodel.kernel.ir import Atomic, Copy, Gemm, Kernel, Loop, Reduce, walk
+from tilemodel.ir.buffers import GLOBAL
+from tilemodel.ir.statements import Atomic, Copy, Gemm, Kernel, Loop, Reduce, walk
 from tilemodel.tuning.calibration import machine_for
 from tilemodel.tuning.estimate import estimate
 from tilemodel.tuning.verdicts import PrunedConfig, RankedConfig

@@ -6,10 +6,10 @@ from itertools import product
 
 from tilemodel.core.sizes import KIB, ceil_div
 from tilemodel.hardware import Target
+from tilemodel.hardware.versions import Version
 from tilemodel.models.gemm import faults
 from tilemodel.models.gemm.plan import plan_gemm
 from tilemodel.models.gemm.request import GemmRequest, usual_accumulator
-from tilemodel.models.versions import Version
 from tilemodel.tuning.calibration import Machine
 from tilemodel.tuning.speed import time_us
 from tilemodel.tuning.work import ASYNC_BYTES, VECTOR_BYTES, Config, Problem, count_work, least_work

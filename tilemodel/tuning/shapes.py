@@ -8,11 +8,11 @@ from tilemodel.core.errors import InputError, fold, quoted
 from tilemodel.core.files import PathLike, read_text
 from tilemodel.core.report import Record, Report
 from tilemodel.core.sizes import MIB, parse_size
+from tilemodel.formats.tables import Row, Sheet, read_sheet
 from tilemodel.hardware import DType, Gpu
-from tilemodel.models.versions import DEFAULT_VERSION, get_version
+from tilemodel.hardware.versions import DEFAULT_VERSION, get_version
 from tilemodel.tuning.advice import Advice, advise_on
 from tilemodel.tuning.calibration import machine_for
-from tilemodel.tuning.tables import Row, Sheet, read_sheet
 from tilemodel.tuning.work import Problem, read_problem
 
 MAX_SHAPES = 10_000

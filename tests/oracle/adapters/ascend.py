@@ -1,4 +1,4 @@
-from tilemodel.models.ascend import schedule_ascend_gemm, schedule_ascend_vector
+from tilemodel import schedule_ascend_gemm, schedule_ascend_vector
 
 
 def schedule(case):

@@ -1,7 +1,6 @@
 """Carver's hints for a problem, under the corpus's names."""
 
-from tilemodel.hardware import describe_device
-from tilemodel.models.carver import carve
+from tilemodel import carve, describe_device
 
 MIB = 1024 * 1024
 RENAMED = {"in_dtype": "dtype"}

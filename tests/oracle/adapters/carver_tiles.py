@@ -1,8 +1,7 @@
 """Carver's costs for one tile, under the corpus's names."""
 
 from tests.oracle.adapters.carver import arguments
-from tilemodel.core.errors import InputError
-from tilemodel.models.carver import score_tile
+from tilemodel import InputError, score_tile
 
 NOT_COMPUTED = -1
 

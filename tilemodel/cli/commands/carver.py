@@ -1,9 +1,9 @@
 import argparse
 
 from tilemodel.core.errors import InputError, choose
+from tilemodel.hardware.versions import get_version
 from tilemodel.models.carver import CarverRanking, TileScore, carve, score_tile
 from tilemodel.models.carver.problem import SIZE_ARGUMENTS
-from tilemodel.models.versions import get_version
 
 EXAMPLE = """
 tilemodel carver --m 4096 --n 11008 --k 4096 --device "RTX 4090"

@@ -1,9 +1,9 @@
 import argparse
 
+from tilemodel.api.explanation import KernelFile
 from tilemodel.cli.commands.kernel_options import add_kernel_options, read_settings
 from tilemodel.core.files import refuse_to_overwrite, write_atomically
 from tilemodel.core.report import Record
-from tilemodel.kernel.explanation import KernelFile
 
 EXAMPLE = """
 tilemodel explain my_kernel.py --device "RTX 4090" --set block_M=128

@@ -4,8 +4,8 @@ import argparse
 from typing import Any
 
 from tilemodel.core.errors import InputError, quoted
-from tilemodel.kernel.reader.settings import parse_value
-from tilemodel.models.versions import DEFAULT_VERSION
+from tilemodel.frontend.settings import parse_value
+from tilemodel.hardware.versions import DEFAULT_VERSION
 
 
 def add_kernel_options(parser: argparse.ArgumentParser) -> None:

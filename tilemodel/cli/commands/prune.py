@@ -1,12 +1,12 @@
 import argparse
 from typing import Any
 
+from tilemodel.api.explanation import KernelFile
 from tilemodel.cli.commands.kernel_options import add_kernel_options, read_settings, split_assignment
 from tilemodel.cli.progress import ProgressBar
 from tilemodel.core.errors import InputError
 from tilemodel.core.report import Record
-from tilemodel.kernel.explanation import KernelFile
-from tilemodel.kernel.reader.settings import parse_value
+from tilemodel.frontend.settings import parse_value
 from tilemodel.tuning.pruning import prune
 
 EXAMPLE = """

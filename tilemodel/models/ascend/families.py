@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from tilemodel.core.errors import InputError, choose
 from tilemodel.core.sizes import format_shape, parse_size
 from tilemodel.hardware import Device, DType, get_dtype
+from tilemodel.hardware.versions import DEFAULT_VERSION, Version, get_version
 from tilemodel.models.arguments import read_switches
 from tilemodel.models.ascend import costs
 from tilemodel.models.ascend.inputs import DEFAULT_DEVICE, modelled_dtype, modelled_npu, parse_tile
 from tilemodel.models.ascend.limits import halving_verdict, intrinsic_verdict
 from tilemodel.models.ascend.program import Allocation, Product, Program, Task, charged_bytes, stored_bytes
 from tilemodel.models.ascend.schedule import AscendSchedule, schedule_program
-from tilemodel.models.versions import DEFAULT_VERSION, Version, get_version
 
 OPERAND_STORAGES = ("L1", "L0")
 EPILOGUES = ("gm", "ub", "relu")

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from tilemodel.core.reasons import Check, Finding
 from tilemodel.core.sizes import round_up
 from tilemodel.hardware import DType
+from tilemodel.hardware.versions import Version
 from tilemodel.models.ascend.costs import FRACTAL_ROW_BITS, FRACTAL_ROWS, Cost
-from tilemodel.models.versions import Version
 
 Verdict = tuple[Check, Finding | None]  # a condition, and the refusal if it fails
 

@@ -9,11 +9,11 @@ from tilemodel.core.reasons import Check, Finding, check_table
 from tilemodel.core.report import EXIT_FINE, EXIT_REFUSED, Record, Report, Table
 from tilemodel.core.sizes import format_bytes
 from tilemodel.hardware import Npu
+from tilemodel.hardware.versions import Version
 from tilemodel.models.ascend.limits import capacities_for, judge, slice_depth, unchecked_overflows
 from tilemodel.models.ascend.program import Allocation, Program, Task
 from tilemodel.models.ascend.reasons import caveats, explain_ii
 from tilemodel.models.ascend.solver import LoopProblem, Solution
-from tilemodel.models.versions import Version
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from math import prod
 from tilemodel.core.errors import InputError, choose, quoted
 from tilemodel.core.sizes import ceil_div, parse_shape, parse_size
 from tilemodel.hardware import DType, Gpu
+from tilemodel.hardware.versions import DEFAULT_VERSION, get_version
 from tilemodel.models.carver import findings, textbook
 from tilemodel.models.carver.closed_form import check_closed_form, closed_form_findings
 from tilemodel.models.carver.cost import MMA_SIDE, TileScore
@@ -19,7 +20,6 @@ from tilemodel.models.carver.problem import POLICIES, Machine, Problem, parse_ma
 from tilemodel.models.carver.ranking import CarverRanking
 from tilemodel.models.carver.rstep import first_rstep, grown_rstep, rstep_ladders
 from tilemodel.models.carver.search import Walk, search
-from tilemodel.models.versions import DEFAULT_VERSION, get_version
 
 Shape = str | int | Iterable[int]
 

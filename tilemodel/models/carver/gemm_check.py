@@ -6,13 +6,13 @@ from dataclasses import replace
 
 from tilemodel.core.reasons import Finding
 from tilemodel.core.sizes import format_shape
+from tilemodel.hardware.versions import Version
 from tilemodel.models.carver.findings import name_hints
 from tilemodel.models.carver.hints import CarverHint
 from tilemodel.models.carver.problem import Machine, Problem
 from tilemodel.models.gemm.advice import findings_for
 from tilemodel.models.gemm.plan import GemmPlan, plan_gemm
 from tilemodel.models.gemm.request import GemmRequest
-from tilemodel.models.versions import Version
 
 # A textbook hint names no thread count, so it is refused only if all of these are. The usual ones come first.
 _THREAD_COUNTS = (128, 256, 64, 32)

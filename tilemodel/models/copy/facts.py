@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from tilemodel.hardware.dtypes import DType
 from tilemodel.hardware.targets import Target
-from tilemodel.models.versions import DEFAULT_VERSION, Version
+from tilemodel.hardware.versions import DEFAULT_VERSION, Version
 
 Scope = Literal["global", "shared", "fragment", "local", "tmem"]
 

@@ -12,6 +12,7 @@ from tilemodel.core.sizes import format_shape, parse_shape, parse_size
 from tilemodel.hardware import Device
 from tilemodel.hardware.dtypes import DType, get_dtype
 from tilemodel.hardware.targets import Target
+from tilemodel.hardware.versions import DEFAULT_VERSION, get_version
 from tilemodel.models.arguments import read_switches, read_target, read_threads
 from tilemodel.models.copy import arguments, vectors
 from tilemodel.models.copy.advice import checks_for, findings_for, reason_for
@@ -20,7 +21,6 @@ from tilemodel.models.copy.decide import NORMAL, REFUSED, decide_copy
 from tilemodel.models.copy.facts import CopyFacts, Hints, Pipeline
 from tilemodel.models.copy.setting import Setting, facts_of, plan_neighbour, prologue_copies
 from tilemodel.models.copy.surroundings import refusal_around
-from tilemodel.models.versions import DEFAULT_VERSION, get_version
 
 Sides = str | int | Sequence[int]
 

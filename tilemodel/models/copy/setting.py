@@ -8,12 +8,12 @@ from typing import NamedTuple
 from tilemodel.core.sizes import packed_strides
 from tilemodel.hardware.dtypes import DType, get_dtype
 from tilemodel.hardware.targets import Target
+from tilemodel.hardware.versions import Version
 from tilemodel.models.copy import tma
 from tilemodel.models.copy.decide import specializes_loop
 from tilemodel.models.copy.facts import Axis, CopyFacts, Hints, Layout, Pipeline, Region, RunTime, Scope
 from tilemodel.models.gemm.plan import GemmPlan, plan_gemm
 from tilemodel.models.gemm.request import GemmRequest, usual_accumulator
-from tilemodel.models.versions import Version
 
 # The side of the GEMM that the tile does not give: N where the tile is operand A, K where it is the accumulator.
 GEMM_COLUMNS = 64

@@ -11,6 +11,7 @@ from tilemodel.core.sizes import format_shape, parse_size
 from tilemodel.hardware import Device
 from tilemodel.hardware.dtypes import DType
 from tilemodel.hardware.targets import Target
+from tilemodel.hardware.versions import DEFAULT_VERSION, get_version
 from tilemodel.models.arguments import read_scope, read_switches, read_target, read_threads
 from tilemodel.models.gemm import arguments
 from tilemodel.models.gemm.advice import diagnose, reason_for
@@ -19,7 +20,6 @@ from tilemodel.models.gemm.path import lowering_checks, selection_checks
 from tilemodel.models.gemm.plan import GemmPlan, plan_gemm
 from tilemodel.models.gemm.request import SCOPES, GemmRequest
 from tilemodel.models.gemm.tiling import Partition, Shape, valid_partitions
-from tilemodel.models.versions import DEFAULT_VERSION, get_version
 
 _KEYWORD_OF_FIELD = {"a_dtype": "dtype", "version": "tilelang_version"}
 

@@ -5,7 +5,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from tilemodel.hardware.dtypes import DType, get_dtype
 from tilemodel.hardware.targets import WARP_THREADS, Target
-from tilemodel.models.versions import DEFAULT_VERSION, Version
+from tilemodel.hardware.versions import DEFAULT_VERSION, Version
 
 POLICIES = ("Square", "FullRow", "FullCol")  # in the order of TileLang's numbers for them
 SCOPES = ("shared", "fragment", "tmem")

@@ -1,0 +1,1 @@
+"""The public functions: arguments in; records, wording and fixes out."""

@@ -1,0 +1,279 @@
+"""`explain`: read a kernel from its file, lower it for each device, and say what to change."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from tilemodel.api.examples import EXAMPLES
+from tilemodel.backends.cuda import KernelReport, lower_kernel
+from tilemodel.core.errors import InputError, choose, nearest, quoted
+from tilemodel.core.files import PathLike, read_text
+from tilemodel.core.reasons import Finding
+from tilemodel.core.report import Record, Report, Table
+from tilemodel.core.sizes import parse_size
+from tilemodel.frontend import MAX_SOURCE_BYTES, Machine, Reading, SourceFile
+from tilemodel.hardware import Device, Gpu, Target, get_device, get_target
+from tilemodel.hardware.versions import DEFAULT_VERSION, Version, get_version
+from tilemodel.ir.statements import Kernel
+
+_DEFAULT_TARGET = "sm_90a"
+# The search for suggestions is cut to what is left of two seconds: fewer tries of a larger kernel.
+_SEARCH_STEPS = 500_000
+_MAX_TRIES = 300
+
+Devices = str | Device | Sequence[str | Device]
+
+
+@dataclass(frozen=True)
+class Explanation(Record):
+    """One report for each launch in the function and each device. `arguments` are the values that were used."""
+
+    function: str
+    arguments: dict[str, Any]
+    kernels: tuple[KernelReport, ...]
+
+    @property
+    def kernel(self) -> KernelReport:
+        """The only report, when there is one launch and one device."""
+        if len(self.kernels) != 1:
+            raise InputError(f"there are {len(self.kernels)} reports, one for each launch and device; use .kernels")
+        return self.kernels[0]
+
+    @property
+    def exit_status(self) -> int:
+        return max(kernel.exit_status for kernel in self.kernels)
+
+    def report(self) -> Report:
+        reports = [_with_suggestions(kernel) for kernel in self.kernels]
+        used = ", ".join(f"{name}={value}" for name, value in self.arguments.items())
+        with_arguments = f"With {used}." if used else ""
+        if len(reports) == 1:
+            return Report(reports[0].title, [with_arguments, *reports[0].blocks])
+        return Report(self.function, [with_arguments, self._side_by_side(), *reports])
+
+    def _side_by_side(self) -> Table:
+        rows = [
+            (
+                kernel.name,
+                kernel.device.name if kernel.device else kernel.target.name,
+                kernel.verdict,
+                kernel.shared_bytes,
+                kernel.shared_limit_bytes,
+                kernel.launch_threads,
+                ", ".join(sorted({gemm.instruction for gemm in kernel.gemms})) or None,
+                kernel.occupancy and kernel.occupancy.blocks_per_sm,
+            )
+            for kernel in self.kernels
+        ]
+        return Table(("kernel", "on", "verdict", "shared bytes", "limit", "threads", "gemm", "blocks per SM"), rows)
+
+
+def _with_suggestions(kernel: KernelReport) -> Report:
+    """What to change comes straight after what is wrong, before the details."""
+    report = kernel.report()
+    blocks: list[str | Table | Report] = [block for block in report.blocks if isinstance(block, str)]
+    if kernel.suggestions:
+        from tilemodel.api.suggestions import suggestion_table
+
+        blocks.append(suggestion_table(kernel.suggestions))
+    return Report(report.title, [*blocks, *(block for block in report.blocks if not isinstance(block, str))])
+
+
+class Destination(NamedTuple):
+    """What a kernel is lowered for. With neither a target nor a device, its dialect decides."""
+
+    target: Target | None
+    device: Device | None
+    version: Version
+    registers: int | None = None
+
+    @property
+    def machine(self) -> Machine:
+        target = self.device.target if self.device else self.target or get_target(_DEFAULT_TARGET)
+        return Machine(target, self.device if isinstance(self.device, Gpu) else None)
+
+
+def destinations(
+    target: str | Target | None, device: Devices | None, version: str | Version, registers: int | None = None
+) -> list[Destination]:
+    if target is not None and device:
+        raise InputError(f"give a target or a device, not both {quoted(str(target))} and a device")
+    names = [] if device is None else list(device) if isinstance(device, list | tuple) else [device]
+    common = get_version(version), None if registers is None else parse_size(registers, "registers")
+    if not names:
+        return [Destination(None if target is None else get_target(target), None, *common)]
+    return [Destination(None, get_device(name), *common) for name in names]  # type: ignore[arg-type]
+
+
+def lower_reading(reading: Reading, where: Destination, *, advice: bool) -> list[KernelReport]:
+    if reading.failure:
+        return [_stopped(reading.name, reading.failure, where)]
+    reports = [_lower(kernel, where, advice) for kernel in reading.kernels]
+    # The compiler lowers a function as a whole, and stops at the first launch that it refuses.
+    return [report for report in reports if report.status == "refused"][:1] or reports
+
+
+def _lower(kernel: Kernel, where: Destination, advice: bool) -> KernelReport:
+    try:
+        return lower_kernel(
+            kernel,
+            target=where.target,
+            device=where.device,
+            registers=where.registers,
+            tilelang_version=where.version,
+            advice=advice,
+        )
+    except Exception as error:  # a file can hold anything, and one kernel must not end a run over thousands
+        message = f"The model failed on this kernel ({type(error).__name__}: {error})."
+        return _stopped(
+            kernel.name, Finding("warning", "model-fault", message, "Please report it.", kernel.line), where
+        )
+
+
+def _stopped(name: str, finding: Finding, where: Destination) -> KernelReport:
+    return KernelReport(
+        name=name,
+        status="refused" if finding.severity == "error" else "unknown",
+        target=where.machine.target,
+        device=where.device,
+        tilelang_version=where.version.name,
+        findings=(finding,),
+    )
+
+
+class KernelFile:
+    """A kernel file, parsed once, so that each further configuration costs a millisecond or two.
+
+    Give its `path`, or its `text`. Only a file that has a path can import the modules beside it.
+    """
+
+    def __init__(self, path: PathLike | None = None, *, text: str | None = None) -> None:
+        if isinstance(text, str) and path is None:
+            self._source = SourceFile(text)
+        elif isinstance(path, str) and path.startswith("example:") and text is None:
+            self._source = SourceFile(EXAMPLES[choose("example", path, EXAMPLES)])
+        elif isinstance(path, str | os.PathLike) and text is None:
+            self._source = SourceFile(read_text(path, MAX_SOURCE_BYTES), path)
+        else:
+            raise InputError("give a kernel file's path or its text, and not both")
+
+    @property
+    def functions(self) -> tuple[str, ...]:
+        """The names that `function` can take."""
+        return tuple(self._source.kernel_names)
+
+    def explain(
+        self,
+        *,
+        function: str | None = None,
+        settings: Mapping[str, Any] | None = None,
+        target: str | Target | None = None,
+        device: Devices | None = None,
+        registers: int | None = None,
+        tilelang_version: str | Version = DEFAULT_VERSION.name,
+        advice: bool = True,
+    ) -> Explanation:
+        """As `explain`, on this file."""
+        given = checked_settings(settings)
+        reports: list[KernelReport] = []
+        for where in destinations(target, device, tilelang_version, registers):
+            reading = self._source.read(function, given, where.machine)
+            notes = (*reading.notes, *unused_settings(reading))
+            lowered = lower_reading(reading, where, advice=advice)
+            if advice and any(report.verdict not in ("works", "unknown") for report in lowered):
+                lowered = self._advised(lowered, reading, given, where)
+            reports += [replace(report, findings=report.findings + notes) if notes else report for report in lowered]
+        return Explanation(reading.name, reading.plain_arguments, tuple(reports))
+
+    def _advised(
+        self, reports: list[KernelReport], reading: Reading, given: Mapping[str, Any], where: Destination
+    ) -> list[KernelReport]:
+        from tilemodel.api.suggestions import suggest, tunable
+
+        def attempt(changes: dict[str, Any]) -> list[KernelReport]:
+            try:
+                changed = self._source.read(reading.name, reading.with_changes(given, changes), where.machine)
+            except InputError:  # a value that this kernel cannot take
+                return []
+            return lower_reading(changed, where, advice=False)
+
+        arguments = {name: value for name, value in reading.arguments.items() if name not in reading.constants}
+        found = suggest(arguments, attempt, min(_MAX_TRIES, _SEARCH_STEPS // max(reading.steps, 1)))
+        notes = () if found else (_nothing_found(list(tunable(arguments))),)
+        return [
+            report
+            if report.verdict == "works"
+            else replace(report, suggestions=found, findings=report.findings + notes)
+            for report in reports
+        ]
+
+    def __repr__(self) -> str:
+        return f"<KernelFile {self._source.name}: {', '.join(self.functions)}>"
+
+
+def checked_settings(settings: Any) -> Mapping[str, Any]:
+    if settings is None:
+        return {}
+    if not isinstance(settings, Mapping) or not all(isinstance(name, str) for name in settings):
+        raise InputError(f"settings map names to values, as in {{'block_M': 128}}; {quoted(settings)} does not")
+    return settings
+
+
+def _nothing_found(searched: list[str]) -> Finding:
+    if searched:
+        return Finding("note", "no-suggestion", f"No nearby value of {', '.join(searched)} lowers and fits.")
+    message = "The function has no argument for its tiles, stages or threads, so there is nothing to search."
+    return Finding("note", "no-suggestion", message, "Make them arguments, with names such as block_M and num_stages.")
+
+
+def unused_settings(reading: Reading) -> list[Finding]:
+    """A setting that nothing takes is a mistake, except that TileLang lets an eager function be given any keyword."""
+    notes = []
+    for name in reading.unused:
+        close = nearest(name, reading.arguments)
+        hint = f"the nearest are {', '.join(close)}" if close else "it takes none"
+        message = f"{reading.name} has no argument {quoted(name)}; {hint}"
+        if not reading.is_eager:
+            raise InputError(message)
+        notes.append(Finding("warning", "unused-setting", f"{message}.", "Check the spelling, or leave it out."))
+    return notes
+
+
+def open_kernel_file(source: PathLike | KernelFile) -> KernelFile:
+    if isinstance(source, KernelFile):
+        return source
+    return KernelFile(text=source) if isinstance(source, str) and "\n" in source else KernelFile(source)
+
+
+def source_file(source: PathLike | KernelFile) -> SourceFile:
+    return open_kernel_file(source)._source
+
+
+def explain(
+    source: PathLike | KernelFile,
+    *,
+    function: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    target: str | Target | None = None,
+    device: Devices | None = None,
+    registers: int | None = None,
+    tilelang_version: str | Version = DEFAULT_VERSION.name,
+    advice: bool = True,
+) -> Explanation:
+    """What the compiler does with a kernel in a TileLang file, which is read and never run.
+
+    `source` is a path, or the file's text if it has more than one line. `settings` are the function's arguments and
+    `T.const` sizes. `device` may be a list. `advice=False` skips the searches for fixes and for settings that work.
+    """
+    return open_kernel_file(source).explain(
+        function=function,
+        settings=settings,
+        target=target,
+        device=device,
+        registers=registers,
+        tilelang_version=tilelang_version,
+        advice=advice,
+    )

@@ -1,0 +1,82 @@
+"""Fragment layouts: which thread holds which element, whether the compiler finds such an assignment, and its cost."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from tilemodel.backends.cuda.layout_inference.digits import Irregular
+from tilemodel.backends.cuda.layout_inference.failures import Failure
+from tilemodel.backends.cuda.layout_inference.program import Layouts, Program, Runners
+from tilemodel.backends.cuda.layout_inference.scratch import fma_stages, workspaces
+from tilemodel.backends.cuda.layout_inference.solver import solve
+from tilemodel.backends.cuda.layout_inference.steps import LoopStep
+from tilemodel.core.reasons import Finding
+from tilemodel.core.sizes import ceil_div
+from tilemodel.hardware.targets import Target
+from tilemodel.hardware.versions import Version
+from tilemodel.ir.buffers import FRAGMENT, Buffer
+from tilemodel.ir.statements import Gemm, Kernel, Statement, Unresolved
+from tilemodel.models.gemm.plan import GemmPlan
+
+REGISTER_BITS = 32
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Fragments:
+    """`scratch` lists the hidden shared buffers of each statement. `unknown` says why that list may be short."""
+
+    layouts: Layouts
+    accumulator_registers: int
+    scratch: dict[Statement, tuple[Buffer, ...]] = field(default_factory=dict)
+    refusal: Finding | None = None
+    unknown: Finding | None = None
+
+    def role(self, buffer: Buffer) -> str | None:
+        """Return "accumulator" or "operand" if the fragment has a tensor-core layout, its own or inherited."""
+        layout = self.layouts.get(buffer.storage)
+        return layout.role if layout else None
+
+
+def infer_fragments(
+    kernel: Kernel, target: Target, version: Version, plans: Mapping[Gemm, GemmPlan], runners: Runners
+) -> Fragments:
+    """Lay out the fragments of a kernel as it was written. None of `plans` may be refused."""
+    program = Program(kernel, target, version, plans, runners)
+    result = Fragments(program.fixed, _accumulator_registers(plans, runners))
+    result.scratch = {gemm: fma_stages(gemm) for gemm, plan in plans.items() if plan.selected == "fma"}
+    try:
+        solution = solve(program)
+        result.layouts = solution.fragments
+        for step in program.steps:
+            try:
+                if not isinstance(step, LoopStep) and (buffers := workspaces(step, solution)):
+                    result.scratch[step.statement] = buffers
+            except Irregular:
+                result.unknown = result.unknown or _unknown_layout(step.statement)
+    except Failure as failure:
+        if failure.is_forced or Unresolved not in map(type, runners):
+            result.refusal = failure.finding(plans)
+    return result
+
+
+def _accumulator_registers(plans: Mapping[Gemm, GemmPlan], runners: Runners) -> int:
+    """Warp groups that run different GEMMs each hold only their own, so the fullest thread counts."""
+    holders = {gemm.c.buffer.storage: runners[gemm] for gemm in plans if gemm.c.buffer.scope == FRAGMENT}
+    held = {threads.start: 0 for threads in holders.values()}
+    for buffer, threads in holders.items():
+        for thread in held:
+            if thread in threads:
+                held[thread] += ceil_div((buffer.size_bytes or 0) * 8, REGISTER_BITS * len(threads))
+    return max(held.values()) if held else 0
+
+
+def _unknown_layout(statement: Statement) -> Finding:
+    return Finding(
+        "warning",
+        "unknown-layout",
+        "Which threads hold the values that are reduced here could not be worked out. If they lie in several warps, "
+        "the compiler adds a few bytes of shared memory for each thread.",
+        "Sizes that are powers of two, and plain loop variables as indices, are understood.",
+        statement.line,
+    )

@@ -1,0 +1,177 @@
+"""The layout of one parallel loop: taken from a fragment that has one, or else planned (src/op/parallel.cc)."""
+
+from __future__ import annotations
+
+from tilemodel.backends.cuda.layout_inference.digits import Digits, Irregular, Skewed, compose, count
+from tilemodel.backends.cuda.layout_inference.failures import Clash, LoadedIndex, SerialIndex, StridedIndex, Uneven
+from tilemodel.backends.cuda.layout_inference.ownership import Ownership, dealt, everywhere
+from tilemodel.backends.cuda.layout_inference.program import Layouts, Program
+from tilemodel.backends.cuda.layout_inference.steps import LoopStep, Use, access_of, element_count
+from tilemodel.backends.cuda.loop_vectorize import copy_as_loop, least_padded_width, vector_width
+from tilemodel.ir.analysis import accesses, variables
+from tilemodel.ir.expressions import affine_parts
+from tilemodel.ir.statements import Copy, Loop, Parallel
+
+Known = list[tuple[Use, Ownership]]
+
+
+def known_uses(step: LoopStep, layouts: Layouts) -> Known:
+    """Return the loop's uses of fragments whose layouts can be told."""
+    known = []
+    for use in step.uses:
+        if layout := layouts.get(use.buffer.storage):
+            known.append((use, layout))
+    return known
+
+
+def deciding_use(step: LoopStep, known: Known) -> tuple[Use, Ownership] | None:
+    """Return what leaves the loop no choice: the last fragment it writes, or else the first read without copies."""
+    source = None
+    for use, layout in known:
+        if use.writes or (source is None and layout.replicas == 1):
+            source = use, layout
+    return source if source and (source[0].writes or not all(use.is_constant for use in step.uses)) else None
+
+
+def following(step: LoopStep, use: Use, layout: Ownership) -> Ownership:
+    """Return the loop's layout if each iteration runs wherever its element of this fragment is."""
+    if use.is_whole or not layout.digits:
+        return layout
+    for variable in step.inner_variables:
+        inner = access_of(use, {variable: (1, (variable.high or 0) + 1, 1)})
+        if inner and _changes_thread(inner, layout):
+            raise SerialIndex(step.statement, use.buffer)
+    if use.access is None:
+        for axis in _looked_up_axes(step, use):
+            shape = use.buffer.shape
+            if _changes_thread(((1, element_count(shape[axis : axis + 1]), element_count(shape[axis + 1 :])),), layout):
+                raise LoadedIndex(step.statement, use.buffer)
+        raise Irregular
+    digits = compose(use.access, layout.digits)
+    if count(digits) == count(layout.digits):
+        return Ownership(digits, layout.threads, layout.origin)
+    if digits and layout.replicas == 1 and min(stride for _, _, stride in digits) > 1:
+        raise StridedIndex(step.statement, use.buffer)
+    raise Irregular  # the loop visits only some of the owners
+
+
+def _looked_up_axes(step: LoopStep, use: Use) -> list[int]:
+    """The axes whose index each iteration loads from memory."""
+    return [
+        axis
+        for axis, index in enumerate(use.indices)
+        if any(not step.variables.keys().isdisjoint(variables(load)) for load in accesses(index))
+    ]
+
+
+def _changes_thread(access: Digits, layout: Ownership) -> bool:
+    try:
+        return bool(compose(access, layout.digits))
+    except Skewed:
+        return True
+
+
+def serving(use: Use, loop: Ownership) -> Ownership:
+    """Return the layout that puts each element of this fragment wherever the loop uses it."""
+    if use.is_whole or not loop.digits:
+        return loop
+    if use.access is None:
+        raise Irregular
+    try:
+        return loop.pushed(use.access)
+    except Skewed:
+        if use.writes:
+            raise
+        return everywhere(loop.threads)
+
+
+def laid_out(step: LoopStep, use: Use, loop: Ownership) -> Ownership:
+    """Return the layout that a loop gives a fragment that has none yet."""
+    for index in () if use.is_whole else use.indices:
+        terms = affine_parts(index)[0]
+        if terms and all(term in step.variables and factor > 1 for term, factor in terms.items()):
+            raise StridedIndex(step.statement, use.buffer)
+    if use.access is None and loop.digits and _looked_up_axes(step, use):
+        raise LoadedIndex(step.statement, use.buffer)
+    return serving(use, loop)
+
+
+def first_clash(step: LoopStep, loop: Ownership, known: Known) -> Clash | None:
+    """A thread may read only what it holds, and must write every copy."""
+    for use, layout in known:
+        if layout is loop and use.is_whole:
+            continue
+        try:
+            held = following(step, use, layout)
+        except (Irregular, StridedIndex):  # that is a failure only for the fragment that the loop follows
+            continue
+        if not loop.within(held) or (use.writes and not held.within(loop)):
+            return Clash(step.statement, use.buffer, layout, loop)
+    return None
+
+
+def spill_bytes(loop: Ownership, known: Known) -> int:
+    """Return the compiler's charge for fragments that a thread would index by its own number, which spills them."""
+    return sum(max(use.buffer.bits // 8, 1) for use, layout in known if _is_indexed_by_thread(use, layout, loop))
+
+
+def _is_indexed_by_thread(use: Use, layout: Ownership, loop: Ownership) -> bool:
+    try:
+        return count(serving(use, loop).digits) > count(layout.digits)
+    except Irregular:
+        return False
+
+
+def freely_chosen(program: Program, step: LoopStep, known: Known, widest: int | None) -> Ownership:
+    """Return the better of a fresh plan and the layout of a fragment that the loop reads."""
+    plan = _planned(program, step, known, widest)
+    reads = [pair for pair in known if not pair[0].writes]
+    if not reads or all(use.is_constant for use in step.uses):
+        return _if_even(step, plan)
+    inherited = following(step, *max(reads, key=lambda pair: len(pair[0].indices)))
+    if first_clash(step, plan, known):
+        return inherited
+    plan = _if_even(step, plan)
+    if first_clash(step, inherited, known):
+        return plan
+    plan_spills, inherited_spills = bool(spill_bytes(plan, known)), bool(spill_bytes(inherited, known))
+    if plan_spills != inherited_spills:
+        return inherited if plan_spills else plan
+    if plan.within(inherited) != inherited.within(plan):
+        return plan if plan.within(inherited) else inherited
+    return plan if plan.replicas <= inherited.replicas else inherited
+
+
+def _if_even(step: LoopStep, plan: Ownership) -> Ownership:
+    """Only a loop that touches no fragment may leave some threads idle in its last round."""
+    if step.uses and step.iterations % count(plan.digits):
+        raise Uneven(step.statement, max((use.buffer for use in step.uses), key=lambda b: element_count(b.shape)))
+    return plan
+
+
+def _planned(program: Program, step: LoopStep, known: Known, widest: int | None) -> Ownership:
+    if not step.iterations:
+        raise Irregular
+    loop = copy_as_loop(step.statement) if isinstance(step.statement, Copy) else step.statement
+    width = vector_width(
+        loop,
+        program.target,
+        allow_256_bits=not program.pass_configs.get("tl.disable_vectorize_256"),
+        runs={use.buffer: layout.run for use, layout in known},
+    )
+    width, total, asked = min(width, widest or width), _nested_iterations(loop), loop.options.get("coalesced_width")
+    if step.uses:
+        while width > 1 and (not total or total % (step.threads * width)):
+            width //= 2
+    elif not asked:
+        width = least_padded_width(width, total, step.threads)
+    while isinstance(asked, int) and width > max(asked, 1):
+        width //= 2
+    return dealt(step.iterations, width, step.threads)
+
+
+def _nested_iterations(loop: Parallel | Loop) -> int:
+    """The iterations of a perfect nest. The compiler counts its serial loops too."""
+    own = element_count(loop.extents if isinstance(loop, Parallel) else (loop.extent,))
+    inner = loop.body[0] if len(loop.body) == 1 else None
+    return own * _nested_iterations(inner) if isinstance(inner, Parallel | Loop) else own

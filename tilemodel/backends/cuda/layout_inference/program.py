@@ -1,0 +1,167 @@
+"""One pass over a kernel: its steps, and the layouts that are fixed before any search (the compiler's strict level)."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+
+from tilemodel.backends.cuda.layout_inference.digits import Irregular, digits_of
+from tilemodel.backends.cuda.layout_inference.failures import Clash, FixedIndex, KeptAxis, NeverLaidOut, TwoIndices
+from tilemodel.backends.cuda.layout_inference.gemm_layouts import Forced, forced_layout, tmem_layout
+from tilemodel.backends.cuda.layout_inference.ownership import Ownership, everywhere
+from tilemodel.backends.cuda.layout_inference.steps import (
+    FinalizeStep,
+    LoopStep,
+    Step,
+    element_count,
+    elements_of,
+    flat_places,
+    loop_step,
+    reduce_step,
+)
+from tilemodel.hardware.targets import Target
+from tilemodel.hardware.versions import Version
+from tilemodel.ir.analysis import bounds
+from tilemodel.ir.buffers import FRAGMENT, REDUCER, TMEM, Buffer, Layout, Region
+from tilemodel.ir.expressions import Pointer
+from tilemodel.ir.statements import Call, Copy, Fill, Gemm, Kernel, Parallel, Reduce, Statement, walk
+from tilemodel.models.gemm.plan import GemmPlan
+
+Layouts = dict[Buffer, Ownership | None]  # by storage; None is a layout that this model cannot tell
+Runners = Mapping[Statement, range]  # every statement in program order, with the threads that run it
+
+
+class Program:
+    """`steps` in program order, the steps that touch each fragment, and the layouts that nothing can change."""
+
+    def __init__(
+        self, kernel: Kernel, target: Target, version: Version, plans: Mapping[Gemm, GemmPlan], runners: Runners
+    ) -> None:
+        self.target, self.version, self.plans, self.runners = target, version, plans, runners
+        self.pass_configs = kernel.pass_configs
+        self.steps: list[Step] = []
+        self.users: dict[Buffer, list[Step]] = {}
+        self.fixed: Layouts = {
+            buffer.storage: annotated(layout) for buffer, layout in kernel.layouts.items() if buffer.scope == FRAGMENT
+        }
+        self._forced: dict[Buffer, Forced] = {}
+        self._deciders: list[tuple[Gemm | Copy | LoopStep, int]] = []
+        self._followers: list[Reduce | Fill] = []
+        inside: set[Statement] = set()
+        for statement, threads in runners.items():
+            if type(statement) is Reduce or type(statement) is Fill:
+                self._followers.append(statement)
+            if statement in inside:
+                continue
+            if type(statement) is Parallel:
+                inside.update(walk(statement.body))
+                self._add_loop(statement, len(threads))
+            else:
+                self._add(statement, len(threads))
+
+    def fix_layouts(self) -> None:
+        """Raises a `Failure` if two of them disagree."""
+        for decider, threads in self._deciders:
+            if isinstance(decider, LoopStep):
+                self._fix_constant_uses(decider)
+            elif isinstance(decider, Gemm):
+                for operand, region in (("a", decider.a), ("b", decider.b), ("c", decider.c)):
+                    if region.buffer.scope == FRAGMENT:
+                        self._fix_operand(decider, operand, region)
+            else:
+                held = decider.source if decider.source.buffer.scope == FRAGMENT else decider.destination
+                layout = tmem_layout(held.buffer.shape, threads) if held.is_whole else None
+                self.fixed.setdefault(held.buffer.storage, layout)
+
+    def check_reductions_and_fills(self, layouts: Layouts) -> None:
+        """Raises a `Failure` over a fragment that one of these cannot use. Neither chooses a layout itself."""
+        for statement in self._followers:
+            if type(statement) is Reduce and statement.source.buffer.scope == FRAGMENT:
+                ranks = len(statement.source.buffer.shape), len(statement.destination.buffer.shape)
+                if ranks[0] == ranks[1] > 1 and not self.version.reduces_to_same_rank:
+                    raise KeptAxis(statement, statement.destination.buffer)
+            elif type(statement) is Fill and statement.destination.buffer.storage not in layouts:
+                buffer = statement.destination.buffer
+                if buffer.scope == FRAGMENT and not buffer.is_reducer and self._is_only_filled(buffer.storage):
+                    raise NeverLaidOut(statement, buffer)
+
+    def _is_only_filled(self, storage: Buffer) -> bool:
+        others = [statement for statement in self.runners if type(statement) not in (Fill, Reduce)]
+        regions = (region for statement in others for side in statement.accesses() for region in side)
+        return all(region.buffer.storage is not storage for region in regions)
+
+    def _add(self, statement: Statement, threads: int) -> None:
+        if type(statement) is Gemm:
+            self._deciders.append((statement, threads))
+        elif type(statement) is Copy:
+            scopes = (statement.source.buffer.scope, statement.destination.buffer.scope)
+            if TMEM in scopes and FRAGMENT in scopes:
+                self._deciders.append((statement, threads))
+            elif (FRAGMENT in scopes or REDUCER in scopes) and statement.kind != "transpose":
+                self._add_loop(statement, threads)
+        elif type(statement) is Reduce:
+            source, destination = statement.source.buffer, statement.destination.buffer
+            if source.scope in (FRAGMENT, REDUCER) and destination.scope == FRAGMENT:
+                step = reduce_step(statement, source, destination, statement.dim, threads)
+                self._register(step, (source, destination))
+        elif type(statement) is Call and statement.name == "finalize_reducer":
+            buffers = [arg.buffer for arg in statement.args if type(arg) is Pointer]
+            if buffers:
+                self._register(FinalizeStep(statement, buffers[0], buffers[-1], threads), buffers)
+        else:  # no layout says which thread reads an element outside T.Parallel, so every thread gets them all
+            for buffer, _, _ in elements_of(statement):
+                if buffer.scope in (FRAGMENT, REDUCER):
+                    self.fixed.setdefault(buffer.storage, everywhere(threads))
+
+    def _add_loop(self, statement: Parallel | Copy, threads: int) -> None:
+        if step := loop_step(statement, threads):
+            self._register(step, [use.buffer for use in step.uses + step.updates])
+            self._deciders.append((step, threads))
+
+    def _register(self, step: Step, buffers: Iterable[Buffer]) -> None:
+        self.steps.append(step)
+        for buffer in buffers:
+            self.users.setdefault(buffer.storage, []).append(step)
+
+    def _fix_constant_uses(self, step: LoopStep) -> None:
+        if step.second_use:
+            raise TwoIndices(step.statement, step.second_use.buffer)
+        for use in step.uses:
+            if use.is_whole and step.iterations > 1:
+                continue
+            known = use.buffer.storage in self.fixed
+            for index in use.indices:
+                if type(index) is int and index:
+                    raise FixedIndex(step.statement, use.buffer)
+                if known and type(index) is not int:
+                    break
+            if not known and (use.is_constant or element_count(use.buffer.shape) == 1):
+                self.fixed[use.buffer.storage] = everywhere(step.threads)
+
+    def _fix_operand(self, gemm: Gemm, operand: str, region: Region) -> None:
+        plan, storage = self.plans.get(gemm), region.buffer.storage
+        modelled = plan is not None and region.is_whole and (operand == "c" or "E" not in gemm.options)
+        forced = forced_layout(plan, operand) if plan and modelled else None
+        if forced is None:
+            self.fixed.setdefault(storage, None)
+            return
+        role = None if plan and plan.selected == "fma" else "accumulator" if operand == "c" else "operand"
+        layout = Ownership(forced.digits, forced.threads, gemm, role)
+        if storage not in self.fixed:
+            self.fixed[storage], self._forced[storage] = layout, forced
+        elif (earlier := self.fixed[storage]) and (
+            not earlier.digits or self._forced.get(storage, forced).registers != forced.registers
+        ):
+            raise Clash(gemm, region.buffer, earlier, layout)
+
+
+def annotated(layout: Layout) -> Ownership | None:
+    """Return the owners under a `T.Fragment` that the author wrote, if its thread is a plain sum of digits."""
+    if layout.kind != "Fragment" or layout.thread is None or len(layout.variables) != len(layout.shape):
+        return None
+    with suppress(Irregular):
+        digits = digits_of(layout.thread, flat_places(layout.variables, layout.shape))
+        last_thread = bounds(layout.thread)[1]
+        if isinstance(last_thread, int):
+            return Ownership(digits, last_thread + 1)
+    return None

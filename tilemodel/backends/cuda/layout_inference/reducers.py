@@ -1,0 +1,50 @@
+"""Where a reducer's partial results lie, and which threads must then combine them (src/op/reducer.cc)."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from tilemodel.backends.cuda.layout_inference.digits import Digits, compose, joined
+from tilemodel.backends.cuda.layout_inference.ownership import Ownership, everywhere
+from tilemodel.backends.cuda.layout_inference.steps import LoopStep, Use
+
+
+class Partials(NamedTuple):
+    """The threads that hold a share of each result, and the digits of a thread's index along which shares are added."""
+
+    owners: Ownership
+    exchanges: Digits
+
+
+def block_wide(threads: int) -> Partials:
+    """Return the plan that always works: every thread holds a share of every result."""
+    return Partials(everywhere(threads), joined([(1, threads, 1)]))
+
+
+def is_butterfly(exchanges: Digits) -> bool:
+    """Whether threads can pair off by flipping one bit of their index at a time."""
+    return all((extent * stride).bit_count() == 1 for _, extent, stride in exchanges)
+
+
+def partials_of(step: LoopStep, update: Use, loop: Ownership) -> Partials:
+    """Return the plan in which a thread holds only the results that it contributes to, if the loop allows it."""
+    axes = list(zip(update.indices, update.buffer.shape, strict=True))
+    is_plain = all(size == 1 or (index in step.variables and step.variables[index][1] == size) for index, size in axes)
+    if not is_plain or update.access is None or update.reads or loop.threads != step.threads or _is_fused(step):
+        return block_wide(step.threads)
+    summed = [
+        (place, extent, place)
+        for variable, (place, extent, _) in step.variables.items()
+        if variable not in update.indices
+    ]
+    exchanges = compose(joined(summed), loop.digits)
+    if not is_butterfly(exchanges):
+        return block_wide(step.threads)
+    return Partials(Ownership(loop.pushed(update.access).digits, loop.threads), exchanges)
+
+
+def _is_fused(step: LoopStep) -> bool:
+    """A nest of powers of two that touches no fragment becomes one loop, whose variable names no axis any more."""
+    indexed = any(update.access for update in step.updates)
+    axes = sum(extent > 1 for _, extent, _ in step.variables.values())
+    return indexed and not step.uses and axes > 1 and step.iterations.bit_count() == 1

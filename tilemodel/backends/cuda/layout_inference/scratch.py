@@ -1,0 +1,84 @@
+"""Shared memory that the compiler allocates without being asked (src/backend/common/op/reduce.h, gemm_fma.py)."""
+
+from __future__ import annotations
+
+from tilemodel.backends.cuda.layout_inference.digits import Digits, Irregular, compose
+from tilemodel.backends.cuda.layout_inference.failures import ColumnReduction, OddReduction
+from tilemodel.backends.cuda.layout_inference.ownership import Ownership
+from tilemodel.backends.cuda.layout_inference.program import Program
+from tilemodel.backends.cuda.layout_inference.reducers import block_wide, is_butterfly
+from tilemodel.backends.cuda.layout_inference.solver import Solution
+from tilemodel.backends.cuda.layout_inference.steps import FinalizeStep, ReduceStep
+from tilemodel.hardware.targets import WARP_THREADS
+from tilemodel.ir.buffers import FRAGMENT, SHARED, Buffer
+from tilemodel.ir.statements import Gemm
+
+_ROW_LANES = (1, 8, 4)  # eight rows of an accumulator lie four lanes apart
+
+
+def workspaces(step: ReduceStep | FinalizeStep, solution: Solution) -> tuple[Buffer, ...]:
+    """Threads of one warp exchange values by shuffles. Each exchange that crosses warps gets a slot for every thread.
+
+    Raises `Irregular` if the layout that decides this cannot be told.
+    """
+    source = step.source if isinstance(step, ReduceStep) else step.reducer
+    try:
+        exchanges = (
+            _reduce_exchanges(step, solution) if isinstance(step, ReduceStep) else _final_exchanges(step, solution)
+        )
+    except Irregular:
+        if step.threads <= WARP_THREADS:
+            return ()
+        raise
+    if not is_butterfly(exchanges):
+        raise OddReduction(step.statement, source)
+    batch = getattr(step.statement, "options", {}).get("batch") or 1
+    return tuple(
+        Buffer("workspace", (step.threads * batch,), step.destination.dtype, SHARED, step.statement.line)
+        for _, extent, stride in exchanges
+        if extent * stride > WARP_THREADS
+    )
+
+
+def _reduce_exchanges(step: ReduceStep, solution: Solution) -> Digits:
+    layout = solution.fragments.get(step.source.storage)
+    if layout is None:
+        raise Irregular
+    if _defeats_prover(step, layout, solution.program):
+        raise ColumnReduction(step.statement, step.source)
+    return compose(step.reduced, layout.digits)
+
+
+def _defeats_prover(step: ReduceStep, layout: Ownership, program: Program) -> bool:
+    """The check at reduce.h:544 is true of every accumulator, but its proof runs out on these (found by trial)."""
+    if layout.origin is None or not program.version.fails_on_column_reduction:
+        return False
+    plan = program.plans[layout.origin]
+    rows, columns, (m_warp, n_warp) = plan.request.m, plan.request.n, plan.warp_partition or (1, 1)
+    if step.source.shape == (rows,) and layout.digits[:1] == (_ROW_LANES,):  # one value for each row
+        return plan.selected == "wgmma" and rows // m_warp > 16
+    if layout.role != "accumulator" or step.reduced != ((1, rows, columns),):
+        return False
+    if m_warp == 1:
+        return rows >= 128 and columns // n_warp >= 32
+    return columns // n_warp > 8 and (rows >= 128 or rows // m_warp >= 32)
+
+
+def _final_exchanges(step: FinalizeStep, solution: Solution) -> Digits:
+    wide = block_wide(step.threads)
+    plan = solution.partials.get(step.reducer, wide)
+    if solution.program.pass_configs.get("tl.reducer_force_baseline"):
+        return wide.exchanges
+    if plan is None:
+        raise Irregular
+    result = solution.fragments.get(step.destination)
+    return wide.exchanges if result and not result.within(plan.owners) else plan.exchanges
+
+
+def fma_stages(gemm: Gemm) -> tuple[Buffer, ...]:
+    """Without tensor cores, a thread needs whole rows and columns, so an operand in registers goes through memory."""
+    return tuple(
+        Buffer(name, region.extents[-2:], region.buffer.dtype, SHARED, gemm.line)
+        for name, region in (("A_stage", gemm.a), ("B_stage", gemm.b))
+        if region.buffer.scope == FRAGMENT
+    )

@@ -1,0 +1,205 @@
+"""Which statements of a pipelined loop run ahead, and in what order (src/transform/pipeline_planning.cc)."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tilemodel.backends.cuda.state import Lowering
+from tilemodel.backends.cuda.tree import (
+    TILE_OPERATIONS,
+    Node,
+    any_overlap,
+    buffers_of,
+    descend,
+    is_replayable,
+    lets_used,
+)
+from tilemodel.ir.analysis import accesses
+from tilemodel.ir.buffers import GLOBAL, LOCAL, VARIABLE, Buffer, Region
+from tilemodel.ir.expressions import Load, Op
+from tilemodel.ir.statements import Copy, If, Let, Loop, Statement, Store
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Slot:
+    """A statement of the loop's body and its place in the schedule. In step i, stage s works on iteration i - s."""
+
+    node: Node
+    reads: Sequence[Region]  # those that the planner sees
+    is_load: bool  # it does nothing but copy from global to shared memory
+    is_conditional: bool
+    feeds_load: bool = False
+    last_use: int = -1
+    order: int = -1
+    stage: int = -1
+
+    @property
+    def is_early(self) -> bool:
+        return self.is_load or self.feeds_load
+
+    @property
+    def runs_ahead(self) -> bool:
+        return self.is_early and self.last_use >= 0
+
+
+class Unschedulable(Exception):
+    """The compiler stops at this loop. The arguments are a finding's code, message, fix and line."""
+
+
+NO_PIPELINE = "or set num_stages=0"
+
+
+def is_load(statement: Statement) -> bool:
+    """Whether `statement` is a tile copy from global to shared memory."""
+    return (
+        type(statement) is Copy
+        and statement.kind != "transpose"
+        and statement.source.buffer.scope == GLOBAL
+        and statement.destination.buffer.is_shared
+    )
+
+
+def loaded_element(value: object) -> Load | None:
+    """The element of global memory that `value` is, if it is nothing else, or else zero."""
+    while type(value) is Op and value.name == "if_then_else" and value.args[2] == 0:
+        value = value.args[1]
+    return value if type(value) is Load and value.buffer.scope == GLOBAL else None
+
+
+def _is_raw_store(store: Store) -> bool:
+    value: object = store.value
+    while type(value) is Op and value.name == "cast":
+        value = value.args[0]
+    stays_on_chip = store.buffer.is_shared or store.buffer.scope in (LOCAL, VARIABLE)
+    return stays_on_chip and type(value) is Load and value.buffer.scope == GLOBAL
+
+
+def _only_loads(statements: list[Statement], is_conditional: bool) -> bool:
+    tiles = [statement for statement in statements if type(statement) in TILE_OPERATIONS]
+    if len(tiles) == 1 and not is_conditional and is_load(tiles[0]):
+        return True
+    stores = [statement for statement in statements if type(statement) is Store]
+    is_pure = all(type(tile) is Copy for tile in tiles) and all(map(_is_raw_store, stores))
+    return is_pure and (any(map(is_load, tiles)) or any(store.buffer.is_shared for store in stores))
+
+
+def _reads_outside_indices(node: Node) -> Sequence[Region]:
+    regions = (*node.reads, *node.writes) if node.body or type(node.statement) is Store else node.reads
+    in_indices = Counter(load.buffer for region in regions for start in region.starts for load in accesses(start))
+    if not in_indices:
+        return node.reads
+    everywhere = Counter(region.buffer for region in node.reads)
+    return [region for region in node.reads if everywhere[region.buffer] > in_indices[region.buffer]]
+
+
+def _slot(node: Node, state: Lowering) -> Slot:
+    statements = [inner.statement for inner in descend((node,))]
+    is_conditional = If in map(type, statements)
+    loads = node.fills_shared_from_global() and _only_loads(statements, is_conditional)
+    reads = node.reads if state.version.plans_through_indices else _reads_outside_indices(node)
+    return Slot(node, reads, loads, is_conditional)
+
+
+def plan(loop: Loop, body: Sequence[Node], state: Lowering) -> list[Slot]:
+    """The schedule of a loop's body, in program order. A let that can be repeated anywhere has no slot."""
+    written = buffers_of(region for node in body for region in node.writes)
+    slots = [_slot(node, state) for node in body if not is_replayable(node, written)]
+    if loop.order and loop.stage:
+        _follow_author(loop, body, slots)
+        if state.has_cp_async:
+            _find_last_uses(slots)
+        return slots
+    if state.version.plans_through_indices:
+        _find_last_uses(slots)
+        _anchor_feeders(slots)
+    else:
+        _mark_feeders(slots)
+        _find_last_uses(slots)
+        _bring_lets_along(slots)
+    _assign(loop, slots)
+    return slots
+
+
+def _follow_author(loop: Loop, body: Sequence[Node], slots: list[Slot]) -> None:
+    counted = [slot.node for slot in slots] if len(loop.order) == len(slots) else body
+    if not len(loop.order) == len(loop.stage) == len(counted):
+        message = f"The loop has {len(slots)} statements, but {len(loop.order)} orders and {len(loop.stage)} stages."
+        fix = "Give one order and one stage to each statement, or remove both lists."
+        raise Unschedulable("pipeline-order", message, fix, loop.line)
+    for slot in slots:
+        position = counted.index(slot.node)
+        slot.order, slot.stage = loop.order[position], loop.stage[position]
+        slot.is_load |= slot.stage == 0 and not slot.is_conditional and slot.node.fills_shared_from_global()
+
+
+def _find_last_uses(slots: list[Slot]) -> None:
+    for position, slot in enumerate(slots):
+        if not slot.is_early:
+            continue
+        for later in range(position + 1, len(slots)):
+            if any_overlap(slot.node.writes, slots[later].reads):
+                slot.last_use = later
+            if slot.is_load and any_overlap(slot.node.writes, slots[later].node.writes):
+                name = slot.node.writes[0].buffer.name
+                message = f"{name} is loaded at line {slot.node.line}, and written again in the same pipelined loop."
+                fix = f"Write the second value to a buffer of its own, {NO_PIPELINE}."
+                raise Unschedulable("pipeline-rewrite", message, fix, slots[later].node.line)
+
+
+def _mark_feeders(slots: list[Slot]) -> None:
+    """Mark whatever, before the last load, writes a buffer that some load depends on."""
+    needed: set[Buffer] = buffers_of(read for slot in slots if slot.is_load for read in slot.reads)
+    last_load = max((position for position, slot in enumerate(slots) if slot.is_load), default=0)
+    candidates = [slot for slot in slots[:last_load] if not slot.is_load]
+    while found := [s for s in candidates if not s.feeds_load and not needed.isdisjoint(buffers_of(s.node.writes))]:
+        for slot in found:
+            slot.feeds_load = True
+            needed |= buffers_of(slot.reads)
+
+
+def lets_needed(slot: Slot, slots: Sequence[Slot]) -> list[Slot]:
+    """The scheduled lets whose values `slot` uses."""
+    lets = {other.node.statement.variable: other for other in slots if type(other.node.statement) is Let}
+    return [lets[variable] for variable in lets_used(slot.node) if variable in lets] if lets else []
+
+
+def _bring_lets_along(slots: list[Slot]) -> None:
+    for slot in reversed(slots):
+        for let in lets_needed(slot, slots) if slot.runs_ahead else ():
+            let.last_use = min(let.last_use, slot.last_use) if let.runs_ahead else slot.last_use
+            let.feeds_load = True
+
+
+def _anchor_feeders(slots: list[Slot]) -> None:
+    """Run all that a load depends on ahead with it, as far as the first use that any of them has."""
+    for position in reversed(range(len(slots))):
+        slot = slots[position]
+        if not slot.runs_ahead:
+            continue
+        if slots[slot.last_use].runs_ahead:
+            slot.last_use = slots[slot.last_use].last_use
+        writers = [earlier for earlier in slots[:position] if any_overlap(earlier.node.writes, slot.reads)]
+        for feeder in writers + lets_needed(slot, slots):
+            feeder.last_use = min(feeder.last_use, slot.last_use) if feeder.runs_ahead else slot.last_use
+            feeder.feeds_load = not feeder.is_load
+
+
+def _assign(loop: Loop, slots: list[Slot]) -> None:
+    """Put each early statement in stage 0, right after the last use of what it wrote; the rest lag `stages` behind."""
+    ordered: list[Slot] = []
+    for position, slot in enumerate(slots):
+        if not slot.runs_ahead:
+            ordered += [slot, *(early for early in slots if early.is_early and early.last_use == position)]
+    if stranded := [slot for slot in slots if slot not in ordered]:
+        name, user = stranded[0].node.writes[0].buffer.name, slots[stranded[0].last_use].node.line
+        message = f"{name} must run ahead to feed a load, but its last use, at line {user}, runs ahead as well."
+        fix = f"Compute the value inside the load itself, {NO_PIPELINE}."
+        raise Unschedulable("pipeline-dependency", message, fix, stranded[0].node.line)
+    early = sum(slot.is_early for slot in slots)
+    # If the loads all come last, they move to the front instead, and the lag is one less.
+    rotates = loop.stages >= 2 and 0 < early < len(slots) and all(slot.is_early for slot in ordered[-early:])
+    for order, slot in enumerate(ordered):
+        slot.order = (order + early) % len(slots) if rotates else order
+        slot.stage = 0 if slot.runs_ahead else loop.stages - (rotates and not slot.is_early)

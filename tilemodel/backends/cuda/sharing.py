@@ -1,0 +1,51 @@
+"""How the threads share out a `T.Parallel`, a fill or a plain copy (src/op/parallel.cc)."""
+
+from __future__ import annotations
+
+from math import gcd, inf
+from typing import NamedTuple
+
+from tilemodel.backends.cuda.loop_vectorize import copy_as_loop, least_padded_width, vector_width
+from tilemodel.backends.cuda.state import Lowering
+from tilemodel.ir.buffers import FRAGMENT, LOCAL, product
+from tilemodel.ir.statements import Copy, Fill, Parallel, Statement, walk
+
+
+class Share(NamedTuple):
+    """Each thread does `width` iterations at once, `rounds` times. Less than one round leaves threads idle."""
+
+    width: int
+    rounds: float
+    follows_fragment: bool = False
+
+
+def share_out(statement: Parallel | Copy | Fill, state: Lowering) -> Share:
+    if isinstance(statement, Fill):
+        loop = copy_as_loop(Copy(statement.destination, statement.destination), guarded=False)
+    else:
+        loop = statement if isinstance(statement, Parallel) else copy_as_loop(statement)
+    inside, threads = list(walk((loop,))), len(state.threads[statement])
+    iterations = product(tuple(extent for inner in inside if type(inner) is Parallel for extent in inner.extents))
+    touched = [region.buffer for inner in inside for regions in inner.accesses() for region in regions]
+    widest = vector_width(loop, state.target)
+    if asked := loop.options.get("coalesced_width"):
+        widest = min(widest, asked)
+    if not isinstance(iterations, int):
+        return Share(widest, inf)
+    if isinstance(statement, Copy) and any(buffer.scope == LOCAL for buffer in touched):
+        return Share(widest, iterations / widest)  # every thread copies its own
+    if fragments := [buffer for buffer in touched if buffer.scope == FRAGMENT]:
+        whole = (state.owners.get(buffer.storage) for buffer in fragments if product(buffer.shape) == iterations)
+        if owners := next(filter(None, whole), None):
+            width = gcd(widest, owners.slots(iterations))
+            return Share(width, owners.slots(iterations) / width, follows_fragment=True)
+    width = widest if fragments or asked else least_padded_width(widest, iterations, threads)
+    return Share(width, iterations / (width * threads), bool(fragments))
+
+
+def is_bulk_clear(statement: Statement, state: Lowering) -> bool:
+    """From sm_100 on, one thread zeroes a whole shared buffer with one instruction (src/cuda/op/fill.cc)."""
+    if type(statement) is not Fill or state.target.sm < 100 or statement.value != 0:
+        return False
+    tile = statement.destination.buffer
+    return tile.is_shared and statement.destination.is_whole and tile.bits >= 8 and (tile.size_bytes or 1) % 8 == 0

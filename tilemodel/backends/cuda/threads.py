@@ -1,0 +1,72 @@
+"""Which of a block's threads run each statement: all, unless `T.ws` or a test of the thread's index narrows them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from tilemodel.ir.expressions import Expr, Op, Var, add, affine_parts
+from tilemodel.ir.statements import COMPOUND, Block, If, Kernel, Statement
+
+WARP_GROUP_THREADS = 128
+_NEGATED = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt", "ne": "eq"}
+_MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq"}
+
+
+def threads_of(kernel: Kernel) -> dict[Statement, range]:
+    """Return every statement in program order, with the values of threadIdx.x that reach it."""
+    index = kernel.thread_variables[0] if kernel.thread_variables else None
+    return _visit(kernel.body, range(kernel.thread_extents[0]), index)
+
+
+def _visit(body: Iterable[Statement], threads: range, index: Var | None) -> dict[Statement, range]:
+    found = {}
+    for statement in body:
+        found[statement] = threads
+        if type(statement) not in COMPOUND:
+            continue
+        if type(statement) is If and index is not None:
+            found |= _visit(statement.body, _narrowed(threads, statement.condition, index, True), index)
+            found |= _visit(statement.orelse, _narrowed(threads, statement.condition, index, False), index)
+        elif type(statement) is Block and statement.name == "ws":
+            first, last = min(statement.args), max(statement.args)
+            groups = _overlap(threads, first * WARP_GROUP_THREADS, (last + 1) * WARP_GROUP_THREADS)
+            found |= _visit(statement.body, groups, index)
+        else:
+            for inner in statement.bodies:
+                found |= _visit(inner, threads, index)
+    return found
+
+
+def _overlap(threads: range, start: int, stop: int) -> range:
+    """A branch that no thread takes keeps them all, so that a count of threads is never zero."""
+    return range(max(threads.start, start), min(threads.stop, stop)) or threads
+
+
+def _narrowed(threads: range, condition: object, index: Var, holds: bool) -> range:
+    if type(condition) is not Op:
+        return threads
+    if condition.name == "not":
+        return _narrowed(threads, condition.args[0], index, not holds)
+    if condition.name == ("and" if holds else "or"):
+        return _narrowed(_narrowed(threads, condition.args[0], index, holds), condition.args[1], index, holds)
+    relation = condition.name if holds else _NEGATED.get(condition.name)
+    if relation not in _MIRRORED or not all(isinstance(side, int | Expr) for side in condition.args):
+        return threads
+    terms, constant = affine_parts(add(*condition.args, -1))  # type: ignore[arg-type, call-arg]
+    if len(terms) != 1:
+        return threads
+    ((term, sign),) = terms.items()
+    group = _threads_per_value(term, index)
+    if not group or abs(sign) != 1:
+        return threads
+    relation = relation if sign > 0 else _MIRRORED[relation]
+    start, stop = -constant * sign * group, (1 - constant * sign) * group  # the threads on which both sides are equal
+    lowest = {"gt": stop, "ge": start, "eq": start}.get(relation, threads.start)
+    return _overlap(threads, lowest, {"lt": start, "le": stop, "eq": stop}.get(relation, threads.stop))
+
+
+def _threads_per_value(term: Expr, index: Var) -> int:
+    """1 for the thread's index, 32 for its warp's, and 0 for anything that is not such a quotient."""
+    if type(term) is Op and term.name == "floordiv" and term.args[0] is index and isinstance(term.args[1], int):
+        return term.args[1]
+    return int(term is index)

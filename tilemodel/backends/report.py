@@ -1,0 +1,205 @@
+"""What lowering makes of one kernel, as records."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from tilemodel.core.reasons import Finding
+from tilemodel.core.report import EXIT_FINE, EXIT_REFUSED, EXIT_UNKNOWN, Record, Report, Table
+from tilemodel.core.sizes import format_bytes
+from tilemodel.hardware import Device, Target
+from tilemodel.hardware.versions import DEFAULT_VERSION
+from tilemodel.models.occupancy import Occupancy
+
+Status = Literal["ok", "refused", "unknown"]
+
+
+@dataclass(frozen=True)
+class PlacedBuffer:
+    """A buffer in shared memory. `bytes` is of one version; it lives from `first_step` to `last_step` of the report.
+
+    `kind` is "dynamic" (in the arena, at `offset`), "scratch" (the compiler's own, also there) or "static".
+    """
+
+    name: str
+    bytes: int
+    versions: int = 1
+    offset: int | None = None
+    alignment: int = 16
+    first_step: int = 0
+    last_step: int = 0
+    kind: str = "dynamic"
+    line: int = 0
+
+    _derived = ("total_bytes",)
+
+    @property
+    def total_bytes(self) -> int:
+        return self.bytes * self.versions
+
+
+@dataclass(frozen=True)
+class Step:
+    """One tick of the clock by which lifetimes are measured: a statement that touches shared memory, or a whole loop.
+
+    `phase` is "", "prologue" or "epilogue" of a pipeline, or the "producer" or "consumer" warps.
+    """
+
+    label: str
+    line: int
+    last_line: int
+    phase: str = ""
+
+
+@dataclass(frozen=True, init=False, repr=False, eq=False)
+class Decision:
+    """What the compiler decided about one line. The reason is put into words only when it is asked for."""
+
+    line: int
+    _explain: Callable[[], str] = field(repr=False, compare=False)
+
+    _derived = ("reason",)
+
+    @property
+    def reason(self) -> str:
+        return self._explain()
+
+
+@dataclass(frozen=True)
+class CopyDecision(Decision):
+    """A copy, or an element-wise loop that acts as one."""
+
+    instruction: str
+    source: str
+    destination: str
+
+
+@dataclass(frozen=True)
+class GemmDecision(Decision):
+    """A GEMM. `shape` is its M, N and K."""
+
+    instruction: str
+    shape: tuple[int, int, int]
+    warp_partition: tuple[int, int] | None
+
+
+@dataclass(frozen=True)
+class LoopDecision(Decision):
+    """A `T.Pipelined` loop. `schedule` is "warp-specialized", "pipelined" or "sequential"."""
+
+    schedule: str
+    stages: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class KernelReport(Record):
+    """What the compiler does with a kernel on one target. A figure that is not known is None.
+
+    `status` is about lowering alone: a kernel that lowers and is too big is "ok", with `fits` false.
+    """
+
+    name: str
+    status: Status
+    target: Target
+    device: Device | None = None
+    tilelang_version: str = DEFAULT_VERSION.name
+    fits: bool | None = None
+    dynamic_shared_bytes: int | None = None
+    static_shared_bytes: int | None = None
+    shared_limit_bytes: int | None = None
+    static_barriers: int | None = None
+    launch_threads: int | None = None
+    warp_specialized: bool = False
+    accumulator_registers: int | None = None
+    register_limit: int | None = None
+    occupancy: Occupancy | None = None
+    buffers: tuple[PlacedBuffer, ...] = ()
+    steps: tuple[Step, ...] = ()
+    loops: tuple[LoopDecision, ...] = ()
+    copies: tuple[CopyDecision, ...] = ()
+    gemms: tuple[GemmDecision, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    suggestions: tuple[Any, ...] = ()
+    schedule: Record | None = None  # of an Ascend kernel
+
+    _derived = ("shared_bytes", "verdict")
+
+    @property
+    def shared_bytes(self) -> int | None:
+        """Static and dynamic together: what must fit."""
+        if self.dynamic_shared_bytes is None:
+            return None
+        return self.dynamic_shared_bytes + (self.static_shared_bytes or 0)
+
+    @property
+    def verdict(self) -> str:
+        """One of "works", "too big", "miscompiled", "refused" and "unknown"."""
+        if self.status != "ok":
+            return self.status
+        if self.fits is False:
+            return "too big"
+        return "miscompiled" if any(finding.severity == "error" for finding in self.findings) else "works"
+
+    @property
+    def exit_status(self) -> int:
+        return {"works": EXIT_FINE, "unknown": EXIT_UNKNOWN}.get(self.verdict, EXIT_REFUSED)
+
+    @property
+    def headline(self) -> str:
+        place = f"{self.device.name} ({self.target})" if self.device else str(self.target)
+        return f"{self.name} on {place}: {_VERDICTS[self.verdict]}"
+
+    def summary(self) -> list[tuple[str, str]]:
+        """The main figures that are known, each as a label and a phrase."""
+        rows = []
+        if self.shared_bytes is not None:
+            rows.append(("shared memory", self._describe_shared(self.shared_bytes)))
+        if self.launch_threads:
+            rows.append(("threads", f"{self.launch_threads}" + ", warp-specialised" * self.warp_specialized))
+        if self.accumulator_registers:
+            rows.append(("accumulators", f"{self.accumulator_registers} of {self.register_limit} registers a thread"))
+        if self.occupancy and self.occupancy.blocks_per_sm:
+            rows.append(("occupancy", self.occupancy.report().title))
+        return rows
+
+    def tables(self) -> list[Table]:
+        """The buffers, and the decisions in line order."""
+        buffers = [(b.name, b.bytes, b.versions, b.total_bytes, b.offset, self._lifetime(b)) for b in self.buffers]
+        decisions = [
+            *((loop.line, "loop", loop.schedule, loop.reason) for loop in self.loops),
+            *((c.line, f"{c.source} -> {c.destination}", c.instruction, c.reason) for c in self.copies),
+            *((g.line, "gemm " + "x".join(map(str, g.shape)), g.instruction, g.reason) for g in self.gemms),
+        ]
+        return [
+            Table(("buffer", "bytes", "versions", "total", "offset", "lives"), buffers, "Shared memory"),
+            Table(("line", "what", "becomes", "why"), sorted(decisions, key=lambda row: row[0]), "Decisions"),
+        ]
+
+    def report(self) -> Report:
+        summary = [f"{label.capitalize()}: {phrase}." for label, phrase in self.summary()]
+        schedule = [self.schedule.report()] if self.schedule else []
+        return Report(self.headline, [" ".join(summary), *map(str, self.findings), *self.tables(), *schedule])
+
+    def _describe_shared(self, total_bytes: int) -> str:
+        bound = "at least " if self.status == "unknown" else ""
+        limit = f" of {format_bytes(self.shared_limit_bytes)}" if self.shared_limit_bytes else ""
+        parts = f"{self.dynamic_shared_bytes:,} B dynamic, {self.static_shared_bytes or 0:,} B static"
+        return f"{bound}{format_bytes(total_bytes)}{limit} ({parts})"
+
+    def _lifetime(self, buffer: PlacedBuffer) -> str:
+        if buffer.kind == "static" or not self.steps:
+            return "always"
+        steps = self.steps[buffer.first_step : buffer.last_step + 1]
+        first, last = min(step.line for step in steps), max(step.last_line for step in steps)
+        return f"line {first}" if first >= last else f"lines {first} to {last}"
+
+
+_VERDICTS = {
+    "works": "lowers and fits",
+    "too big": "lowers, but does not fit",
+    "miscompiled": "lowers, but to wrong code",
+    "refused": "the compiler refuses it",
+    "unknown": "cannot tell",
+}

@@ -1,0 +1,1 @@
+"""CSV, JSON and xlsx, in and out."""

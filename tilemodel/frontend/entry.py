@@ -1,0 +1,216 @@
+"""From a function's name and some settings to its kernels: call the factories, then trace what they give."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping
+from typing import Any
+
+from tilemodel.core.errors import InputError
+from tilemodel.core.sizes import parse_size
+from tilemodel.frontend.discovery import declared_parameters, first_name, last_name, launches, statements
+from tilemodel.frontend.failures import FAILURES, MissingArguments, Unknown, describe, is_certain, is_limit
+from tilemodel.frontend.language.decorators import Compiled, Jit, PrimFunc
+from tilemodel.frontend.language.layouts import pass_configs
+from tilemodel.frontend.python.attributes import get_attribute
+from tilemodel.frontend.python.classes import Class, Field, Instance
+from tilemodel.frontend.python.functions import Code, Function, Partial
+from tilemodel.frontend.python.values import MISSING, Opaque, Scope, items, kind_of, known
+from tilemodel.frontend.run import RUN, spend
+from tilemodel.frontend.settings import Settings
+from tilemodel.frontend.simplify import drop_unused_lets
+from tilemodel.frontend.traced import TracedCompiler, declare
+from tilemodel.frontend.tracer import Tracer
+from tilemodel.ir.statements import Kernel, Unresolved
+
+_MAX_FACTORIES = 8
+_STEPS_PER_ARGUMENT = 10
+_PARAMETER_TYPES = ("Tensor", "StridedTensor", "Buffer", "ptr", "handle")
+
+
+def _launch_parameters(code: Code) -> set[str]:
+    """Return the parameters of an eager function that get their values at launch: tensors and typed scalars."""
+    if "at launch" not in code.memo and isinstance(code.node, ast.FunctionDef):
+        annotated = [(arg.arg, arg.annotation) for arg in (*code.node.args.args, *code.node.args.kwonlyargs)]
+        typed = {name for name, annotation in annotated if annotation and _is_launch_type(annotation)}
+        is_factory = any(isinstance(line, ast.FunctionDef) for line in statements(code.node))
+        code.memo["at launch"] = (
+            set() if is_factory else (typed | declared_parameters(code.node)) & set(code.parameters)
+        )
+        code.memo["is eager"] = bool(declared_parameters(code.node) & set(code.parameters)) or launches(code.node)
+    return code.memo.get("at launch", set())  # type: ignore[no-any-return]
+
+
+def _is_launch_type(annotation: ast.expr) -> bool:
+    name = last_name(annotation)
+    is_scalar = isinstance(annotation, ast.Attribute) and name.startswith(("int", "uint", "float", "bfloat", "bool"))
+    return (name in _PARAMETER_TYPES or is_scalar) and first_name(annotation) not in ("torch", "np")
+
+
+class Entry:
+    """One reading of one function."""
+
+    def __init__(self, name: str, settings: Settings) -> None:
+        self.name = name
+        self.settings = settings
+        self.pass_configs: list[Any] = []  # innermost last
+        self.is_eager = False
+        self.from_autotuner: list[str] = []
+
+    def kernels(self, names: Scope) -> list[Kernel]:
+        first, *rest = self.name.split(".")
+        value = names[first]
+        for inner in rest:
+            value = self._inner(value, inner)
+        for _ in range(_MAX_FACTORIES):
+            if isinstance(value, PrimFunc):
+                return self._trace(value.function, {}, value.pass_configs)
+            given: Mapping[str, Any] = {}
+            if isinstance(value, Compiled):
+                given, value = value.arguments, value.program
+            function = value.function if isinstance(value, Jit) else value
+            if isinstance(function, Function) and self._is_eager(function, isinstance(value, Jit)):
+                self.is_eager = True
+                return self._trace(function, self._arguments(value, given, _launch_parameters(function.code)))
+            value = value if isinstance(value, PrimFunc) else self._made_by(value, given)
+        raise Unknown(f"{self.name} keeps returning functions, and no kernel")
+
+    def _made_by(self, factory: Any, given: Mapping[str, Any]) -> Any:
+        """Return what `factory` returns; if that is no kernel, as in a test or a `main`, the last one that it made."""
+        defined = RUN.get().defined
+        defined.clear()
+        returned = self._call(factory, given)
+        if isinstance(returned, (Function, Partial, Jit, PrimFunc, Compiled)):
+            return returned
+        made = [value for value in defined.values() if isinstance(value, (Jit, PrimFunc, Compiled))]
+        return made[-1] if made else returned
+
+    @staticmethod
+    def _is_eager(function: Function, is_jit: bool) -> bool:
+        typed = _launch_parameters(function.code)
+        return bool(function.code.memo.get("is eager") or (is_jit and typed))
+
+    def _inner(self, outer: Any, name: str) -> Any:
+        if isinstance(outer, Class):
+            member = outer.member(name)
+            needs_instance = isinstance(member, Function) and member.code.positional[:1] == ["self"]
+            return get_attribute(self._call(outer, {}), name) if needs_instance else member
+        defined = RUN.get().defined
+        defined.pop(name, None)
+        returned = self._call(outer, {})
+        if name in defined:
+            return defined[name]
+        known(returned)
+        raise InputError(f"with these arguments, {self.name.rpartition('.')[0]} does not define {name}")
+
+    def _call(self, callee: Any, given: Mapping[str, Any]) -> Any:
+        if isinstance(callee, Class) and callee.has_fields:
+            defaults = {name: callee.lookup(name) for name in callee.fields}
+            values = {name: self.settings.take(name, default, defaults) for name, default in defaults.items()}
+            self._require([name for name, value in values.items() if value is MISSING])
+            return callee(**{name: value for name, value in values.items() if not isinstance(value, Field)})
+        if isinstance(callee, Class):
+            start = callee.member("__init__")
+            return callee(**self._arguments(start, {}, {"self"})) if isinstance(start, Function) else callee()
+        if isinstance(callee, Partial) and isinstance(callee.function, Function):
+            bound = set(callee.function.code.positional[: len(callee.args)])
+            return callee(**self._arguments(callee.function, callee.kwargs, bound))
+        if isinstance(callee, Jit):
+            return callee.function(**self._arguments(callee, given, set()))
+        if not isinstance(known(callee), Function):
+            raise Unknown(f"{self.name} gives {kind_of(callee)}, not a kernel")
+        return callee(**self._arguments(callee, given, set()))
+
+    def _arguments(self, callee: Jit | Function, given: Mapping[str, Any], skipped: set[str]) -> dict[str, Any]:
+        """Each argument is what the caller in the file gave, else a setting, else its default, else the autotuner's."""
+        function = callee.function if isinstance(callee, Jit) else callee
+        code, settings = function.code, self.settings
+        spend(_STEPS_PER_ARGUMENT * len(code.parameters))
+        if code.compiler.module.is_main:
+            RUN.get().line = code.node.lineno
+        if isinstance(callee, Jit):
+            self.pass_configs.append(callee.pass_configs)
+        values = {
+            name: given[name]
+            if name in given
+            else settings.take(name, function.defaults.get(name, MISSING), code.parameters)
+            for name in code.parameters
+            if name not in skipped
+        }
+        if isinstance(callee, Jit) and callee.configs is not None:
+            for name, value in self._first_configuration(callee, values).items():
+                if name in values and (
+                    values[name] is MISSING or (values[name] is None and name not in settings.given)
+                ):
+                    values[name] = settings.parameters[name] = value
+                    self.from_autotuner.append(name)
+        self._require([name for name, value in values.items() if value is MISSING])
+        if code.more:
+            values |= {name: settings.take(name, MISSING) for name in list(settings.unused)}
+        return values
+
+    @staticmethod
+    def _first_configuration(callee: Jit, values: dict[str, Any]) -> dict[str, Any]:
+        if not any(value is MISSING or value is None for value in values.values()):
+            return {}
+        try:
+            configs = callee.configs
+            if isinstance(configs, Function):
+                wanted = [name for name in configs.code.parameters if values.get(name, MISSING) is not MISSING]
+                configs = configs(**{name: values[name] for name in wanted})
+            first = items(configs)[0]
+        except FAILURES:  # the arguments are then asked for
+            return {}
+        return first.attributes if isinstance(first, Instance) else first if isinstance(first, dict) else {}
+
+    def _require(self, missing: list[str]) -> None:
+        if missing:
+            raise MissingArguments(self.name, missing)
+
+    def _constants(self, names: list[str]) -> list[Any]:
+        settings = self.settings
+        values = [settings.take(name, settings.parameters.get(name, MISSING), names) for name in names]
+        self._require([name for name, value in zip(names, values, strict=True) if value is MISSING])
+        settings.constants.update(names)
+        return [parse_size(value, name) for name, value in zip(names, values, strict=True)]
+
+    def _trace(self, function: Function, arguments: dict[str, Any], own_pass_configs: Any = None) -> list[Kernel]:
+        run = RUN.get()
+        run.tracer = tracer = Tracer(run, self.name, self._constants if self.is_eager else None)
+        code = function.code
+        scope = Scope(function.scope, function.defaults | arguments)
+        run.line = code.node.lineno if code.compiler.module.is_main else run.line
+        for name in code.parameters:
+            if name not in arguments:
+                self._declare(function, scope, name)
+        function.run(scope, TracedCompiler)
+        try:
+            # The decorator's settings win over the body's, and a configuration's own over both.
+            layers = (own_pass_configs, *reversed(self.pass_configs), self.settings.given.get("pass_configs"))
+            for layer in layers:
+                tracer.pass_configs |= pass_configs(layer)
+        except Unknown as failure:
+            tracer.unresolved(f"the pass configs are not known: {describe(failure)}")
+        self.settings.unused.pop("pass_configs", None)
+        unresolved = [statement for statement in tracer.outside if isinstance(statement, Unresolved)]
+        if not tracer.kernels:
+            run.line = unresolved[0].line if unresolved else run.line
+            raise Unknown(unresolved[0].cause if unresolved else f"{self.name} has no `with T.Kernel(...)`")
+        for number, kernel in enumerate(tracer.kernels, start=1):
+            kernel.name += f" (launch {number})" * (len(tracer.kernels) > 1)
+            kernel.pass_configs = tracer.pass_configs
+            if tracer.has_lets:
+                drop_unused_lets(kernel.body, set())
+            kernel.body = [*unresolved, *kernel.body]
+        return tracer.kernels
+
+    @staticmethod
+    def _declare(function: Function, scope: Scope, name: str) -> None:
+        scope.setdefault(name, Opaque(f"the parameter {name} has no type that the reader knows"))
+        if annotation := function.code.annotations.get(name):
+            try:
+                declare(scope, name, annotation(function.scope))
+            except FAILURES as failure:
+                if is_certain(failure) or is_limit(failure) or isinstance(failure, InputError):
+                    raise
+                scope[name] = Opaque(describe(failure))

@@ -1,0 +1,157 @@
+"""A parsed file, from which any of its kernels can be read with any settings."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from tilemodel.core.errors import InputError, quoted, unknown_name
+from tilemodel.core.files import PathLike
+from tilemodel.core.reasons import Finding
+from tilemodel.frontend.discovery import argument_names, kernel_names, line_of_compile_options
+from tilemodel.frontend.entry import Entry
+from tilemodel.frontend.failures import FAILURES, Raised, describe, is_certain, is_limit
+from tilemodel.frontend.libraries.frameworks import Machine
+from tilemodel.frontend.modules import Importer, Module
+from tilemodel.frontend.python.values import MISSING
+from tilemodel.frontend.run import MAX_STEPS, RUN, Run
+from tilemodel.frontend.settings import Settings, as_setting
+from tilemodel.frontend.source import parse
+from tilemodel.ir.operations import Rejected
+from tilemodel.ir.statements import Kernel
+
+_LISTED_KERNELS = 20
+
+
+class LimitReached(InputError):
+    """The file needs more work or memory than the reader allows."""
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Reading:
+    """The kernels that one call launches, or else the `failure` that stopped it short of any."""
+
+    name: str
+    kernels: list[Kernel] = field(default_factory=list)
+    failure: Finding | None = None  # an error if the real program is sure to raise, else a warning
+    notes: list[Finding] = field(default_factory=list)
+    arguments: dict[str, Any] = field(default_factory=dict)  # every parameter, with the value that it got
+    constants: set[str] = field(default_factory=set)  # the names among those that are T.const sizes
+    unused: list[str] = field(default_factory=list)  # the settings that nothing took
+    spellings: dict[str, str] = field(default_factory=dict)  # the setting that each parameter took
+    implied: list[str] = field(default_factory=list)  # the parameters that took an implied setting
+    is_eager: bool = False
+    steps: int = 0  # the work that it took
+
+    @property
+    def plain_arguments(self) -> dict[str, Any]:
+        """The arguments that can be written down, in the form that `--set` takes."""
+        return {name: plain for name, value in self.arguments.items() if (plain := as_setting(value)) is not MISSING}
+
+    def with_changes(self, given: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+        """Return `given` with some parameters changed, however it spelled them."""
+        replaced = {self.spellings.get(name) for name in changes}
+        return {**{name: value for name, value in given.items() if name not in replaced}, **changes}
+
+
+class SourceFile:
+    def __init__(self, text: str, path: PathLike | None = None) -> None:
+        self.path = None if path is None else str(path)
+        self.name = self.path or "the source"
+        self._tree = parse(text, self.name)
+        self.kernel_names = kernel_names(self._tree)
+        self._compile_line = line_of_compile_options(self._tree) if "compile(" in text else None
+        self._argument_names: dict[str, set[str]] = {}
+        self._modules: dict[tuple[object, ...], Module] = {}
+
+    def choose(self, function: str | None) -> str:
+        """Return the name of the kernel that `function` means; with None, of the only one."""
+        if function is not None:
+            inner = [name for name in self.kernel_names if name.endswith(f".{function}")]
+            return inner[0] if len(inner) == 1 and function not in self.kernel_names else function
+        if len(self.kernel_names) == 1:
+            return self.kernel_names[0]
+        if not self.kernel_names:
+            raise InputError(f"{self.name} has no kernel: no @tilelang.jit, @T.prim_func or `with T.Kernel(...)`")
+        listed = ", ".join(self.kernel_names[:_LISTED_KERNELS]) + ", ..." * (len(self.kernel_names) > _LISTED_KERNELS)
+        raise InputError(f"{self.name} has {len(self.kernel_names)} kernels; choose one with --function: {listed}")
+
+    def argument_names(self, function: str) -> set[str]:
+        if function not in self._argument_names:
+            self._argument_names[function] = argument_names(self._tree, function)
+        return self._argument_names[function]
+
+    def read(
+        self,
+        function: str | None,
+        settings: Mapping[str, Any],
+        machine: Machine,
+        implied: Mapping[str, Any] | None = None,
+    ) -> Reading:
+        """Read one function. `implied` settings are used only where it has such an argument, and none is given."""
+        name = self.choose(function)
+        taker = Settings(settings, implied or {}, lambda: self.argument_names(name))
+        entry, reading = Entry(name, taker), Reading(name)
+        run = Run(machine.sms)
+        token, steps = RUN.set(run), MAX_STEPS
+        try:
+            module = self._module(machine)
+            steps = run.steps
+            if module.names.find(name.partition(".")[0]) is MISSING:
+                raise self._no_such_function(name)
+            reading.notes = [Finding("note", "statement-skipped", limit) for limit in module.importer.limits]
+            reading.kernels = entry.kernels(module.names)
+        except FAILURES as failure:
+            if is_limit(failure):
+                place = f"{self.name}, line {run.line}" if run.line else self.name
+                raise LimitReached(f"{place}: {describe(failure)}") from None
+            if isinstance(failure, InputError) and not isinstance(failure, Rejected):
+                raise
+            reading.failure = _finding(failure, run.line, taker.parameters)
+        else:
+            reading.unused = list(taker.unused)
+        finally:
+            RUN.reset(token)
+        reading.arguments, reading.constants = taker.parameters, taker.constants
+        reading.spellings, reading.is_eager, reading.steps = taker.spellings, entry.is_eager, steps - run.steps
+        reading.implied = taker.implied_taken
+        if self._compile_line and reading.kernels and not reading.kernels[0].pass_configs:
+            message = "The pass configs in this call are not applied: it is outside the function that was explained."
+            fix = "If they are for this kernel, give them with --set pass_configs={...}."
+            reading.notes.append(Finding("note", "pass-configs-elsewhere", message, fix, self._compile_line))
+        if entry.from_autotuner:
+            taken = ", ".join(
+                f"{name}={value}" for name, value in reading.plain_arguments.items() if name in entry.from_autotuner
+            )
+            message = f"Taken from the autotuner's first configuration: {taken}."
+            reading.notes.append(Finding("note", "autotune-default", message, "Choose others with --set."))
+        return reading
+
+    def _module(self, machine: Machine) -> Module:
+        """The top level is evaluated once for each GPU, since a file may ask which one it runs on."""
+        key = (machine.target.name, machine.gpu and (machine.gpu.name, machine.gpu.sms))
+        if key not in self._modules:
+            module = Module(Importer(machine), self.path, is_main=True)
+            module.evaluate(self._tree)
+            self._modules[key] = module
+        return self._modules[key]
+
+    def _no_such_function(self, name: str) -> InputError:
+        if self.kernel_names and name not in self.kernel_names:
+            return unknown_name("function", name, self.kernel_names)
+        return InputError(f"{self.name} does not define {quoted(name)} when it is imported")
+
+
+def _finding(failure: Exception, line: int, arguments: Mapping[str, Any]) -> Finding:
+    if not is_certain(failure):
+        unset = [name for name, value in arguments.items() if value is None]
+        fix = (
+            f"Give {', '.join(unset)} a value with --set." if unset else "Make what it needs an argument, and --set it."
+        )
+        return Finding("warning", "unresolved", f"This could not be read: {describe(failure).rstrip('.')}.", fix, line)
+    if isinstance(failure, Raised | ZeroDivisionError):
+        message = f"The file's own code raises {describe(failure)}"
+        return Finding("error", "kernel-raises", message.rstrip(".") + ".", "Choose arguments that it accepts.", line)
+    message = f"TileLang raises: {describe(failure)}."
+    return Finding("error", "front-end-refusal", message, getattr(failure, "fix", ""), line)

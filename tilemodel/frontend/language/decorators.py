@@ -1,0 +1,141 @@
+"""`@T.prim_func`, `@T.macro`, `@tilelang.jit` and `@tilelang.autotune`: functions that are kept, to be traced later."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from tilemodel.frontend.discovery import last_name
+from tilemodel.frontend.failures import Unknown
+from tilemodel.frontend.python.attributes import ATTRIBUTES, method
+from tilemodel.frontend.python.classes import BuiltinClass, Class
+from tilemodel.frontend.python.functions import Function
+from tilemodel.frontend.python.statements import own_nodes
+from tilemodel.frontend.python.values import Opaque, Scope, known
+from tilemodel.frontend.run import RUN, spend
+from tilemodel.frontend.traced import TracedCompiler
+from tilemodel.frontend.tracer import current
+from tilemodel.ir.buffers import Buffer
+from tilemodel.ir.expressions import Expr, Load
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class PrimFunc:
+    """A `@T.prim_func`, with the names around it as they were when it was defined."""
+
+    function: Function
+    pass_configs: Any = None
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Jit:
+    """`configs` are the autotuner's, if there is one."""
+
+    function: Function
+    pass_configs: Any = None
+    configs: Any = None
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Compiled:
+        return Compiled(self, dict(zip(self.function.code.positional, args, strict=False)) | kwargs)
+
+
+class Compiled(Opaque):
+    """A kernel with its arguments. Running it gives unknown results, but it can still be explained."""
+
+    __slots__ = ("arguments", "program")
+
+    def __init__(self, program: Jit | PrimFunc, arguments: dict[str, Any]) -> None:
+        super().__init__("what a compiled kernel computes is not modelled")
+        self.program = program
+        self.arguments = arguments
+        RUN.get().defined["<compiled>"] = self
+
+
+class Macro(Function):
+    __slots__ = ()
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        scope, tracer, code = self.bind(args, kwargs), current(), self.code
+        if "references" not in code.memo:
+            annotated = [(arg.arg, last_name(arg.annotation)) for arg in code.node.args.args if arg.annotation]
+            code.memo["references"] = {name for name, kind in annotated if kind in ("Ref", "Var")}
+        for name in code.parameters:
+            value = scope[name]
+            if name in code.memo["references"] and type(value) is Load:
+                scope.cells[name] = value
+            elif isinstance(value, Expr) or (type(value) is Buffer and value.name == "buffer"):
+                tracer.bind(scope, name, value)
+        return self.run(scope, TracedCompiler)
+
+
+def _plain(function: Any) -> Function:
+    if not isinstance(known(function), Function):
+        raise Unknown("a TileLang decorator is applied to something other than a function")
+    return function  # type: ignore[no-any-return]
+
+
+def _macro(func: Any = None) -> Any:
+    return _macro if func is None else Macro(_plain(func).code, func.scope, func.defaults)
+
+
+def _prim_func(func: Any = None, **_: Any) -> Any:
+    if func is None:
+        return _prim_func
+    around = _plain(func).scope
+    if type(around) is Scope:  # TileLang traces at once, so later changes to the factory's names do not count
+        spend(len(around))
+        around = Scope(around.parent, around)
+    return PrimFunc(Function(func.code, around, func.defaults))
+
+
+def jit(func: Any = None, *, pass_configs: Any = None, **_: Any) -> Any:
+    if func is None:
+        return partial(jit, pass_configs=pass_configs)
+    return replace(func, pass_configs=pass_configs) if isinstance(func, PrimFunc) else Jit(_plain(func), pass_configs)
+
+
+def autotune(func: Any = None, *, configs: Any = None, **_: Any) -> Any:
+    if func is None:
+        return partial(autotune, configs=configs)
+    return replace(func, configs=configs) if isinstance(func, Jit) else func
+
+
+def compile_kernel(func: Any = None, *args: Any, pass_configs: Any = None, **_: Any) -> Any:
+    """`tilelang.compile`."""
+    if not isinstance(func, PrimFunc):
+        return func
+    return Compiled(func if pass_configs is None else replace(func, pass_configs=pass_configs), {})
+
+
+def _meta_class(cls: Class) -> Class:
+    """Methods that store to a buffer become macros."""
+    for name, value in cls.attributes.items() if cls.is_users else ():
+        if type(value) is Function and not name.startswith("__") and isinstance(value.code.node, ast.FunctionDef):
+            nodes = [inner for statement in value.code.node.body for inner in own_nodes(statement)]
+            spend(len(nodes))
+            if any(isinstance(node, ast.Subscript) and type(node.ctx) is ast.Store for node in nodes):
+                cls.attributes[name] = _macro(value)
+    return cls
+
+
+def _with_attr(program: PrimFunc, key: Any, value: Any = None) -> PrimFunc:
+    return replace(program, pass_configs=value) if key == "tilelang_pass_configs" else program
+
+
+ATTRIBUTES[PrimFunc] = {"with_attr": method(_with_attr)}
+ATTRIBUTES[Jit] = {
+    "compile": lambda kernel: kernel,
+    "get_tir": lambda kernel: kernel,
+    "jit_impl": lambda kernel: kernel,
+}
+
+NAMES: dict[str, Any] = {
+    "prim_func": _prim_func,
+    "macro": _macro,
+    "inline": _macro,
+    "meta_class": _meta_class,
+    "PrimExpr": BuiltinClass("PrimExpr", known, Expr),
+    "PrimFunc": BuiltinClass("PrimFunc", known, PrimFunc),
+}

@@ -1,0 +1,211 @@
+"""Operations on single values, and the calls that synchronise threads."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import Any
+
+from tilemodel.frontend.language.dtypes import convert, dtype_name
+from tilemodel.frontend.language.memory import NAMES as MEMORY
+from tilemodel.frontend.language.memory import pointer, sizes
+from tilemodel.frontend.language.options import operand, options_of
+from tilemodel.frontend.python.attributes import index
+from tilemodel.frontend.python.operators import condition, scalar, symbolic
+from tilemodel.frontend.python.values import first_opaque
+from tilemodel.frontend.run import check_bits, checked
+from tilemodel.ir.arithmetic import ceildiv, common_dtype, negate, select
+from tilemodel.ir.buffers import element_bits
+from tilemodel.ir.expressions import Expr, Op, Pointer
+from tilemodel.ir.statements import Call
+
+# Their result has the type of their first argument.
+_ELEMENTWISE = """
+abs fabs exp exp2 exp10 log log2 log10 log1p sqrt rsqrt sigmoid erf sin cos tan asin acos atan atan2 sinh cosh tanh
+asinh acosh atanh floor ceil round trunc nearbyint pow hypot copysign fmod ldexp nextafter popcount clz bitwise_not
+fma fmul fast_rcp __exp __exp10 __log __log2 __log10 __sin __cos __tan ieee_add ieee_sub ieee_mul ieee_fmaf ieee_frcp
+ieee_fsqrt ieee_frsqrt ieee_fdiv abs2 add2 sub2 mul2 fma2 max2 min2 __ldg likely shfl_sync shfl_xor shfl_up shfl_down
+warp_reduce_sum warp_reduce_max warp_reduce_min warp_reduce_bitand warp_reduce_bitor
+"""
+# The compiler folds these on constants.
+_FOLDED: dict[str, Callable[[Any], Any]] = {"abs": abs, "fabs": abs, "floor": math.floor, "ceil": math.ceil}
+_FOLDED |= {"log2": math.log2, "likely": lambda holds: holds}
+_BY_RESULT = {
+    "bool": "isnan isinf isfinite shuffle_elect any_of:r all_of:r",
+    "int32": """get_lane_idx get_warp_idx get_warp_idx_sync get_warp_group_idx block_rank_in_cluster any_sync all_sync
+        syncthreads_count syncthreads_and syncthreads_or __ffs __fns clc_is_canceled:r atomic_load:r""",
+    "uint32": """match_any_sync match_all_sync rng_rand tvm_warp_activemask ldg32:r lds32:r clc_get_first_ctaid_x:r
+        clc_get_first_ctaid_y:r clc_get_first_ctaid_z:r""",
+    "uint64": "ballot ballot_sync activemask",
+    "uint32x2": "ldg64:r lds64:r",
+    "uint32x4": "ldg128:r lds128:r",
+    "uint32x8": "ldg256:r",
+    "float32": "rng_rand_float",
+}
+# After a colon: how each leading argument is used, where it is memory.
+_CALLS = """
+sync_threads sync_warp sync_grid named_barrier_arrive fence_proxy_async tma_store_arrive tma_store_wait set_max_nreg
+no_set_max_nreg annotate_producer_reg_dealloc annotate_consumer_reg_alloc warpgroup_arrive warpgroup_commit_batch
+warpgroup_wait wait_wgmma warpgroup_fence_operand:rw mbarrier_wait_parity:rw mbarrier_arrive:rw mbarrier_expect_tx:rw
+mbarrier_arrive_expect_tx:rw ptx_arrive_barrier:rw ptx_arrive_barrier_expect_tx:rw ptx_arrive_cluster_barrier:rw
+cp_async_barrier_noinc:rw ptx_cp_async:w,r ptx_cp_async_barrier:rw
+ptx_commit_group ptx_wait_group ptx_fence_barrier_init tvm_storage_sync
+tcgen05_mma_arrive:rw tcgen05_before_thread_sync tcgen05_after_thread_sync tcgen05_cp_warpx4:r,w deallocate_tmem:rw
+tcgen05_sf_warp_transpose:rw cluster_arrive cluster_arrive_relaxed cluster_wait cluster_sync clc_try_cancel:w,rw
+clc_try_cancel_multicast:w,rw pdl_trigger pdl_sync rng_init loop_break thread_return assume device_assert dp4a:r,r,rw
+atomic_addx2:rw,r atomic_addx4:rw,r atomic_store:w atomic_or:rw stg32:w stg64:w stg128:w stg256:w sts32:w sts64:w
+sts128:w reducer_init:w reducer_update:rw
+"""
+_ALIASES = {
+    "barrier_wait": "mbarrier_wait_parity",
+    "barrier_arrive": "mbarrier_arrive",
+    "disable_warp_group_reg_alloc": "no_set_max_nreg",
+    "break_loop": "loop_break",
+}
+_OPERATORS = "floordiv floormod bitwise_and bitwise_or bitwise_xor shift_right"
+
+
+def _operands(modes: list[str], args: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, ...]:
+    values = (*args, *keywords.values())
+    return (*map(pointer, values, modes), *map(operand, values[len(modes) :]))
+
+
+def _split(entry: str) -> tuple[str, list[str]]:
+    name, _, modes = entry.partition(":")
+    return name, modes.split(",") if modes else []
+
+
+def call(name: str, modes: list[str], /, *args: Any, **keywords: Any) -> Call:
+    return Call(name, _operands(modes, args, keywords))
+
+
+def intrinsic(name: str, modes: list[str], dtype: str, /, *args: Any, **keywords: Any) -> Any:
+    return checked(Op(name, _operands(modes, args, keywords), dtype))
+
+
+def spreading(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a function without effects give an unknown value when it is given one."""
+
+    def spread(*args: Any, **keywords: Any) -> Any:
+        opaque = first_opaque(args)
+        return checked(function(*args, **keywords)) if opaque is None else opaque
+
+    return spread
+
+
+def _elementwise(name: str, value: Any, *others: Any, **keywords: Any) -> Any:
+    value = scalar(value)
+    if name in _FOLDED and not isinstance(value, Expr) and (name != "log2" or value > 0):
+        return _FOLDED[name](value)
+    dtype = value.dtype if isinstance(value, Expr) else "float32"
+    return Op(name, (value, *_operands([], others, keywords)), dtype)
+
+
+def _shift_left(value: Any, places: Any) -> Any:
+    check_bits(places if isinstance(places, int) else 0)
+    return symbolic("shift_left", value, places)
+
+
+def _if_then_else(cond: Any, t: Any, f: Any) -> Any:
+    return select(condition(cond), scalar(t), scalar(f))
+
+
+def _select(cond: Any, true_value: Any, false_value: Any) -> Any:
+    chosen = _if_then_else(cond, true_value, false_value)
+    return Op("Select", chosen.args, chosen.dtype) if isinstance(cond, Expr) else chosen
+
+
+def _limit(name: str, dtype: Any) -> Any:
+    kind = dtype_name(dtype)
+    if "int" not in kind:
+        return Op(name, (), kind)
+    span = 2 ** element_bits(kind)
+    low = 0 if kind.startswith("u") else -span // 2
+    return low if name == "min_value" else low + span - 1
+
+
+def _reinterpret(value: Any, dtype: Any) -> Any:
+    if isinstance(dtype, (Expr, int, float)):  # the older order
+        dtype, value = value, dtype
+    return Op("reinterpret", (scalar(value),), dtype_name(dtype))
+
+
+def _extern(name: str, /, *args: Any, dtype: Any = None, **keywords: Any) -> Any:
+    """The callee is opaque to the compiler too: it sees only which memory is handed over."""
+    if dtype is None:
+        dtype, args = args[0], args[1:]
+    result = "handle" if isinstance(dtype, str) and dtype in ("", "void", "handle") else dtype_name(dtype)
+    return checked(Op(name, tuple(map(operand, args)), result))
+
+
+def _coordinates(flat: Any, shape: Any) -> list[Any]:
+    coordinates: list[Any] = []
+    for extent in reversed(sizes(shape)):
+        coordinates.insert(0, symbolic("floormod", flat, extent))
+        flat = symbolic("floordiv", flat, extent)
+    return coordinates
+
+
+def _clamp(dst: Any, min_val: Any, max_val: Any) -> Any:
+    return symbolic("min", symbolic("max", dst, min_val), max_val)
+
+
+def _warp_shuffle(name: str, mask: Any, value: Any, *others: Any) -> Any:
+    return intrinsic(name, [], common_dtype(scalar(value), 0), mask, value, *others)
+
+
+def _print(obj: Any = None, msg: Any = "", **keywords: Any) -> Call:
+    value = operand(obj)
+    return Call("print", (Pointer(value.region, "r") if type(value) is Pointer else value,), options_of(keywords))
+
+
+_PURE: dict[str, Callable[..., Any]] = {
+    **{name: partial(_elementwise, name) for name in _ELEMENTWISE.split()},
+    **{name: partial(symbolic, name) for name in _OPERATORS.split()},
+    "shift_left": _shift_left,
+    "truncdiv": partial(symbolic, "floordiv"),  # the same on what kernels divide, which is never negative
+    "truncmod": partial(symbolic, "floormod"),
+    "max": lambda *values: reduce(partial(symbolic, "max"), values),
+    "min": lambda *values: reduce(partial(symbolic, "min"), values),
+    "And": partial(symbolic, "and"),
+    "Or": partial(symbolic, "or"),
+    "Not": lambda value: negate(scalar(value)),
+    "all": lambda *values: reduce(partial(symbolic, "and"), values),
+    "any": lambda *values: reduce(partial(symbolic, "or"), values),
+    "ceildiv": lambda lhs, rhs: ceildiv(index(lhs), index(rhs)),
+    "cdiv": lambda lhs, rhs: ceildiv(index(lhs), index(rhs)),
+    "align_up": lambda x, y: ceildiv(index(x), index(y)) * y,
+    "if_then_else": _if_then_else,
+    "Select": _select,
+    "clamp": _clamp,
+    "cast": lambda value, dtype, **_: convert(value, dtype),
+    "Cast": lambda dtype, value: convert(value, dtype),
+    "IntImm": lambda dtype, value: convert(value, dtype),
+    "FloatImm": lambda dtype, value: convert(value, dtype),
+    "reinterpret": _reinterpret,
+    "infinity": lambda dtype: Op("infinity", (), dtype_name(dtype)),
+    "max_value": partial(_limit, "max_value"),
+    "min_value": partial(_limit, "min_value"),
+    "index_to_coordinates": _coordinates,
+}
+
+NAMES: dict[str, Any] = {
+    **{name: spreading(function) for name, function in _PURE.items()},
+    **{
+        name: partial(intrinsic, name, modes, dtype)
+        for dtype, entries in _BY_RESULT.items()
+        for name, modes in map(_split, entries.split())
+    },
+    **{name: partial(call, name, modes) for name, modes in map(_split, _CALLS.split())},
+    **{name: partial(_extern, name) for name in ("call_extern", "call_pure_extern", "call_intrin")},
+    **{f"tvm_warp_shuffle{end}": partial(_warp_shuffle, f"tvm_warp_shuffle{end}") for end in ("", "_up", "_down")},
+    "inc_max_nreg": lambda reg_count: call("set_max_nreg", [], reg_count, 1),
+    "dec_max_nreg": lambda reg_count: call("set_max_nreg", [], reg_count, 0),
+    "type_annotation": lambda dtype: dtype,
+    "tvm_access_ptr": lambda ptype, data, offset, extent, rw_mask: MEMORY["access_ptr"](data, rw_mask),
+    "print": _print,
+    "evaluate": lambda value: value,
+    "meta_var": lambda value: value,
+}
+NAMES |= {alias: NAMES[name] for alias, name in _ALIASES.items()}

@@ -1,0 +1,230 @@
+"""Tensors, allocations and views."""
+
+from __future__ import annotations
+
+import re
+from functools import partial
+from typing import Any
+
+from tilemodel.core.sizes import MAX_SIZE, packed_strides
+from tilemodel.frontend.failures import Unknown
+from tilemodel.frontend.language.dtypes import DataType, dtype_name
+from tilemodel.frontend.python.attributes import ATTRIBUTES, index, method
+from tilemodel.frontend.python.operators import scalar
+from tilemodel.frontend.python.values import items, kind_of, known
+from tilemodel.frontend.run import RUN, checked, weigh
+from tilemodel.frontend.tracer import current
+from tilemodel.ir import buffers
+from tilemodel.ir.analysis import all_constant
+from tilemodel.ir.buffers import GLOBAL, Buffer, Region, element_bits, product
+from tilemodel.ir.expressions import Expr, Index, Load, Pointer, Var
+from tilemodel.ir.operations import Rejected, as_region
+from tilemodel.ir.statements import Store
+
+_MAX_AXES = 16
+
+
+def tile(value: Any) -> Buffer | Region | Load:
+    """Return the memory that `value` names. As in TileLang, a name for an element stands for that element."""
+    if isinstance(value, (Buffer, Region, Load)):
+        return value
+    if type(value) is Var and type(value.value) is Load:
+        return value.value
+    raise Unknown(f"{kind_of(known(value))} is used as a buffer")
+
+
+def pointer(value: Any, mode: str = "rw") -> Pointer:
+    return value if type(value) is Pointer else Pointer(as_region(tile(value)), mode)
+
+
+def sizes(shape: Any) -> tuple[Index, ...]:
+    extents = shape if isinstance(shape, (tuple, list)) else (shape,)
+    if len(extents) > _MAX_AXES:
+        raise Unknown(f"a shape with more than {_MAX_AXES} axes is not modelled")
+    return tuple(extents) if all_constant(extents) else tuple(map(index, extents))
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str):
+        raise Unknown(f"{kind_of(known(value))} is used where a string is needed")
+    return str(value)
+
+
+class TensorType:
+    """`T.Tensor`, which is called or subscripted to give a shape and a dtype."""
+
+    def __init__(self, *, strided: bool = False, scope: str = GLOBAL) -> None:
+        self.strided = strided
+        self.scope = scope
+
+    def __call__(self, shape: Any, *args: Any, **kwargs: Any) -> Buffer:
+        given = dict(zip(("strides", "dtype") if self.strided else ("dtype", "data"), args, strict=False)) | kwargs
+        tracer = RUN.get().tracer
+        if tracer and isinstance(shape, (tuple, list)) and not all_constant(shape):
+            shape = [tracer.stand_in(extent) for extent in shape[: _MAX_AXES + 1]]
+        extents, dtype = sizes(shape), given.get("dtype", "float32")
+        dtype, scope = "int64" if dtype is POINTER else dtype_name(dtype), _text(given.get("scope") or self.scope)
+        strides = None if given.get("strides") is None else sizes(given["strides"])
+        if strides is not None and len(strides) != len(extents):
+            raise Rejected("a tensor needs as many strides as axes")
+        if strides is not None and strides == packed_strides(extents):
+            strides = None
+        if type(data := given.get("data")) is Pointer:
+            return Buffer("", extents, dtype, data.buffer.scope, 0, strides, data.buffer.storage)
+        return Buffer("", extents, dtype, scope, 0, strides)
+
+    def subscript(self, key: Any) -> Buffer:
+        has_dtype = isinstance(key, tuple) and any(isinstance(part, (tuple, list, str)) for part in key)
+        return self(*key) if has_dtype else self(key)
+
+    def as_parameter(self, name: str) -> Var:
+        return Var(name, "runtime", dtype="handle")
+
+
+class _PointerType:
+    def __call__(self, *args: Any, **kwargs: Any) -> Var:
+        return self.as_parameter("")
+
+    def as_parameter(self, name: str) -> Var:
+        return Var(name, "runtime", dtype="handle")
+
+
+POINTER = _PointerType()
+
+
+def allocate(shape: Any, dtype: Any, scope: Any, options: dict[str, Any] | None = None) -> Buffer:
+    tracer = current()
+    buffer = Buffer("buffer", sizes(shape), dtype_name(dtype), _text(scope), tracer.run.line, options=options)
+    for extent in buffer.shape:
+        if type(extent) is int and not 0 <= extent <= MAX_SIZE and scope != GLOBAL:
+            raise Unknown(f"a buffer with a side of {extent if abs(extent) < 2**64 else 'that size'} is not modelled")
+    tracer.count()
+    (tracer.tensors if scope == GLOBAL else tracer.kernel().buffers).append(buffer)  # type: ignore[attr-defined]
+    return buffer
+
+
+def allocator(default_scope: str) -> Any:
+    return lambda shape, dtype="float32", scope=default_scope, **_: allocate(shape, dtype, scope)
+
+
+def _alloc_shared(shape: Any, dtype: Any, scope: str = buffers.SHARED) -> Buffer:
+    return allocate(shape, dtype, buffers.STATIC_SHARED if dtype == "bool" else scope)
+
+
+def _alloc_var(dtype: Any, *args: Any, scope: str = buffers.VARIABLE, init: Any = None) -> Buffer:
+    for argument in args:
+        scope, init = (argument, init) if isinstance(argument, str) else (scope, argument)
+    buffer = allocate(1, "int64" if dtype is POINTER else dtype, scope)
+    if init is not None:
+        current().emit(Store(buffer, (0,), scalar(init)))
+    return buffer
+
+
+def _alloc_barrier(scope: str, arrive_count: Any) -> Buffer:
+    counts = tuple(map(int, [arrive_count] if isinstance(arrive_count, int) else items(arrive_count)))
+    if any(count <= 0 for count in counts):
+        raise Rejected("a barrier's arrive count must be positive")
+    return allocate(len(counts), "uint64", scope, {"arrive_count": counts})
+
+
+def _alloc_reducer(shape: Any, dtype: Any, op: str = "sum", replication: str | None = None) -> Buffer:
+    scope = buffers.REDUCER if known(replication) is None else buffers.FRAGMENT
+    return allocate(shape, dtype, scope, {"op": _text(op), "replication": replication})
+
+
+def _empty(*shape: Any, dtype: Any = "float32") -> Buffer:
+    if isinstance(shape[0], (tuple, list)):
+        return _make_tensor(None, shape[0], shape[1] if len(shape) > 1 else dtype)
+    return _make_tensor(None, shape, dtype)
+
+
+def _make_tensor(ptr: Any, shape: Any, dtype: Any = "float32", strides: Any = None, **_: Any) -> Buffer:
+    tensor = TensorType()(shape, dtype, strides=strides)
+    tensor.line = RUN.get().line
+    if isinstance(ptr, Expr) and not (type(ptr) is Var and ptr.kind == "runtime"):
+        tensor.options = {"is_device_bound": True}
+    current().count()
+    current().tensors.append(tensor)
+    return tensor
+
+
+def _view(src: Any, shape: Any = None, dtype: Any = None, strides: Any = None) -> Buffer:
+    if type(known(src)) is not Buffer:
+        raise Unknown("only a whole buffer can be viewed or reshaped")
+    name = src.dtype if dtype is None else dtype_name(dtype)
+    extents = src.shape if shape is None else sizes(shape)
+    before, after = checked(product(src.shape) * src.bits), checked(product(extents) * element_bits(name))
+    if isinstance(before, int) and isinstance(after, int) and before != after:
+        raise Rejected(f"a view of {src.name} has {after} bits, but the buffer has {before}")
+    return Buffer(src.name, extents, name, src.scope, src.line, strides and sizes(strides), src.storage)
+
+
+def split_names(text: Any) -> list[str]:
+    return re.split(r"\s*,\s*" if "," in _text(text) else r"\s+", text)
+
+
+def _dynamic(name: str, dtype: Any = "int32") -> Any:
+    variables = tuple(Var(part, "runtime", dtype=dtype_name(dtype)) for part in items(split_names(name)))
+    return variables if len(variables) > 1 else variables[0]
+
+
+def _const(name: str, dtype: Any = "int32") -> Any:
+    constant = current().constant
+    if constant is None:
+        raise Rejected("T.const belongs in a function that @tilelang.jit traces, not in a @T.prim_func")
+    values = constant(items(split_names(name)))
+    return tuple(values) if len(values) > 1 else values[0]
+
+
+def _access_ptr(base: Any, access_type: Any = "r", *extents: Any, **_: Any) -> Pointer:
+    mode = {1: "r", 2: "w", 3: "rw"}.get(weigh(access_type)) or _text(access_type)
+    return Pointer(pointer(base).region, mode)
+
+
+ATTRIBUTES[TensorType] = {"__getitem__": method(TensorType.subscript), "from_ptr": lambda _: _make_tensor}
+ATTRIBUTES[Buffer] = {
+    "shape": lambda buffer: list(buffer.shape),
+    "strides": lambda buffer: list(buffer.element_strides),
+    "dtype": lambda buffer: DataType(buffer.dtype),
+    "name": lambda buffer: buffer.name,
+    "data": pointer,
+    "elem_offset": lambda _: 0,
+    "scope": method(lambda buffer: buffer.scope),
+    "access_ptr": method(lambda buffer, access_mask, *args, **_: _access_ptr(buffer, access_mask)),
+}
+ATTRIBUTES[Region] = {"buffer": lambda region: region.buffer}
+ATTRIBUTES[Load] = {"buffer": lambda load: load.buffer, "indices": lambda load: list(load.indices)}
+ATTRIBUTES[Var] = {"name": lambda variable: variable.name}
+
+NAMES: dict[str, Any] = {
+    "Tensor": TensorType(),
+    "Buffer": TensorType(),
+    "StridedTensor": TensorType(strided=True),
+    "SharedBuffer": TensorType(scope=buffers.SHARED),
+    "FragmentBuffer": TensorType(scope=buffers.FRAGMENT),
+    "LocalBuffer": TensorType(scope=buffers.LOCAL),
+    "ptr": POINTER,
+    "handle": POINTER,
+    "alloc_shared": _alloc_shared,
+    "alloc_fragment": allocator(buffers.FRAGMENT),
+    "alloc_local": allocator(buffers.LOCAL),
+    "alloc_tmem": allocator(buffers.TMEM),
+    "alloc_global": allocator(GLOBAL),
+    "alloc_buffer": allocator(GLOBAL),
+    "alloc_var": _alloc_var,
+    "alloc_barrier": partial(_alloc_barrier, buffers.BARRIER),
+    "alloc_cluster_barrier": partial(_alloc_barrier, buffers.CLUSTER_BARRIER),
+    "alloc_reducer": _alloc_reducer,
+    "empty": _empty,
+    "make_tensor": _make_tensor,
+    "make_tensor_from_addr": _make_tensor,
+    "match_buffer": _make_tensor,
+    "view": _view,
+    "reshape": lambda src, shape: _view(src, shape),
+    "dynamic": _dynamic,
+    "symbolic": _dynamic,
+    "Var": _dynamic,
+    "const": _const,
+    "access_ptr": _access_ptr,
+    "address_of": lambda obj: pointer(obj),
+}

@@ -1,0 +1,148 @@
+"""Python's built-in names. Each pays for what it visits, and none reaches outside the reader."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import Any
+
+from tilemodel.frontend.failures import Unknown
+from tilemodel.frontend.language.frames import serial
+from tilemodel.frontend.language.intrinsics import NAMES as INTRINSICS
+from tilemodel.frontend.language.intrinsics import spreading
+from tilemodel.frontend.python.attributes import ATTRIBUTES, find_attribute, get_attribute, set_attribute
+from tilemodel.frontend.python.classes import BuiltinClass, Class, Decorated, Instance
+from tilemodel.frontend.python.operators import BINARY, truth
+from tilemodel.frontend.python.text import formatted
+from tilemodel.frontend.python.values import MISSING, Namespace, Opaque, items, iterator, known, unread
+from tilemodel.frontend.run import RUN, check_bits, checked, weigh
+from tilemodel.ir.expressions import Expr
+
+_EXCEPTIONS = """
+Exception ValueError TypeError RuntimeError NotImplementedError AssertionError ImportError ModuleNotFoundError KeyError
+IndexError AttributeError OSError FileNotFoundError StopIteration ZeroDivisionError
+"""
+_BASE_EXCEPTION = Class("BaseException")
+
+
+def _range(*args: Any) -> Any:
+    if not RUN.get().tracer or all(isinstance(arg, int) for arg in args):
+        return spreading(range)(*args)
+    return serial(*args)
+
+
+def _dict(source: Any = (), /, **more: Any) -> dict[Any, Any]:
+    result: dict[Any, Any] = {}
+    ATTRIBUTES[dict]["update"](result)(source, **more)
+    return result
+
+
+def _sorted(values: Any, **options: Any) -> list[Any]:
+    result = items(values)
+    ATTRIBUTES[list]["sort"](result)(**options)
+    return result
+
+
+def _extreme(name: str, *args: Any, key: Any = None, **default: Any) -> Any:
+    values = items(args[0]) if len(args) == 1 else args
+    if not key and any(isinstance(value, Expr | Opaque) for value in values):
+        return INTRINSICS[name](*values)
+    return {"min": min, "max": max}[name](values, key=lambda value: weigh(key(value) if key else value), **default)
+
+
+def _isinstance(value: Any, kinds: Any) -> bool:
+    if isinstance(kinds, tuple):
+        return any(_isinstance(value, kind) for kind in weigh(kinds))
+    if isinstance(kinds, BuiltinClass):
+        return isinstance(known(value), kinds.types)
+    if isinstance(kinds, Opaque) and isinstance(value, int | float | str | tuple | list | dict | None):
+        return False  # a class from another library has no instance that the reader can make
+    if known(kinds) is None:
+        return value is None
+    if not isinstance(kinds, Class):
+        raise Unknown("isinstance is given something that the reader does not know as a class")
+    return isinstance(known(value), Instance) and kinds in value.cls.lineage
+
+
+def _getattr(owner: Any, name: str, default: Any = MISSING) -> Any:
+    value = find_attribute(owner, known(name))
+    # Only the user's own objects are known in full.
+    is_complete = not isinstance(owner, Namespace) or owner.name == "PassConfigKey"
+    return default if value is MISSING and default is not MISSING and is_complete else get_attribute(owner, name)
+
+
+def _hasattr(owner: Any, name: str) -> Any:
+    value = _getattr(owner, name, _hasattr)
+    return value if isinstance(value, Opaque) else value is not _hasattr
+
+
+def _round(value: Any, digits: int | None = None) -> Any:
+    check_bits(abs(digits or 0))
+    return round(value, digits)
+
+
+def _type(value: Any) -> Any:
+    return value.cls if isinstance(value, Instance) else _CLASSES.get(type(value).__name__, unread("this type"))
+
+
+def _map(function: Any, *sources: Any) -> Any:
+    return iterator(checked(function(*values)) for values in zip(*map(items, sources), strict=False))
+
+
+_CLASSES = {
+    kind.__name__: BuiltinClass(kind.__name__, spreading(convert), kind)
+    for kind, convert in (
+        (int, lambda *args: int(*map(weigh, args))),
+        (float, lambda value=0: float(weigh(value))),
+        (bool, lambda value=False: truth(value)),
+        (str, lambda value="": formatted(value, "", str)),
+        (tuple, lambda values=(): tuple(items(values))),
+        (list, lambda values=(): items(values)),
+        (set, lambda values=(): set(weigh(items(values)))),
+        (frozenset, lambda values=(): frozenset(weigh(items(values)))),
+        (dict, _dict),
+        (slice, slice),
+    )
+}
+_PURE: dict[str, Callable[..., Any]] = {
+    "len": lambda value: len(value if isinstance(value, str | tuple | list | dict | set | range) else items(value)),
+    "abs": INTRINSICS["abs"],
+    "min": partial(_extreme, "min"),
+    "max": partial(_extreme, "max"),
+    "sum": lambda values, start=0: reduce(BINARY[ast.Add], items(values), start),
+    "pow": BINARY[ast.Pow],
+    "divmod": lambda a, b: (BINARY[ast.FloorDiv](a, b), BINARY[ast.Mod](a, b)),
+    "round": _round,
+    "all": lambda values: all(map(truth, items(values))),
+    "any": lambda values: any(map(truth, items(values))),
+    "sorted": _sorted,
+    "reversed": lambda values: iterator(reversed(items(values))),
+    "enumerate": lambda values, start=0: iterator(enumerate(items(values), start)),
+    "zip": lambda *sources, strict=False: iterator(zip(*map(items, sources), strict=strict)),
+    "map": _map,
+    "filter": lambda test, values: iterator(v for v in items(values) if truth(test(v) if test else v)),
+    "iter": lambda values: iterator(items(values)),
+    "next": next,
+    "repr": lambda value: formatted(value, "", repr),
+    "format": lambda value, spec="": formatted(value, spec),
+    "ord": ord,
+    "chr": chr,
+    "callable": callable,
+    "type": _type,
+}
+
+BUILTINS: dict[str, Any] = {
+    **_CLASSES,
+    **{name: spreading(function) for name, function in _PURE.items()},
+    "range": _range,
+    "isinstance": _isinstance,
+    "getattr": _getattr,
+    "hasattr": _hasattr,
+    "setattr": set_attribute,
+    "print": lambda *args, **keywords: None,
+    "object": Class("object", (), {"__setattr__": set_attribute}),
+    **{kind: partial(Decorated, kind) for kind in ("property", "staticmethod", "classmethod")},
+    "BaseException": _BASE_EXCEPTION,
+    **{name: Class(name, (_BASE_EXCEPTION,)) for name in _EXCEPTIONS.split()},
+}

@@ -1,0 +1,120 @@
+"""The parts of the standard library that kernel files compute sizes and configurations with."""
+
+from __future__ import annotations
+
+import ast
+import itertools
+import math
+from functools import partial, reduce
+from typing import Any
+
+from tilemodel.frontend.language.intrinsics import spreading
+from tilemodel.frontend.libraries.builtin import BUILTINS
+from tilemodel.frontend.python.attributes import get_attribute
+from tilemodel.frontend.python.classes import AUTO, FIELDS, Class, Decorated, Field, Instance
+from tilemodel.frontend.python.functions import Partial
+from tilemodel.frontend.python.operators import BINARY
+from tilemodel.frontend.python.values import MISSING, Namespace, items, iterator
+from tilemodel.frontend.run import reserve, weigh
+
+_MATH = "ceil floor trunc sqrt isqrt log log2 log10 exp exp2 pow gcd fabs sin cos tanh isinf isnan isfinite copysign"
+_OPERATORS = {"add": ast.Add, "sub": ast.Sub, "mul": ast.Mult, "floordiv": ast.FloorDiv, "mod": ast.Mod}
+_ENUM = Class("Enum")
+
+
+def unchanged(function: Any = None, *args: Any, **options: Any) -> Any:
+    """A decorator, with or without options, that makes no difference to what a function gives."""
+    return function if function is not None and not isinstance(function, int | str) else unchanged
+
+
+def silent(*args: Any, **options: Any) -> None:
+    """Logging, and whatever else has no effect on a kernel."""
+
+
+def _product(*sources: Any, repeat: int = 1) -> Any:
+    reserve(len(sources) * repeat)
+    pools = [items(source) for source in sources] * repeat
+    count = 1
+    for pool in pools:
+        count *= len(pool)
+        reserve(count)
+    reserve(count * len(pools) // 8)
+    return iterator(itertools.product(*pools))
+
+
+def _dataclass(cls: Any = None, **options: Any) -> Any:
+    if cls is None:
+        return _dataclass
+    if cls.is_users:
+        cls.has_fields = True
+    return cls
+
+
+def _namedtuple(typename: str, field_names: Any, *, defaults: Any = ()) -> Class:
+    names = items(field_names.replace(",", " ").split() if isinstance(field_names, str) else field_names)
+    given = dict(zip(reversed(weigh(names)), reversed(items(defaults)), strict=False))
+    return Class(typename, (Class("NamedTuple"),), {FIELDS: names, **given})
+
+
+def _simple_namespace(**attributes: Any) -> Instance:
+    return Class("SimpleNamespace", (), {FIELDS: list(attributes)}).from_fields(attributes)
+
+
+def _copy(value: Any) -> Any:
+    return get_attribute(value, "copy")() if isinstance(value, list | dict) else value
+
+
+def _lcm(*values: int) -> int:
+    return reduce(spreading(math.lcm), values, 1)
+
+
+_LOGGER = Namespace("logger", {}, lambda name: silent)
+# No variable is set, so that a file gets the same answer everywhere.
+_ENVIRONMENT = Namespace(
+    "os.environ", {"get": lambda key, default=None: default, "setdefault": lambda key, value: value}
+)
+_MODULES: dict[str, dict[str, Any]] = {
+    "math": {
+        **{name: spreading(getattr(math, name)) for name in _MATH.split()},
+        **{name: getattr(math, name) for name in ("pi", "e", "inf", "nan", "tau")},
+        "lcm": _lcm,
+        "prod": lambda values, start=1: reduce(BINARY[ast.Mult], items(values), start),
+    },
+    "itertools": {
+        "product": _product,
+        "chain": lambda *sources: iterator(value for source in sources for value in items(source)),
+        "accumulate": lambda values, func=BINARY[ast.Add], initial=None: iterator(
+            itertools.accumulate(items(values), func, initial=initial)
+        ),
+    },
+    "functools": {
+        **dict.fromkeys(("lru_cache", "cache"), unchanged),
+        "wraps": lambda wrapped: unchanged,
+        "partial": lambda function, /, *args, **keywords: Partial(function, *args, **keywords),
+        "cached_property": partial(Decorated, "property"),
+        "reduce": lambda function, values, *start: reduce(function, items(values), *start),
+    },
+    "operator": {name: BINARY[kind] for name, kind in _OPERATORS.items()},
+    "dataclasses": {
+        "dataclass": _dataclass,
+        "field": lambda default=MISSING, default_factory=None, init=True, **_: Field(default, default_factory, init),
+        "replace": lambda record, /, **changes: record.cls.from_fields(record.attributes | changes),
+        "asdict": lambda record: {name: record.attributes[name] for name in items(record.cls.fields)},
+    },
+    "enum": {
+        "Enum": _ENUM,
+        "IntEnum": Class("IntEnum", (BUILTINS["int"], _ENUM)),
+        "StrEnum": Class("StrEnum", (BUILTINS["str"], _ENUM)),
+        "auto": lambda: AUTO,
+    },
+    "typing": {"NamedTuple": Class("NamedTuple"), "TYPE_CHECKING": False, "cast": lambda kind, value: value},
+    "collections": {"namedtuple": _namedtuple, "OrderedDict": BUILTINS["dict"]},
+    "types": {"SimpleNamespace": _simple_namespace},
+    "copy": {"copy": _copy, "deepcopy": _copy},
+    "os": {"environ": _ENVIRONMENT, "getenv": _ENVIRONMENT.members["get"]},
+    "logging": {"getLogger": lambda *args: _LOGGER, **dict.fromkeys(("debug", "info", "warning"), silent)},
+    "warnings": {"warn": silent},
+    "builtins": BUILTINS,
+    "tilemodel": {},  # a file that prunes its own configurations is not read into this package
+}
+STANDARD = {name: Namespace(name, members) for name, members in _MODULES.items()}

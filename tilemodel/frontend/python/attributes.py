@@ -1,0 +1,185 @@
+"""Attributes and subscripts. These tables are all that the user's code can get from a real object."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from operator import attrgetter
+from typing import Any
+
+from tilemodel.frontend.failures import Unknown
+from tilemodel.frontend.python import text
+from tilemodel.frontend.python.classes import Class, Instance, Super
+from tilemodel.frontend.python.functions import Function, Partial
+from tilemodel.frontend.python.operators import scalar
+from tilemodel.frontend.python.values import MISSING, Namespace, Opaque, items, kind_of, known, unread
+from tilemodel.frontend.run import checked, reserve, spend, weigh
+from tilemodel.ir.buffers import VARIABLE, Buffer, Region
+from tilemodel.ir.expressions import Affine, Expr, Load, Var
+from tilemodel.ir.operations import Rejected
+
+_SIMPLE_INDICES = frozenset({int, Var})
+_SLICE_ENDS = _SIMPLE_INDICES | {Affine, type(None)}
+Getter = Callable[[Any], Any]
+
+
+def method(function: Callable[..., Any]) -> Getter:
+    return lambda owner: Partial(function, owner)
+
+
+def _methods(kind: type, names: str, *, visits_all: bool) -> dict[str, Getter]:
+    """Python's own methods, paid for by the size of what they are given."""
+
+    def paid(function: Callable[..., Any]) -> Getter:
+        def call(owner: Any, /, *args: Any, **kwargs: Any) -> Any:
+            if visits_all:
+                weigh(owner)
+            for value in args[:1] if kind is not list else args if visits_all else ():
+                weigh(known(value))
+            return function(owner, *args, **kwargs)
+
+        return method(call)
+
+    return {name: paid(getattr(kind, name)) for name in names.split()}
+
+
+def _update(owner: dict[Any, Any], other: Any = (), /, **more: Any) -> None:
+    for key, value in (
+        ((key, other[key]) for key in items(other)) if isinstance(other, dict) else map(items, items(other))
+    ):
+        owner[weigh(key)] = value
+    owner.update(more)
+
+
+def _sort(owner: list[Any], *, key: Any = None, reverse: bool = False) -> None:
+    owner[:] = sorted(items(owner), key=lambda item: weigh(key(item) if key else item), reverse=reverse)
+
+
+_STRING_METHODS = (
+    "startswith endswith lower upper strip lstrip rstrip split rsplit partition rpartition removeprefix removesuffix "
+    "find rfind index count isdigit capitalize splitlines"
+)
+# By type, most specific first. The TileLang dialect adds those of its own values.
+ATTRIBUTES: dict[type, dict[str, Getter]] = {
+    str: {
+        **_methods(str, _STRING_METHODS, visits_all=True),
+        "format": method(text.str_format),
+        "replace": method(text.str_replace),
+        "join": method(text.str_join),
+    },
+    int: {
+        **_methods(int, "bit_length bit_count", visits_all=False),
+        "value": int,  # T.ceildiv and a buffer's shape give TVM's integers, which are plain ones here
+        "dtype": lambda _: "int32",
+    },
+    float: {**_methods(float, "is_integer", visits_all=False), "value": float},
+    tuple: _methods(tuple, "index count", visits_all=True),
+    list: {
+        **_methods(list, "append pop clear", visits_all=False),
+        **_methods(list, "index count copy insert remove reverse", visits_all=True),
+        "extend": method(lambda owner, more: owner.extend(items(more))),
+        "sort": method(_sort),
+    },
+    dict: {
+        **_methods(dict, "get pop setdefault clear", visits_all=False),
+        "keys": method(items),
+        "values": method(lambda owner: [owner[key] for key in items(owner)]),
+        "items": method(lambda owner: [(key, owner[key]) for key in items(owner)]),
+        "copy": method(lambda owner: {key: owner[key] for key in items(owner)}),
+        "update": method(_update),
+    },
+    set: _methods(set, "add discard remove", visits_all=False),
+    range: {name: attrgetter(name) for name in ("start", "stop", "step")},
+    Function: {"__name__": lambda function: function.code.name, "__wrapped__": lambda function: function},
+}
+
+
+def find_attribute(owner: Any, name: str) -> Any:
+    """Return the attribute, or MISSING if the reader knows of none."""
+    if isinstance(owner, Namespace):
+        return owner.find(name)
+    if isinstance(owner, Opaque):
+        return owner
+    if isinstance(owner, Instance):
+        if name in owner.attributes:
+            return owner.attributes[name]
+        if owner.cls.lookup(name) is not MISSING:
+            return owner.cls.member(name, owner)
+    elif isinstance(owner, Class):
+        return owner.name if name == "__name__" else MISSING if owner.lookup(name) is MISSING else owner.member(name)
+    elif isinstance(owner, Super):
+        return owner.member(name)
+    for kind in type(owner).__mro__:
+        if getter := ATTRIBUTES.get(kind, {}).get(name):
+            return getter(owner)
+    return MISSING
+
+
+def get_attribute(owner: Any, name: str) -> Any:
+    value = find_attribute(owner, name)
+    if value is not MISSING:
+        return value
+    return unread(f"{owner.name}.{name}" if isinstance(owner, Namespace) else f".{name} of {kind_of(owner)}")
+
+
+def set_attribute(owner: Any, name: str, value: Any) -> None:
+    """Only the user's own objects change: the reader's are shared by every file."""
+    cls = owner.cls if isinstance(owner, Instance) else owner
+    if isinstance(cls, Class) and cls.is_users:
+        owner.attributes[name] = value
+
+
+def index(value: Any) -> Any:
+    """Return `value` as a whole number or an expression."""
+    if type(value) is int or isinstance(value, Expr):
+        return value
+    if isinstance(value, float):
+        raise Unknown(f"{value} is used where a whole number is needed")
+    return int(value) if isinstance(value, int) else scalar(value)
+
+
+def _axis(key: Any) -> Any:
+    if type(key) is not slice:
+        return index(key)
+    if key.step is not None:
+        raise Rejected("a slice of a buffer cannot have a step")
+    if type(key.start) in _SLICE_ENDS and type(key.stop) in _SLICE_ENDS:
+        return key
+    return slice(*(None if end is None else index(end) for end in (key.start, key.stop)))
+
+
+def subscript_buffer(buffer: Buffer, key: Any) -> Load | Region:
+    axes = key if type(key) is tuple else tuple(key) if isinstance(key, (tuple, list)) else (key,)
+    if len(axes) != len(buffer.shape):
+        raise Rejected(f"{buffer.name} has {len(buffer.shape)} dimensions, but is given {len(axes)} indices")
+    for axis in axes:
+        if type(axis) not in _SIMPLE_INDICES:
+            return checked(buffer[tuple(map(_axis, axes))])  # type: ignore[no-any-return]
+    return Load(buffer, axes)
+
+
+def get_item(owner: Any, key: Any) -> Any:
+    if type(owner) is Buffer:
+        return subscript_buffer(owner, key)
+    if isinstance(owner, Opaque) or isinstance(key, Opaque):
+        return owner if isinstance(owner, Opaque) else key
+    if isinstance(owner, (tuple, list, str, range)):
+        if type(key) is slice:
+            spend(len(range(*key.indices(len(owner)))))
+        return owner[key]
+    if isinstance(owner, dict):
+        return owner[weigh(key)]
+    if type(owner) is Load and owner.buffer.scope == VARIABLE:
+        return owner
+    if isinstance(owner, Class):  # an enum's member by name, or a generic such as tuple[int, int]
+        return owner.attributes[weigh(key)] if owner.enum_members else owner
+    return get_attribute(owner, "__getitem__")(key)
+
+
+def set_item(owner: Any, key: Any, value: Any) -> None:
+    if isinstance(owner, Opaque):
+        return
+    if not isinstance(owner, (list, dict)):
+        raise Unknown(f"an item of {kind_of(owner)} is assigned outside a kernel or macro")
+    owner[weigh(known(key))] = items(value) if type(key) is slice else value
+    if type(key) is slice:
+        reserve(len(owner))

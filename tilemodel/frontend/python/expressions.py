@@ -1,0 +1,302 @@
+"""Expressions, compiled to closures that take a scope."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Sequence
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any
+
+from tilemodel.frontend.failures import TooMuch, Unknown, describe
+from tilemodel.frontend.python.attributes import get_attribute, get_item
+from tilemodel.frontend.python.classes import Super
+from tilemodel.frontend.python.functions import YIELDED, Evaluate
+from tilemodel.frontend.python.operators import BINARY, UNARY, truth
+from tilemodel.frontend.python.text import concatenate, formatted
+from tilemodel.frontend.python.values import Namespace, Opaque, Scope, items, iterator, known
+from tilemodel.frontend.run import MAX_INTEGER_BITS, RUN, spend, weigh
+
+if TYPE_CHECKING:
+    from tilemodel.frontend.modules import Module
+
+Assign = Callable[[Scope, Any], None]
+FIRST_ARGUMENT, OWN_CLASS = "<first argument>", "<class>"  # for super()
+_EVERYTHING = slice(None)
+
+
+def unreadable(what: str) -> Callable[..., Any]:
+    def fail(*_: object) -> None:
+        raise Unknown(f"the reader does not understand {what}")
+
+    return fail
+
+
+def _spelling(node: ast.AST) -> tuple[str, ...]:
+    """The parts of a name or a dotted name; nothing for any other expression."""
+    if type(node) is ast.Attribute and type(node.value) is ast.Name:
+        return node.value.id, node.attr
+    return (node.id,) if type(node) is ast.Name else ()
+
+
+class ExpressionCompiler:
+    """One method for each kind of node, named as the node is. `nodes` counts them, to price what is compiled."""
+
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self.nodes = 0
+        self.yields = False
+        self._compiled: dict[tuple[str, ...], Evaluate] = {}
+
+    def expression(self, node: ast.AST | None) -> Evaluate:
+        if node is None:
+            return lambda scope: None
+        self.nodes += 1
+        kind = type(node).__name__
+        compiled = getattr(self, kind)(node) if hasattr(self, kind) else unreadable(f"a {kind} expression")
+        # Every `i` and `T.copy` shares one closure, so a kernel's closures take less of the processor's cache.
+        return self._compiled.setdefault(key, compiled) if (key := _spelling(node)) else compiled
+
+    def target(self, node: ast.expr) -> Assign:
+        """Compile the left side of an assignment as Python means it."""
+        raise NotImplementedError
+
+    def Constant(self, node: ast.Constant) -> Evaluate:
+        value = node.value
+        if isinstance(value, int) and value.bit_length() > MAX_INTEGER_BITS:
+            return lambda scope: Opaque(f"a number has more than {MAX_INTEGER_BITS:,} bits", is_limit=True)
+        return unreadable("this kind of constant") if isinstance(value, bytes | complex) else lambda scope: value
+
+    def Name(self, node: ast.Name) -> Evaluate:
+        return itemgetter(node.id)
+
+    def Attribute(self, node: ast.Attribute) -> Evaluate:
+        owner, name = self.expression(node.value), node.attr
+
+        def attribute(scope: Scope) -> Any:
+            value = owner(scope)
+            if type(value) is Namespace and name in value.members:
+                return value.members[name]
+            return get_attribute(value, name)
+
+        return attribute
+
+    def Subscript(self, node: ast.Subscript) -> Evaluate:
+        owner, key = self.expression(node.value), self.expression(node.slice)
+        return lambda scope: get_item(owner(scope), key(scope))
+
+    def Slice(self, node: ast.Slice) -> Evaluate:
+        if not (node.lower or node.upper or node.step):
+            return lambda scope: _EVERYTHING
+        start, stop, step = map(self.expression, (node.lower, node.upper, node.step))
+        return lambda scope: slice(start(scope), stop(scope), step(scope))
+
+    def _elements(self, nodes: Sequence[ast.expr]) -> Callable[[Scope], tuple[Any, ...]]:
+        parts = [self.expression(node.value if type(node) is ast.Starred else node) for node in nodes]
+        starred = [type(node) is ast.Starred for node in nodes]
+        if any(starred):
+            return lambda scope: tuple(
+                value
+                for part, spreads in zip(parts, starred, strict=True)
+                for value in (items(part(scope)) if spreads else (part(scope),))
+            )
+        names = [node.id for node in nodes if type(node) is ast.Name]
+        if len(names) == len(nodes) > 1:
+            return itemgetter(*names)
+        match parts:  # most calls, shapes and indices are short, and a loop would cost more than they do
+            case [only]:
+                return lambda scope: (only(scope),)
+            case [first, second]:
+                return lambda scope: (first(scope), second(scope))
+            case [first, second, third]:
+                return lambda scope: (first(scope), second(scope), third(scope))
+        return lambda scope: tuple([part(scope) for part in parts])
+
+    def List(self, node: ast.List) -> Evaluate:
+        elements = self._elements(node.elts)
+        return lambda scope: list(elements(scope))
+
+    def Tuple(self, node: ast.Tuple) -> Evaluate:
+        return self._elements(node.elts)
+
+    def Set(self, node: ast.Set) -> Evaluate:
+        elements = self._elements(node.elts)
+        return lambda scope: set(weigh(elements(scope)))
+
+    def _entries(self, pairs: Sequence[tuple[Evaluate | None, Evaluate]]) -> Callable[[Scope], dict[Any, Any]]:
+        def entries(scope: Scope) -> dict[Any, Any]:
+            result = {}
+            for key, value in pairs:
+                if key:
+                    result[weigh(key(scope))] = value(scope)
+                else:
+                    spread = value(scope)
+                    result.update({name: spread[name] for name in items(spread)})
+            return result
+
+        return entries
+
+    def Dict(self, node: ast.Dict) -> Evaluate:
+        pairs = zip(node.keys, node.values, strict=True)
+        return self._entries([(self.expression(key) if key else None, self.expression(value)) for key, value in pairs])
+
+    def BinOp(self, node: ast.BinOp) -> Evaluate:
+        apply, left, right = BINARY[type(node.op)], self.expression(node.left), self.expression(node.right)
+        return lambda scope: apply(left(scope), right(scope))
+
+    def UnaryOp(self, node: ast.UnaryOp) -> Evaluate:
+        apply, operand = UNARY.get(type(node.op), self.negate), self.expression(node.operand)
+        return lambda scope: apply(operand(scope))
+
+    @staticmethod
+    def negate(value: Any) -> Any:
+        return not truth(value)
+
+    def join(self, is_and: bool, left: Evaluate, right: Evaluate) -> Evaluate:
+        """Compile `left and right`, or `left or right`."""
+
+        def joined(scope: Scope) -> Any:
+            value = left(scope)
+            if isinstance(value, Opaque):  # the other side may still decide
+                other = right(scope)
+                return other if other is (not is_and) else value
+            return right(scope) if truth(value) == is_and else value
+
+        return joined
+
+    def _chain(self, is_and: bool, parts: list[Evaluate]) -> Evaluate:
+        result = parts[-1]
+        for part in reversed(parts[:-1]):
+            result = self.join(is_and, part, result)
+        return result
+
+    def BoolOp(self, node: ast.BoolOp) -> Evaluate:
+        return self._chain(type(node.op) is ast.And, [self.expression(value) for value in node.values])
+
+    def Compare(self, node: ast.Compare) -> Evaluate:
+        def compare(kind: ast.cmpop, left: Evaluate, right: Evaluate) -> Evaluate:
+            apply = BINARY[type(kind)]
+            return lambda scope: apply(left(scope), right(scope))
+
+        before = self.nodes
+        sides = [self.expression(side) for side in (node.left, *node.comparators)]
+        if len(sides) > 2:  # as in TileLang, a side between two operators is evaluated for each
+            self.nodes += self.nodes - before
+        return self._chain(True, list(map(compare, node.ops, sides, sides[1:])))
+
+    def IfExp(self, node: ast.IfExp) -> Evaluate:
+        test, then, otherwise = map(self.expression, (node.test, node.body, node.orelse))
+        return lambda scope: then(scope) if truth(test(scope)) else otherwise(scope)
+
+    def NamedExpr(self, node: ast.NamedExpr) -> Evaluate:
+        name, value = node.target.id, self.expression(node.value)
+
+        def named(scope: Scope) -> Any:
+            scope[name] = result = value(scope)
+            return result
+
+        return named
+
+    def JoinedStr(self, node: ast.JoinedStr) -> Evaluate:
+        parts = self._elements(node.values)
+        return lambda scope: concatenate(list(parts(scope)))
+
+    def FormattedValue(self, node: ast.FormattedValue) -> Evaluate:
+        value, spec = self.expression(node.value), self.expression(node.format_spec)
+        convert = {-1: None, ord("s"): str}.get(node.conversion, repr)
+
+        def text(scope: Scope) -> Any:
+            result = value(scope)
+            return result if isinstance(result, Opaque) else formatted(result, spec(scope) or "", convert)
+
+        return text
+
+    def Call(self, node: ast.Call) -> Evaluate:
+        if type(node.func) is ast.Name and node.func.id == "super":
+            return lambda scope: Super(scope[OWN_CLASS], scope[FIRST_ARGUMENT])
+        callee, arguments = self.expression(node.func), self._elements(node.args)
+        named = [(keyword.arg, self._keyword(keyword)) for keyword in node.keywords if keyword.arg]
+        spread = [(None, self.expression(keyword.value)) for keyword in node.keywords if not keyword.arg]
+        more = self._entries(spread)
+
+        def call(scope: Scope) -> Any:
+            function = callee(scope)
+            return (_unknown_function(function) if isinstance(function, Opaque) else function)(*arguments(scope))
+
+        def call_with_keywords(scope: Scope) -> Any:
+            function = callee(scope)
+            if isinstance(function, Opaque):
+                function = _unknown_function(function)
+            args, keywords = arguments(scope), more(scope) if spread else {}
+            for name, value in named:
+                keywords[name] = value(scope)
+            return function(*args, **keywords)
+
+        return call_with_keywords if node.keywords else call
+
+    def _keyword(self, keyword: ast.keyword) -> Evaluate:
+        """An option that cannot be worked out, such as an autotuner's list, matters only if it is used."""
+        value = self.expression(keyword.value)
+        if type(keyword.value) is not ast.Call or keyword.arg is None:
+            return value
+
+        def lenient(scope: Scope) -> Any:
+            try:
+                return value(scope)
+            except Unknown as failure:
+                if RUN.get().tracer:
+                    raise
+                return Opaque(describe(failure), is_limit=isinstance(failure, TooMuch))
+
+        return lenient
+
+    def _comprehension(self, generators: list[ast.comprehension], *results: ast.expr) -> Callable[[Scope], list[Any]]:
+        before = self.nodes
+        levels = [(self.target(g.target), self.expression(g.iter), [*map(self.expression, g.ifs)]) for g in generators]
+        element = self.expression(results[0] if len(results) == 1 else ast.Tuple(list(results)))
+        cost = self.nodes - before
+
+        def fill(scope: Scope, level: int, found: list[Any]) -> list[Any]:
+            assign, source, tests = levels[level]
+            for item in items(source(scope)):
+                spend(cost)
+                assign(scope, item)
+                if tests and not all(truth(test(scope)) for test in tests):
+                    continue
+                if level + 1 < len(levels):
+                    fill(scope, level + 1, found)
+                else:
+                    found.append(element(scope))
+            return found
+
+        return lambda scope: fill(Scope(scope), 0, [])
+
+    def ListComp(self, node: ast.ListComp) -> Evaluate:
+        return self._comprehension(node.generators, node.elt)
+
+    def SetComp(self, node: ast.SetComp) -> Evaluate:
+        values = self._comprehension(node.generators, node.elt)
+        return lambda scope: set(weigh(values(scope)))
+
+    def GeneratorExp(self, node: ast.GeneratorExp) -> Evaluate:
+        values = self._comprehension(node.generators, node.elt)
+        return lambda scope: iterator(values(scope))
+
+    def DictComp(self, node: ast.DictComp) -> Evaluate:
+        pairs = self._comprehension(node.generators, node.key, node.value)
+        return lambda scope: {weigh(key): value for key, value in pairs(scope)}
+
+    def Yield(self, node: ast.Yield) -> Evaluate:
+        self.yields = True
+        value = self.expression(node.value)
+        return lambda scope: scope[YIELDED].append(value(scope))
+
+    def YieldFrom(self, node: ast.YieldFrom) -> Evaluate:
+        self.yields = True
+        values = self.expression(node.value)
+        return lambda scope: scope[YIELDED].extend(items(values(scope)))
+
+
+def _unknown_function(callee: Opaque) -> Any:
+    """Outside a launch, an unknown function gives an unknown value. Inside one, it may also do anything."""
+    tracer = RUN.get().tracer
+    return known(callee) if tracer and tracer.launch else lambda *args, **kwargs: Opaque(callee.cause)

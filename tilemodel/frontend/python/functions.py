@@ -1,0 +1,117 @@
+"""The user's functions: how arguments bind, and how a call is paid for."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from tilemodel.frontend.failures import TooMuch
+from tilemodel.frontend.python.values import Scope, iterator
+from tilemodel.frontend.run import MAX_CALL_DEPTH, RUN
+
+if TYPE_CHECKING:
+    from tilemodel.frontend.python.statements import PlainCompiler
+
+Evaluate = Callable[[Scope], Any]
+# A statement gives None to go on, BREAK or CONTINUE, or a one-element tuple that holds what is returned.
+Execute = Callable[[Scope], Any]
+BREAK, CONTINUE = "break", "continue"
+YIELDED = "<yielded>"
+_STEPS_PER_CALL = 8
+
+
+class Code:
+    """One `def` or `lambda`. Its body is compiled when first called, apart for each compiler that reads it."""
+
+    def __init__(self, node: ast.FunctionDef | ast.Lambda, compiler: PlainCompiler) -> None:
+        self.node = node
+        self.compiler = compiler
+        self.name: str = getattr(node, "name", "<lambda>")
+        arguments = node.args
+        self.positional = [argument.arg for argument in (*arguments.posonlyargs, *arguments.args)]
+        self.parameters = dict.fromkeys((*self.positional, *(argument.arg for argument in arguments.kwonlyargs)))
+        self.rest = arguments.vararg and arguments.vararg.arg
+        self.more = arguments.kwarg and arguments.kwarg.arg
+        self.memo: dict[object, Any] = {}  # what is worked out once from the syntax
+
+    def body(self, dialect: type[PlainCompiler]) -> Execute:
+        if dialect not in self.memo:
+            self.memo[dialect] = dialect(self.compiler.module).function_body(self.node)
+        return self.memo[dialect]  # type: ignore[no-any-return]
+
+    @property
+    def annotations(self) -> dict[str, Evaluate]:
+        if "annotations" not in self.memo:
+            arguments = self.node.args
+            self.memo["annotations"] = {
+                argument.arg: self.compiler.expression(argument.annotation)
+                for argument in (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs)
+                if argument.annotation
+            }
+        return self.memo["annotations"]  # type: ignore[no-any-return]
+
+
+class Function:
+    __slots__ = ("code", "defaults", "scope")
+
+    def __init__(self, code: Code, scope: Scope, defaults: dict[str, Any]) -> None:
+        self.code = code
+        self.scope = scope
+        self.defaults = defaults
+
+    def bind(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Scope:
+        code = self.code
+        scope = Scope(self.scope, self.defaults)
+        scope.update(zip(code.positional, args, strict=False))
+        if code.rest:
+            scope[code.rest] = args[len(code.positional) :]
+        elif len(args) > len(code.positional):
+            raise TypeError(f"{code.name} is given {len(args)} arguments, but takes {len(code.positional)}")
+        more: dict[str, Any] = {}
+        for name, value in kwargs.items():
+            (scope if name in code.parameters else more)[name] = value
+        if code.more:
+            scope[code.more] = more
+        elif more:
+            raise TypeError(f"{code.name} has no argument {next(iter(more))}")
+        for name in code.parameters:
+            if name not in scope:
+                raise TypeError(f"{code.name} is called without {name}")
+        return scope
+
+    def run(self, scope: Scope, dialect: type[PlainCompiler]) -> Any:
+        run = RUN.get()
+        if run.depth >= MAX_CALL_DEPTH:
+            raise TooMuch(f"calls nest more than {MAX_CALL_DEPTH} deep; does {self.code.name} recurse without end?")
+        line = run.line
+        run.steps -= _STEPS_PER_CALL + len(scope)
+        run.depth += 1
+        try:
+            returned = self.code.body(dialect)(scope)
+        finally:
+            run.depth -= 1
+        run.line = line
+        if YIELDED in scope:
+            return iterator(scope[YIELDED])
+        return returned[0] if type(returned) is tuple else None
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self.run(self.bind(args, kwargs), type(self.code.compiler))
+
+    def __repr__(self) -> str:
+        return f"<function {self.code.name}>"
+
+
+class Partial:
+    """A function with its first arguments given: a bound method, or `functools.partial`."""
+
+    __slots__ = ("args", "function", "kwargs")
+
+    def __init__(self, function: Any, /, *args: Any, **kwargs: Any) -> None:
+        self.function = function
+        self.args = args
+        self.kwargs = kwargs
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self.function(*self.args, *args, **{**self.kwargs, **kwargs})

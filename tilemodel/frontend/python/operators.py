@@ -1,0 +1,188 @@
+"""Python's operators, on constants and on the symbolic values of a kernel."""
+
+from __future__ import annotations
+
+import ast
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from tilemodel.frontend.failures import Unknown
+from tilemodel.frontend.python.classes import Class
+from tilemodel.frontend.python.text import percent
+from tilemodel.frontend.python.values import LIST_ITERATOR, Opaque, first_opaque, items, kind_of, known
+from tilemodel.frontend.run import check_bits, checked, reserve, weigh
+from tilemodel.ir.arithmetic import COMPARISONS, binary, is_index
+from tilemodel.ir.buffers import VARIABLE, Buffer
+from tilemodel.ir.expressions import Affine, Expr, Load, Op, Var
+from tilemodel.ir.operations import Rejected
+
+Operator = Callable[[Any, Any], Any]
+_SEQUENCES = (str, tuple, list)
+_NUMBERS = frozenset({int, float})
+_OPERANDS = _NUMBERS | {Var, Affine, Op, Load}
+_SMALL = 2**62
+
+
+class Proved(int):
+    """A comparison of run-time values that their bounds decide. TVM folds it, but not `&` or `|` on it."""
+
+    __slots__ = ()
+
+
+def scalar(value: Any) -> Any:
+    """Return `value` as a number or an expression, which is all that a kernel computes with."""
+    if isinstance(value, (Expr, int, float)):
+        return bool(value) if type(value) is Proved else value
+    if type(value) is Buffer and value.scope == VARIABLE:
+        return Load(value, (0,))
+    raise Unknown(f"{kind_of(known(value))} is used as a number")
+
+
+def symbolic(name: str, left: Any, right: Any) -> Any:
+    left, right = scalar(left), scalar(right)
+    result = checked(binary(name, left, right))
+    return Proved(result) if type(result) is bool and (isinstance(left, Expr) or isinstance(right, Expr)) else result
+
+
+def condition(value: Any) -> Any:
+    """Return `value` as a condition. Unlike Python and C, TVM takes no number for one."""
+    value = scalar(value)
+    if isinstance(value, Expr) and value.dtype != "bool":
+        raise Rejected(f"a condition must be a bool, not {value.dtype}", "Compare it with something, as in `x != 0`.")
+    return value
+
+
+def _is_symbolic(value: Any) -> bool:
+    return isinstance(value, Expr) or (type(value) is Buffer and value.scope == VARIABLE)
+
+
+def _arithmetic(name: str, on_constants: Operator, on_small_integers: Operator | None = None) -> Operator:
+    is_arithmetic = name not in COMPARISONS
+
+    def apply(left: Any, right: Any) -> Any:
+        if type(left) is int and type(right) is int:
+            if on_small_integers and -_SMALL < left < _SMALL and -_SMALL < right < _SMALL:
+                return on_small_integers(left, right)
+        elif is_arithmetic and type(left) in _OPERANDS and type(right) in _OPERANDS:
+            if type(left) in _NUMBERS and type(right) in _NUMBERS:
+                return on_constants(left, right)  # one is a float, so the result cannot grow
+            return checked(binary(name, left, right))  # the common case of `symbolic`, without its conversions
+        elif isinstance(left, Opaque) or isinstance(right, Opaque):
+            return first_opaque((left, right))
+        elif _is_symbolic(left) or _is_symbolic(right):
+            return symbolic(name, left, right)
+        elif name.startswith("bitwise") and Proved in (type(left), type(right)):
+            return Op(name, (scalar(left), scalar(right)), "bool")
+        return checked(on_constants(weigh(left), weigh(right)))
+
+    return apply
+
+
+def _add(left: Any, right: Any) -> Any:
+    if isinstance(left, _SEQUENCES) and isinstance(right, _SEQUENCES):
+        reserve(len(left) + len(right))
+    return left + right
+
+
+def _multiply(left: Any, right: Any) -> Any:
+    for sequence, times in ((left, right), (right, left)):
+        if isinstance(sequence, _SEQUENCES) and isinstance(times, int):
+            reserve(len(sequence) * times)
+    return left * right
+
+
+def power(base: Any, exponent: Any) -> Any:
+    if isinstance(base, int) and isinstance(exponent, int) and abs(base) > 1:
+        check_bits((base.bit_length() - 1) * exponent)
+    return base**exponent
+
+
+def _shift_left(value: int, places: int) -> int:
+    check_bits(places)
+    return value << places
+
+
+def _or(left: Any, right: Any) -> Any:
+    return (left, right) if isinstance(left, Class) or isinstance(right, Class) else left | right  # `int | None`
+
+
+def _comparison(name: str) -> Operator:
+    on_constants = getattr(operator, name)
+    general = _arithmetic(name, on_constants, on_constants)
+    if name not in ("eq", "ne"):
+        return general
+
+    def apply(left: Any, right: Any) -> Any:
+        if left is None or right is None or isinstance(left, str) or isinstance(right, str):
+            opaque = first_opaque((left, right))
+            return on_constants(weigh(left), weigh(right)) if opaque is None else opaque
+        return general(left, right)
+
+    return apply
+
+
+def _contains(item: Any, collection: Any) -> bool:
+    if isinstance(collection, (LIST_ITERATOR, Class)):
+        collection = items(collection)
+    if isinstance(collection, (tuple, list, range)):
+        collection = [known(member) for member in items(collection)]
+    return weigh(known(item)) in (collection if isinstance(collection, dict) else weigh(known(collection)))
+
+
+def _is(left: Any, right: Any) -> bool:
+    known(left), known(right)
+    return left is right or (type(left) is type(right) and isinstance(left, (int, str)) and left == right)
+
+
+BINARY: dict[type[ast.AST], Operator] = {
+    ast.Add: _arithmetic("add", _add, operator.add),
+    ast.Sub: _arithmetic("sub", operator.sub, operator.sub),
+    ast.Mult: _arithmetic("mul", _multiply, operator.mul),
+    ast.Div: _arithmetic("div", operator.truediv, operator.truediv),
+    ast.FloorDiv: _arithmetic("floordiv", operator.floordiv, operator.floordiv),
+    ast.Mod: _arithmetic("floormod", lambda a, b: percent(a, b) if isinstance(a, str) else a % b, operator.mod),
+    ast.Pow: _arithmetic("pow", power),
+    ast.MatMult: _arithmetic("matmul", operator.matmul),
+    ast.LShift: _arithmetic("shift_left", _shift_left),
+    ast.RShift: _arithmetic("shift_right", operator.rshift),
+    ast.BitAnd: _arithmetic("bitwise_and", operator.and_),
+    ast.BitOr: _arithmetic("bitwise_or", _or),
+    ast.BitXor: _arithmetic("bitwise_xor", operator.xor),
+    ast.Lt: _comparison("lt"),
+    ast.LtE: _comparison("le"),
+    ast.Gt: _comparison("gt"),
+    ast.GtE: _comparison("ge"),
+    ast.Eq: _comparison("eq"),
+    ast.NotEq: _comparison("ne"),
+    ast.In: _contains,
+    ast.NotIn: lambda item, collection: not _contains(item, collection),
+    ast.Is: _is,
+    ast.IsNot: lambda left, right: not _is(left, right),
+}
+
+
+def _unary(name: str, on_constant: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def apply(value: Any) -> Any:
+        if not _is_symbolic(value):
+            return value if isinstance(value, Opaque) else on_constant(value)
+        value = scalar(value)
+        return checked(value * -1 if name == "neg" and is_index(value) else Op(name, (value,), value.dtype))
+
+    return apply
+
+
+UNARY: dict[type[ast.AST], Callable[[Any], Any]] = {
+    ast.USub: _unary("neg", operator.neg),
+    ast.Invert: _unary("bitwise_not", operator.invert),
+    ast.UAdd: lambda value: value,
+}
+
+
+def truth(value: Any) -> bool:
+    """Return `bool(value)` outside a kernel's body, where TVM answers `==` by identity and refuses the rest."""
+    if not isinstance(value, Expr):
+        return bool(value)
+    if type(value) is Op and value.name in ("eq", "ne"):
+        return value.name == "ne"
+    raise Unknown("a run-time value is used as a condition outside a kernel or macro")

@@ -1,0 +1,429 @@
+"""Statements outside a kernel's body, which mean what they mean in Python."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from tilemodel.core.errors import InputError
+from tilemodel.frontend.failures import FAILURES, Raised, TooMuch, Unknown, describe
+from tilemodel.frontend.python.attributes import get_attribute, set_attribute, set_item
+from tilemodel.frontend.python.classes import FIELDS, Class
+from tilemodel.frontend.python.expressions import (
+    FIRST_ARGUMENT,
+    OWN_CLASS,
+    Assign,
+    ExpressionCompiler,
+    unreadable,
+)
+from tilemodel.frontend.python.functions import BREAK, CONTINUE, YIELDED, Code, Evaluate, Execute, Function
+from tilemodel.frontend.python.operators import BINARY, truth
+from tilemodel.frontend.python.values import Opaque, Scope, items, known
+from tilemodel.frontend.run import RUN, out_of_steps, spend, weigh
+
+if TYPE_CHECKING:
+    from tilemodel.frontend.modules import Module
+
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
+_CATCHABLE = (Raised, LookupError, ValueError, ArithmeticError, StopIteration)
+
+
+def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
+    """Yield `node` and the nodes in it, without entering the functions and classes that it defines."""
+    pending = [node]
+    while pending:
+        inner = pending.pop()
+        yield inner
+        if not isinstance(inner, _DEFINITIONS):
+            pending += ast.iter_child_nodes(inner)
+
+
+class PlainCompiler(ExpressionCompiler):
+    def __init__(self, module: Module) -> None:
+        super().__init__(module)
+        self.outer_names: dict[str, bool] = {}  # declared global (True) or nonlocal (False)
+
+    def function_body(self, node: ast.FunctionDef | ast.Lambda) -> Execute:
+        lines = [ast.copy_location(ast.Return(node.body), node)] if isinstance(node, ast.Lambda) else node.body
+        body, yields = self.block(lines), self.yields
+        first = next((argument.arg for argument in node.args.args), None)
+        is_method = first in ("self", "cls")
+
+        def prepared(scope: Scope) -> Any:
+            if yields:
+                scope[YIELDED] = []
+            if first and is_method:
+                scope[FIRST_ARGUMENT] = scope[first]
+            return body(scope)
+
+        return prepared if yields or is_method else body
+
+    def block(self, nodes: Sequence[ast.stmt]) -> Execute:
+        before, self.nodes = self.nodes, 1
+        is_main = self.module.is_main
+        steps = [(node.lineno if is_main else 0, self.statement(node), node) for node in nodes]
+        cost, self.nodes = self.nodes, before
+        recover = self.recover
+
+        def block(scope: Scope) -> Any:
+            run = RUN.get()
+            run.steps -= cost
+            if run.steps < 0:
+                raise out_of_steps()
+            for line, step, node in steps:
+                if line:
+                    run.line = line
+                try:
+                    signal = step(scope)
+                except FAILURES as failure:
+                    signal = recover(scope, node, failure)
+                if signal is not None:
+                    return signal
+            return None
+
+        return block
+
+    def statement(self, node: ast.stmt) -> Execute:
+        self.nodes += 2
+        kind = type(node).__name__
+        return getattr(self, kind)(node) if hasattr(self, kind) else unreadable(f"a {kind} statement")
+
+    def recover(self, scope: Scope, node: ast.stmt, failure: Exception) -> Any:
+        """Go on after a statement that could not be read, with whatever it might have changed unknown."""
+        if type(failure) is not Unknown:
+            raise failure
+        tracer = RUN.get().tracer
+        if tracer and tracer.launch:
+            tracer.unresolved(describe(failure))
+        opaque = self.forget(scope, node, failure)
+        exits = {type(inner) for inner in own_nodes(node)} & {ast.Return, ast.Break, ast.Continue, ast.Yield}
+        if exits - {ast.Return}:
+            raise failure
+        return (opaque,) if exits else None
+
+    def forget(self, scope: Scope, node: ast.stmt, failure: Exception) -> Opaque:
+        cause = describe(failure)
+        if " (at " not in cause:
+            cause += f" (at {self.module.place(node.lineno)})"
+        opaque = Opaque(cause, is_limit=isinstance(failure, TooMuch | RecursionError))
+        for inner in own_nodes(node):
+            RUN.get().steps -= 4
+            if isinstance(inner, ast.FunctionDef | ast.ClassDef):
+                scope[inner.name] = opaque
+            elif isinstance(inner, ast.Name) and type(inner.ctx) is ast.Store:
+                if inner.id not in scope.cells:
+                    self._owner(scope, inner.id)[inner.id] = opaque
+            elif isinstance(inner, ast.Subscript | ast.Attribute) and isinstance(inner.value, ast.Name):
+                owner, is_attribute = scope.get(inner.value.id), isinstance(inner, ast.Attribute)
+                if isinstance(inner, ast.Attribute) and type(inner.ctx) is ast.Store:
+                    set_attribute(owner, inner.attr, opaque)
+                elif isinstance(owner, list | dict | set) and (is_attribute or type(inner.ctx) is not ast.Load):
+                    scope[inner.value.id] = opaque
+        return opaque
+
+    def _owner(self, scope: Scope, name: str) -> Scope:
+        """Return the scope that an assignment to `name` writes."""
+        if name not in self.outer_names:
+            return scope
+        while isinstance(scope.parent, Scope):
+            scope = scope.parent
+            if name in scope and not self.outer_names[name]:
+                break
+        return scope
+
+    def target(self, node: ast.expr) -> Assign:
+        self.nodes += 1
+        if isinstance(node, ast.Name):
+            name = node.id
+            if name in self.outer_names:
+                return lambda scope, value: self._owner(scope, name).__setitem__(name, value)
+            return lambda scope, value: scope.__setitem__(name, value)
+        if isinstance(node, ast.Tuple | ast.List):
+            return self.unpacking(node, self.target)
+        if isinstance(node, ast.Attribute):
+            owner, attribute = self.expression(node.value), node.attr
+            return lambda scope, value: set_attribute(owner(scope), attribute, value)
+        if isinstance(node, ast.Subscript):
+            owner, key = self.expression(node.value), self.expression(node.slice)
+            return lambda scope, value: set_item(owner(scope), key(scope), value)
+        return unreadable("this assignment")
+
+    def unpacking(self, node: ast.Tuple | ast.List, target: Callable[[ast.expr], Assign]) -> Assign:
+        star = next((place for place, part in enumerate(node.elts) if type(part) is ast.Starred), None)
+        parts = [target(part.value if type(part) is ast.Starred else part) for part in node.elts]
+
+        def unpack(scope: Scope, value: Any) -> None:
+            is_ready = star is None and isinstance(value, (list, tuple)) and len(value) == len(parts)
+            values = list(value) if is_ready else [value] * len(parts) if isinstance(value, Opaque) else items(value)
+            if star is not None and not isinstance(value, Opaque):
+                end = max(star, len(values) - len(parts) + star + 1)
+                values[star:end] = [values[star:end]]
+            if len(values) != len(parts):
+                raise ValueError(f"{len(values)} values are unpacked into {len(parts)} names")
+            for place, assign in enumerate(parts):
+                assign(scope, values[place])
+
+        return unpack
+
+    assigned = target  # the left side of an `=` statement, which a kernel's body reads in its own way
+
+    def Assign(self, node: ast.Assign) -> Execute:
+        value, targets = self.expression(node.value), [self.assigned(target) for target in node.targets]
+        if len(targets) == 1:
+            (only,) = targets
+            return lambda scope: only(scope, value(scope))
+
+        def assign(scope: Scope) -> None:
+            result = value(scope)
+            for target in targets:
+                target(scope, result)
+
+        return assign
+
+    def AnnAssign(self, node: ast.AnnAssign) -> Execute:
+        return self.Assign(ast.Assign([node.target], node.value)) if node.value else self.Pass(node)
+
+    def AugAssign(self, node: ast.AugAssign) -> Execute:
+        apply, extends = BINARY[type(node.op)], type(node.op) is ast.Add
+        assign, old, operand = self.assigned(node.target), self.expression(node.target), self.expression(node.value)
+
+        def update(scope: Scope) -> None:
+            left, right = old(scope), operand(scope)
+            if extends and type(left) is list:
+                left += items(right)
+            else:
+                assign(scope, apply(left, right))
+
+        return update
+
+    def Expr(self, node: ast.Expr) -> Execute:
+        value = self.expression(node.value)
+
+        def discard(scope: Scope) -> None:
+            value(scope)
+
+        return discard
+
+    def Pass(self, node: ast.stmt) -> Execute:
+        return lambda scope: None
+
+    def Global(self, node: ast.Global | ast.Nonlocal) -> Execute:
+        self.outer_names.update(dict.fromkeys(node.names, isinstance(node, ast.Global)))
+        return self.Pass(node)
+
+    Nonlocal = Global
+
+    def Delete(self, node: ast.Delete) -> Execute:
+        keyed = [target for target in node.targets if isinstance(target, ast.Subscript)]
+        pairs = [(self.expression(target.value), self.expression(target.slice)) for target in keyed]
+
+        def delete(scope: Scope) -> None:
+            for owner, key in pairs:
+                get_attribute(owner(scope), "pop")(key(scope))
+
+        return delete
+
+    def Return(self, node: ast.Return) -> Execute:
+        value = self.expression(node.value)
+        return lambda scope: (value(scope),)
+
+    def Break(self, node: ast.Break) -> Execute:
+        return lambda scope: BREAK
+
+    def Continue(self, node: ast.Continue) -> Execute:
+        return lambda scope: CONTINUE
+
+    def If(self, node: ast.If) -> Execute:
+        test, body, orelse = self.expression(node.test), self.block(node.body), self.block(node.orelse)
+        return lambda scope: body(scope) if truth(test(scope)) else orelse(scope)
+
+    def For(self, node: ast.For) -> Execute:
+        assign, source = self.target(node.target), self.expression(node.iter)
+        body, orelse = self.block(node.body), self.block(node.orelse)
+        return lambda scope: iterate(scope, items(source(scope)), assign, body, orelse)
+
+    def While(self, node: ast.While) -> Execute:
+        before = self.nodes
+        test, body, orelse = self.expression(node.test), self.block(node.body), self.block(node.orelse)
+        cost = self.nodes - before
+
+        def loop(scope: Scope) -> Any:
+            while truth(test(scope)):
+                spend(cost)
+                signal = body(scope)
+                if signal is not None and signal is not CONTINUE:
+                    return None if signal is BREAK else signal
+            return orelse(scope)
+
+        return loop
+
+    def With(self, node: ast.With) -> Execute:
+        """Context managers around ordinary code (locks, `torch.no_grad`, a target) do not change a kernel."""
+        contexts = [self.expression(item.context_expr) for item in node.items]
+        targets = [self.target(item.optional_vars) for item in node.items if item.optional_vars]
+        body = self.block(node.body)
+
+        def within(scope: Scope) -> Any:
+            for context in contexts:
+                context(scope)
+            for assign in targets:
+                assign(scope, Opaque("the value that `with` gives is not modelled"))
+            return body(scope)
+
+        return within
+
+    def Assert(self, node: ast.Assert) -> Execute:
+        test, fail = self.expression(node.test), self.failed_assertion(node)
+        return lambda scope: None if truth(test(scope)) else fail(scope)
+
+    def failed_assertion(self, node: ast.Assert) -> Execute:
+        message = self.expression(node.msg)
+
+        def fail(scope: Scope) -> None:
+            text = message(scope)
+            raise Raised(("AssertionError",), text if isinstance(text, str) else ast.unparse(node.test))
+
+        return fail
+
+    def Raise(self, node: ast.Raise) -> Execute:
+        value = self.expression(node.exc)
+
+        def fail(scope: Scope) -> None:
+            error = value(scope)
+            error = error() if isinstance(error, Class) else error
+            raise error if isinstance(error, Raised) else Raised(("an exception",), "")
+
+        return fail
+
+    def Try(self, node: ast.Try) -> Execute:
+        body, orelse, last = map(self.block, (node.body, node.orelse, node.finalbody))
+        handlers = [
+            (self.expression(handler.type), handler.name, self.block(handler.body)) for handler in node.handlers
+        ]
+
+        def attempt(scope: Scope) -> Any:
+            try:
+                signal = body(scope)
+            except _CATCHABLE as error:
+                for wanted, name, handle in handlers:
+                    if _catches(wanted(scope), error):
+                        scope[name or "_"] = Opaque("an exception's details are not modelled")
+                        return handle(scope)
+                raise
+            return orelse(scope) if signal is None else signal
+
+        def guarded(scope: Scope) -> Any:
+            signal = attempt(scope)
+            return last(scope) or signal
+
+        return guarded
+
+    def Match(self, node: ast.Match) -> Execute:
+        subject = self.expression(node.subject)
+        cases = [(self._pattern(case.pattern), case.guard, self.block(case.body)) for case in node.cases]
+        guards = [self.expression(guard or ast.Constant(True)) for _, guard, _ in cases]
+
+        def choose(scope: Scope) -> Any:
+            value = known(subject(scope))
+            for (matches, _, body), guard in zip(cases, guards, strict=True):
+                if matches(scope, value) and truth(guard(scope)):
+                    return body(scope)
+            return None
+
+        return choose
+
+    def _pattern(self, node: ast.pattern) -> Callable[[Scope, Any], bool]:
+        self.nodes += 1
+        if isinstance(node, ast.MatchValue | ast.MatchSingleton):
+            wanted = self.expression(node.value if isinstance(node, ast.MatchValue) else ast.Constant(node.value))
+            return lambda scope, value: truth(BINARY[ast.Eq](value, wanted(scope)))
+        if isinstance(node, ast.MatchOr):
+            choices = [self._pattern(choice) for choice in node.patterns]
+            return lambda scope, value: any(matches(scope, value) for matches in choices)
+        if isinstance(node, ast.MatchAs) and not node.pattern:
+            return lambda scope, value: scope.update({node.name or "_": value}) is None
+        return unreadable("this pattern")
+
+    def Import(self, node: ast.Import | ast.ImportFrom) -> Execute:
+        self.nodes += len(node.names)
+        return lambda scope: self.module.run_import(node, scope)
+
+    ImportFrom = Import
+
+    def Lambda(self, node: ast.Lambda | ast.FunctionDef) -> Evaluate:
+        code, arguments = Code(node, self), node.args
+        given = [
+            *zip(reversed(code.positional), reversed(arguments.defaults), strict=False),
+            *zip((argument.arg for argument in arguments.kwonlyargs), arguments.kw_defaults, strict=True),
+        ]
+        defaults = [(name, self._lenient(value)) for name, value in given if value]
+        return lambda scope: Function(code, _enclosing(scope), {name: value(scope) for name, value in defaults})
+
+    def _lenient(self, node: ast.expr) -> Evaluate:
+        """Compile a default, a base class or a decorator, which need not be known for the definition to be read."""
+        value = self.expression(node)
+
+        def lenient(scope: Scope) -> Any:
+            try:
+                return value(scope)
+            except Unknown as failure:
+                return Opaque(describe(failure), is_limit=isinstance(failure, TooMuch))
+
+        return lenient
+
+    def _definition(self, node: ast.FunctionDef | ast.ClassDef, make: Evaluate) -> Execute:
+        decorators = [self._lenient(decorator) for decorator in reversed(node.decorator_list)]
+        assign, name = self.target(ast.Name(node.name)), node.name
+
+        def define(scope: Scope) -> None:
+            value = make(scope)
+            for decorator in decorators:
+                decorate = decorator(scope)
+                value = self.module.decorate(decorate, value)
+            assign(scope, value)
+            RUN.get().defined[name] = value
+
+        return define
+
+    def FunctionDef(self, node: ast.FunctionDef) -> Execute:
+        return self._definition(node, self.Lambda(node))
+
+    def ClassDef(self, node: ast.ClassDef) -> Execute:
+        bases, body = [self._lenient(base) for base in node.bases], self.block(node.body)
+        annotated = [line for line in node.body if isinstance(line, ast.AnnAssign)]
+        fields = [a.target.id for a in annotated if type(a.target) is ast.Name and "ClassVar" not in ast.dump(a)]
+
+        def make(scope: Scope) -> Class:
+            around = Scope(scope)
+            names = Scope(around, {FIELDS: fields})
+            body(names)
+            parents = tuple(base(scope) for base in bases)
+            spend(sum(len(parent.lineage) + len(parent.fields) for parent in parents if isinstance(parent, Class)))
+            around[OWN_CLASS] = made = Class(node.name, parents, dict(names))
+            return made
+
+        return self._definition(node, make)
+
+
+def _enclosing(scope: Scope) -> Scope:
+    """A method sees the names around its class, not those in it."""
+    return scope.parent if FIELDS in scope else scope  # type: ignore[return-value]
+
+
+def _catches(wanted: Any, error: Exception) -> bool:
+    if isinstance(error, InputError):
+        return False
+    kinds = error.kinds if isinstance(error, Raised) else [kind.__name__ for kind in type(error).__mro__]
+    if isinstance(wanted, tuple):
+        return any(_catches(one, error) for one in weigh(wanted))
+    return wanted is None or (isinstance(wanted, Class) and wanted.name in (*kinds, "Exception", "BaseException"))
+
+
+def iterate(scope: Scope, values: list[Any], assign: Assign, body: Execute, orelse: Execute) -> Any:
+    for value in values:
+        assign(scope, value)
+        signal = body(scope)
+        if signal is not None and signal is not CONTINUE:
+            return None if signal is BREAK else signal
+    return orelse(scope)

@@ -1,0 +1,67 @@
+"""Turning values into text, within the reader's limits."""
+
+from __future__ import annotations
+
+import re
+from itertools import count
+from typing import Any
+
+from tilemodel.frontend.failures import Unknown
+from tilemodel.frontend.python.values import Opaque, items
+from tilemodel.frontend.run import reserve, weigh
+
+_PLAIN_FIELD = r"\{\{|\}\}|\{(\w*)(?:![rs])?(?::([^{}]*))?\}|[{}]"
+_PERCENT_FIELD = r"%[^a-zA-Z%]*"
+
+
+def formatted(value: Any, spec: str = "", convert: Any = None) -> str:
+    """Return `format(value, spec)`."""
+    _reserve_widths(spec)
+    weigh(value)
+    text = format(convert(value) if convert else value, spec)
+    reserve(len(text))
+    return text
+
+
+def _reserve_widths(spec: str) -> None:
+    reserve(len(spec) + sum(int(digits[:12]) for digits in re.findall(r"[1-9]\d*", spec)))
+
+
+def concatenate(parts: list[Any], separator: str = "") -> Any:
+    for part in parts:
+        if isinstance(part, Opaque):
+            return part
+    reserve(sum(map(len, parts)) + len(separator) * len(parts))
+    return separator.join(parts)
+
+
+def percent(template: str, values: Any) -> str:
+    """Return `template % values`."""
+    if "*" in template or isinstance(values, dict):
+        raise Unknown("this form of %-formatting is not modelled")
+    _reserve_widths(" ".join(re.findall(_PERCENT_FIELD, template)))
+    return formatted(template % weigh(values))
+
+
+def str_format(template: str, /, *args: Any, **kwargs: Any) -> str:
+    """Return `template.format(...)`. A field such as {0.name}, which would reach into a real object, is not read."""
+    positions = count()
+
+    def fill(match: re.Match[str]) -> str:
+        if match[1] is None:
+            if len(match[0]) == 1:
+                raise Unknown("this format string is not modelled")
+            return match[0][0]
+        name = match[1] or str(next(positions))
+        return formatted(args[int(name)] if name.isdigit() else kwargs[name], match[2] or "")
+
+    return re.sub(_PLAIN_FIELD, fill, weigh(template))
+
+
+def str_replace(text: str, old: str, new: str, limit: int = -1) -> str:
+    reserve(len(text) + text.count(old) * len(new))
+    return text.replace(old, new, limit)
+
+
+def str_join(separator: str, parts: Any) -> Any:
+    return concatenate(items(parts), separator)

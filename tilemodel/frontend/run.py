@@ -1,0 +1,95 @@
+"""The state of one reading, and the limits that keep any file within two seconds and 200 MB.
+
+Work is counted, not timed, so that a file gets the same answer on every machine.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any
+
+from tilemodel.frontend.failures import TooMuch
+from tilemodel.ir.expressions import Expr
+
+if TYPE_CHECKING:
+    from tilemodel.frontend.tracer import Tracer
+
+MAX_STEPS = 600_000  # a step is about one syntax node, or one item of a collection
+MAX_CALL_DEPTH = 40
+MAX_NESTING = 60
+MAX_ITEMS = 100_000
+MAX_INTEGER_BITS = 4096
+MAX_EXPRESSION_NODES = 600
+_CHARACTERS_PER_STEP = 16
+_COLLECTIONS = (tuple, list, set, frozenset)
+
+
+class Run:
+    """`line` is the last line reached in the user's own file; `tracer` is set while a kernel's body is read."""
+
+    __slots__ = ("count_sms", "defined", "depth", "line", "steps", "tracer")
+
+    def __init__(self, count_sms: Callable[[], Any]) -> None:
+        self.count_sms = count_sms
+        self.steps = MAX_STEPS
+        self.depth = 0
+        self.line = 0
+        self.tracer: Tracer | None = None
+        self.defined: dict[str, Any] = {}  # the last function defined under each name, and the last kernel compiled
+
+
+RUN: ContextVar[Run] = ContextVar("run")
+
+
+def out_of_steps() -> TooMuch:
+    return TooMuch(f"the code takes more than {MAX_STEPS:,} steps to evaluate; is a loop endless?")
+
+
+def spend(steps: int) -> None:
+    run = RUN.get()
+    run.steps -= steps
+    if run.steps < 0:
+        raise out_of_steps()
+
+
+def reserve(count: int) -> None:
+    """Pay for a string or collection of this length, before it is made."""
+    if count > MAX_ITEMS:
+        raise TooMuch(f"a string or collection would have more than {MAX_ITEMS:,} items")
+    spend(max(count, 0))
+
+
+def check_bits(bits: float) -> None:
+    if bits > MAX_INTEGER_BITS:
+        raise TooMuch(f"a number would have more than {MAX_INTEGER_BITS:,} bits")
+
+
+def checked(value: Any) -> Any:
+    """Return a value that was just computed, unless it has outgrown the limits."""
+    if isinstance(value, Expr):
+        if value.size > MAX_EXPRESSION_NODES:
+            raise TooMuch(f"an expression has more than {MAX_EXPRESSION_NODES} terms")
+        RUN.get().steps -= value.size  # the next block of statements checks what is left
+    elif isinstance(value, int):
+        check_bits(value.bit_length())
+    return value
+
+
+def weigh(value: Any, depth: int = 0) -> Any:
+    """Pay for visiting all of `value`, as hashing, comparing or printing it does. Shared parts count each time."""
+    if isinstance(value, str):
+        spend(len(value) // _CHARACTERS_PER_STEP)
+    elif isinstance(value, Expr):
+        spend(value.size)
+    elif isinstance(value, (*_COLLECTIONS, dict, slice)):
+        if depth > MAX_NESTING:
+            raise TooMuch("a collection is nested too deeply")
+        parts = (value.start, value.stop, value.step) if isinstance(value, slice) else value
+        spend(2 + len(parts))
+        for part in (*parts, *parts.values()) if isinstance(parts, dict) else parts:
+            if type(part) is not int or part.bit_length() > 64:
+                weigh(part, depth + 1)
+    elif isinstance(value, int):
+        spend(value.bit_length() // 64)
+    return value

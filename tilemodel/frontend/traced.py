@@ -1,0 +1,269 @@
+"""Statements in a kernel or macro, which TileLang rewrites so that they build a program instead of running."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from typing import Any
+
+from tilemodel.core.errors import InputError
+from tilemodel.frontend.failures import Unknown, describe, is_certain, is_limit
+from tilemodel.frontend.language.frames import Frame, LoopFrame, ThreadBinding, serial
+from tilemodel.frontend.python.attributes import get_item, set_item, subscript_buffer
+from tilemodel.frontend.python.expressions import Assign
+from tilemodel.frontend.python.functions import BREAK, CONTINUE, Evaluate, Execute
+from tilemodel.frontend.python.operators import BINARY, condition, scalar, symbolic
+from tilemodel.frontend.python.statements import PlainCompiler, iterate
+from tilemodel.frontend.python.values import Opaque, Scope, items, known
+from tilemodel.frontend.run import checked
+from tilemodel.frontend.tracer import current
+from tilemodel.ir.arithmetic import negate, select
+from tilemodel.ir.buffers import GLOBAL, Buffer, Region
+from tilemodel.ir.expressions import Expr, Load, Op, Var
+from tilemodel.ir.operations import counter
+from tilemodel.ir.statements import Call, If, Loop, Statement, Store, While, walk
+
+_IN_KERNEL_LOOP = "<in a kernel loop>"
+
+
+def _condition(value: Any, check: Callable[[Any], Any] = condition) -> Any:
+    """Return an expression, for a condition that is decided at run time, or else True or False."""
+    return check(value) if isinstance(value, (Expr, Buffer)) else bool(value)
+
+
+def _needs_bool(branch: If) -> bool:
+    """An `if` takes a number until a pass negates it for the `else`, or joins it to the bounds of an access."""
+    has_access = any(any(statement.accesses()) for statement in walk(branch.body))
+    return bool(branch.orelse) or (has_access and type(branch.condition) is not Var)
+
+
+def _store(owner: Any, key: Any, value: Any) -> None:
+    if type(owner) is Load:
+        owner = owner.buffer
+    if type(owner) is not Buffer:
+        return set_item(known(owner), key, value)
+    element = subscript_buffer(owner, key)
+    if not isinstance(element, Load):
+        return current().emit(_vector_store(element, value))
+    return current().emit(Store(owner, element.indices, scalar(value)))
+
+
+def _vector_store(destination: Region, value: Any) -> Loop:
+    """`a[i : i + 4] = b[j : j + 4]` is one wide access on each side, as a vectorized loop is."""
+    lanes = destination.extents[-1]
+    lane = counter("lane", "loop", lanes)
+
+    def element(region: Region) -> Load:
+        if region.extents != (1,) * (len(region.extents) - 1) + (lanes,) or not isinstance(lanes, int):
+            raise Unknown("this assignment to a slice of a buffer is not modelled")
+        return Load(region.buffer, (*region.starts[:-1], region.starts[-1] + lane))
+
+    stored = element(value) if isinstance(value, Region) else scalar(value)
+    store = Store(destination.buffer, element(destination).indices, stored, current().run.line)
+    return Loop(lane, 0, lanes, [store], "vectorized")
+
+
+class TracedCompiler(PlainCompiler):
+    def recover(self, scope: Scope, node: ast.stmt, failure: Exception) -> Any:
+        tracer = current()
+        certain = is_certain(failure)
+        if is_limit(failure) or (not tracer.causes if certain else isinstance(failure, InputError)):
+            raise failure
+        self.forget(scope, node, failure)
+        if tracer.launch or not isinstance(node, ast.Assign | ast.Assert):
+            place = "" if self.module.is_main else f" (at {self.module.place(node.lineno)})"
+            cause = describe(failure)
+            tracer.unresolved(cause if " (at " in cause else cause + place)
+        return None
+
+    @staticmethod
+    def negate(value: Any) -> Any:
+        return checked(negate(_condition(value)))
+
+    def join(self, is_and: bool, left: Evaluate, right: Evaluate) -> Evaluate:
+        def joined(scope: Scope) -> Any:
+            value = _condition(left(scope))
+            if isinstance(value, Expr):
+                return symbolic("and" if is_and else "or", value, condition(right(scope)))
+            return right(scope) if value == is_and else value
+
+        return joined
+
+    def IfExp(self, node: ast.IfExp) -> Evaluate:
+        test, then, otherwise = map(self.expression, (node.test, node.body, node.orelse))
+
+        def choose(scope: Scope) -> Any:
+            holds = _condition(test(scope))
+            if isinstance(holds, Expr):
+                return checked(select(holds, scalar(then(scope)), scalar(otherwise(scope))))
+            return then(scope) if holds else otherwise(scope)
+
+        return choose
+
+    def _bound(self, node: ast.expr) -> Assign:
+        """Compile the target of a `for` or a `with`."""
+        if isinstance(node, ast.Name):
+            name = node.id
+            return lambda scope, value: current().bind(scope, name, value)
+        if not isinstance(node, ast.Tuple | ast.List):
+            return self.target(node)
+        unpack = self.unpacking(node, self._bound)
+        # `as (bx,)` works on a grid with one axis.
+        return lambda scope, value: unpack(scope, (value,) if isinstance(value, (Var, int)) else value)
+
+    def assigned(self, node: ast.expr) -> Assign:
+        self.nodes += 1
+        if isinstance(node, ast.Name):
+            name = node.id
+            return lambda scope, value: current().assign(
+                scope, name, value.variable if type(value) is ThreadBinding else value
+            )
+        if isinstance(node, ast.Subscript):
+            owner, key = self.expression(node.value), self.expression(node.slice)
+            return lambda scope, value: _store(owner(scope), key(scope), value)
+        if not isinstance(node, ast.Tuple | ast.List):
+            return self.target(node)
+        unpack = self.unpacking(node, self.assigned)
+
+        def swap(scope: Scope, value: Any) -> None:
+            if isinstance(value, (tuple, list)):  # every value is read before any name changes
+                value = [current().let("_", item) if type(item) is Load else item for item in items(value)]
+            unpack(scope, value)
+
+        return swap
+
+    def AnnAssign(self, node: ast.AnnAssign) -> Execute:
+        if node.value or not isinstance(node.target, ast.Name):
+            return super().AnnAssign(node)
+        name, annotation = node.target.id, self.expression(node.annotation)
+        return lambda scope: declare(scope, name, annotation(scope))
+
+    def AugAssign(self, node: ast.AugAssign) -> Execute:
+        if not isinstance(node.target, ast.Subscript):
+            return super().AugAssign(node)
+        apply = BINARY[type(node.op)]
+        owner, key, operand = map(self.expression, (node.target.value, node.target.slice, node.value))
+
+        def update(scope: Scope) -> None:
+            container, place = owner(scope), key(scope)
+            _store(container, place, apply(get_item(container, place), operand(scope)))
+
+        return update
+
+    def Expr(self, node: ast.Expr) -> Execute:
+        value = self.expression(node.value)
+
+        def evaluate(scope: Scope) -> None:
+            """An operation counts only when it stands as a statement; a plain helper that drops one emits nothing."""
+            tracer, result = current(), value(scope)
+            if isinstance(result, Statement):
+                tracer.emit(result)
+            elif type(result) is Op:
+                tracer.emit(Call(result.name, result.args))
+            elif isinstance(result, Frame):
+                raise Unknown("a frame that is entered without `with` or `for` is not modelled")
+            elif result is not None:
+                known(result)
+
+        return evaluate
+
+    def If(self, node: ast.If) -> Execute:
+        test, body, orelse = self.expression(node.test), self.block(node.body), self.block(node.orelse)
+
+        def branch(scope: Scope) -> Any:
+            holds = _condition(test(scope), scalar)
+            if not isinstance(holds, Expr):
+                return body(scope) if holds else orelse(scope)
+            tracer, statement = current(), If(holds, [], [])
+            tracer.emit(statement)
+            tracer.inside(statement.body, body, scope)
+            tracer.inside(statement.orelse, orelse, scope)
+            if holds.dtype != "bool" and _needs_bool(statement):
+                tracer.run.line = statement.line
+                condition(holds)
+            return None
+
+        return branch
+
+    def For(self, node: ast.For) -> Execute:
+        assign, source = self._bound(node.target), self.expression(node.iter)
+        body, orelse = self.block(node.body), self.block(node.orelse)
+
+        def loop(scope: Scope) -> Any:
+            values = source(scope)
+            if type(values) is range:
+                values = serial(values.start, values.stop, values.step)
+            outer = scope.get(_IN_KERNEL_LOOP)
+            scope[_IN_KERNEL_LOOP] = isinstance(values, LoopFrame)
+            try:
+                if not isinstance(values, LoopFrame):
+                    return iterate(scope, items(values), assign, body, orelse)
+                return values.enter(current(), lambda value: assign(scope, value) or body(scope))
+            finally:
+                scope[_IN_KERNEL_LOOP] = outer
+
+        return loop
+
+    def While(self, node: ast.While) -> Execute:
+        test, body = self.expression(node.test), self.block(node.body)
+
+        def loop(scope: Scope) -> None:
+            value = test(scope)
+            # A true constant is a folded comparison, or else TileLang would refuse the loop as endless.
+            if (holds := _condition(value, scalar)) is False:
+                return
+            tracer, statement = current(), While(holds, [])
+            tracer.emit(statement)
+            outer, scope[_IN_KERNEL_LOOP] = scope.get(_IN_KERNEL_LOOP), True
+            try:
+                tracer.inside(statement.body, body, scope)
+            finally:
+                scope[_IN_KERNEL_LOOP] = outer
+
+        return loop
+
+    def Break(self, node: ast.Break) -> Execute:
+        return lambda scope: current().emit(Call("loop_break")) if scope.get(_IN_KERNEL_LOOP) else BREAK
+
+    def Continue(self, node: ast.Continue) -> Execute:
+        return lambda scope: current().emit(Call("loop_continue")) if scope.get(_IN_KERNEL_LOOP) else CONTINUE
+
+    def With(self, node: ast.With) -> Execute:
+        first, *others = node.items
+        context, assign = self.expression(first.context_expr), self._bound(first.optional_vars or ast.Name("_"))
+        body = self.With(ast.With(others, node.body)) if others else self.block(node.body)
+
+        def within(scope: Scope) -> Any:
+            frame, tracer = context(scope), current()
+            if isinstance(frame, Frame):
+                return frame.enter(tracer, lambda value: assign(scope, value) or body(scope))
+            tracer.unresolved(frame.cause if isinstance(frame, Opaque) else "this `with` is not modelled")
+            return body(scope)
+
+        return within
+
+    def Assert(self, node: ast.Assert) -> Execute:
+        test, fail = self.expression(node.test), self.failed_assertion(node)
+
+        def check(scope: Scope) -> Any:
+            value = test(scope)
+            if isinstance(value, Expr):
+                return current().emit(Call("assert", (value,)))
+            return None if isinstance(value, Opaque) or value else fail(scope)
+
+        return check
+
+
+def declare(scope: Scope, name: str, annotation: Any) -> None:
+    """Make `name` a parameter of the kernel, if `annotation` is the type of a tensor or of a run-time scalar."""
+    if type(annotation) is Buffer and annotation.scope == GLOBAL:
+        tracer = current()
+        tensor = Buffer(name, annotation.shape, annotation.dtype, GLOBAL, tracer.run.line, annotation.strides)
+        scope[name] = tensor
+        tracer.tensors.append(tensor)
+    elif isinstance(annotation, Opaque):
+        scope[name] = annotation
+    elif make := getattr(annotation, "as_parameter", None):
+        scope[name] = make(name)
+    elif type(annotation) is Var:
+        scope[name] = annotation

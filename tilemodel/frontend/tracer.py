@@ -1,0 +1,127 @@
+"""Collects the statements of a kernel as its body is evaluated, as TileLang's builder does."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tilemodel.frontend.failures import TooMuch, Unknown
+from tilemodel.frontend.python.values import Opaque, Scope
+from tilemodel.frontend.run import RUN, Run
+from tilemodel.ir.analysis import subexpressions
+from tilemodel.ir.buffers import VARIABLE, Buffer
+from tilemodel.ir.expressions import Expr, Load, Op, Var
+from tilemodel.ir.statements import Kernel, Let, Statement, Store, Unresolved
+
+MAX_STATEMENTS = 4000
+MAX_LAUNCHES = 16
+_MAX_UNRESOLVED = 20
+_STEPS_PER_STATEMENT = 20
+_INLINED_DTYPES = frozenset({"int8", "int16", "int32", "int64"})
+# Intrinsics whose value may differ from one call to the next.
+_IMPURE = ("call_extern", "call_intrin", "atomic_", "shfl_", "tvm_warp", "rng_", "warp_reduce", "syncthreads", "ballot")
+
+
+class Tracer:
+    """`launch` is the kernel whose `with T.Kernel` is open, and `body` is where the next statement goes."""
+
+    def __init__(self, run: Run, name: str, constant: Callable[[list[str]], list[Any]] | None) -> None:
+        self.run = run
+        self.name = name
+        self.constant = constant  # gives the values of T.const sizes, in the eager style
+        self.kernels: list[Kernel] = []
+        self.launch: Kernel | None = None
+        self.body: list[Statement] = []
+        self.outside = self.body
+        self.tensors: list[Buffer] = []
+        self.pass_configs: dict[str, Any] = {}
+        self.causes: set[str] = set()
+        self.has_lets = False
+        self._count = 0
+
+    def kernel(self) -> Kernel:
+        if self.launch is None:
+            raise Unknown("this belongs inside `with T.Kernel(...)`")
+        return self.launch
+
+    def count(self) -> None:
+        self._count += 1
+        self.run.steps -= _STEPS_PER_STATEMENT
+        if self._count > MAX_STATEMENTS:
+            raise TooMuch(f"the kernel expands to more than {MAX_STATEMENTS:,} statements and buffers")
+
+    def emit(self, statement: Statement) -> None:
+        self.count()
+        statement.line = self.run.line  # type: ignore[misc]
+        self.body.append(statement)
+
+    def unresolved(self, cause: str) -> None:
+        """Record that the current statement could not be read. What follows from one cause is recorded once."""
+        root = cause.partition(" (at ")[0]
+        if root not in self.causes and len(self.causes) < _MAX_UNRESOLVED:
+            self.causes.add(root)
+            (self.body if self.launch else self.outside).append(Unresolved(cause, self.run.line))
+
+    def stand_in(self, value: Any) -> Any:
+        """Return `value`, or a run-time size in place of an unknown one, so that the rest can still be read."""
+        if not isinstance(value, Opaque) or value.is_limit:
+            return value
+        self.unresolved(value.cause)
+        return Var("unknown", "runtime", 0)
+
+    def inside(self, body: Sequence[Statement], fill: Callable[[Any], Any], value: Any) -> None:
+        """Send what `fill(value)` emits to `body`."""
+        outer, self.body = self.body, body  # type: ignore[assignment]
+        try:
+            returned = fill(value)
+        finally:
+            self.body = outer
+        if type(returned) is tuple:
+            raise Unknown("`return` under a run-time condition or loop is not modelled")
+        if returned is not None:
+            raise Unknown("`break` or `continue` leaves a Python loop under a run-time condition")
+
+    def bind(self, scope: Scope, name: str, value: Any) -> None:
+        """Give `name` a new value, as a parameter or a loop's variable gets one."""
+        if scope.cells:
+            scope.cells.pop(name, None)
+        if type(value) is Buffer:
+            if name != "_":
+                value.name = name
+            if value.scope == VARIABLE:
+                value = scope.cells[name] = Load(value, (0,))
+        elif type(value) is Var:
+            value.name = value.name or name
+        elif isinstance(value, Expr):
+            value = self.let(name, value)
+        scope[name] = value
+
+    def assign(self, scope: Scope, name: str, value: Any) -> None:
+        """`name = value`, which stores through a `T.alloc_var` or a `T.Ref`."""
+        if name in scope.cells and isinstance(value, (Expr, int, float)):
+            cell = scope.cells[name]
+            self.emit(Store(cell.buffer, cell.indices, value))
+        elif name in scope.cells and isinstance(value, Opaque):
+            value.fail()
+        else:
+            self.bind(scope, name, value)
+
+    def let(self, name: str, value: Expr) -> Expr:
+        """Return what stands for `value` from here on: itself, if the simplifier would inline it."""
+        if not value.accesses and (value.dtype in _INLINED_DTYPES or not self.launch) and is_pure(value):
+            return value
+        variable = Var(name, "let", dtype=value.dtype, value=value)
+        self.has_lets = True
+        self.emit(Let(variable, value))
+        return variable
+
+
+def is_pure(value: Expr) -> bool:
+    return not any(type(part) is Op and part.name.startswith(_IMPURE) for part in subexpressions(value))
+
+
+def current() -> Tracer:
+    tracer = RUN.get().tracer
+    if tracer is None:
+        raise Unknown("a TileLang operation is used outside a kernel")
+    return tracer

@@ -1,0 +1,1 @@
+"""A kernel as data: statements, expressions, buffers, source spans and layouts."""

@@ -1,0 +1,171 @@
+"""Operators on kernel values, folded as far as the compiler's simplifier folds them."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from tilemodel.ir.analysis import bounds, known_divisor
+from tilemodel.ir.expressions import Affine, Expr, Index, Load, Op, Value, Var, add, affine, affine_parts, multiply
+
+INDEX_DTYPES = frozenset({"int32", "int64", "uint32", "uint64"})
+ON_CONSTANTS: dict[str, Callable[..., Any]] = {
+    **{name: getattr(operator, name) for name in ("add", "sub", "mul", "floordiv", "lt", "le", "gt", "ge", "eq", "ne")},
+    "div": operator.truediv,
+    "floormod": operator.mod,
+    "min": min,
+    "max": max,
+    "bitwise_and": operator.and_,
+    "bitwise_or": operator.or_,
+    "bitwise_xor": operator.xor,
+    "shift_left": operator.lshift,
+    "shift_right": operator.rshift,
+    "and": lambda a, b: bool(a and b),
+    "or": lambda a, b: bool(a or b),
+}
+COMPARISONS = frozenset({"lt", "le", "gt", "ge", "eq", "ne"})
+_WIDEST_SHIFT = 63
+
+
+def is_index(value: object) -> bool:
+    """Tell whether `value` is an integer that index arithmetic applies to."""
+    return type(value) is int or (value.dtype in INDEX_DTYPES if isinstance(value, Expr) else isinstance(value, int))
+
+
+def floordiv(left: Index, right: Index) -> Index:
+    """Return `left // right`, with whole multiples of a constant divisor taken out."""
+    if isinstance(right, Expr) or right < 0:
+        return Op("floordiv", (left, right)) if isinstance(left, Expr) or isinstance(right, Expr) else left // right
+    whole, rest = _split(left, right)
+    low, high = bounds(rest)
+    if high - low < right and low // right == high // right:
+        return add(whole, int(low // right))
+    return add(whole, Op("floordiv", (rest, right)))
+
+
+def floormod(left: Index, right: Index) -> Index:
+    """Return `left % right`, with whole multiples of a constant divisor dropped."""
+    if isinstance(right, Expr) or right < 0:
+        return Op("floormod", (left, right)) if isinstance(left, Expr) or isinstance(right, Expr) else left % right
+    rest = _split(left, right)[1]
+    low, high = bounds(rest)
+    if low >= 0 and high < right:
+        return rest
+    return 0 if known_divisor(rest) % right == 0 else Op("floormod", (rest, right))
+
+
+def ceildiv(left: Index, right: Index) -> Index:
+    """Return `left / right`, rounded up."""
+    return floordiv(left + right - 1, right)
+
+
+def _split(value: Index, divisor: int) -> tuple[Index, Index]:
+    """Return (q, r) with `value == q * divisor + r`, where q takes every term that it can."""
+    terms, constant = affine_parts(value)
+    whole = {term: factor // divisor for term, factor in terms.items() if factor % divisor == 0}
+    rest = {term: factor for term, factor in terms.items() if factor % divisor}
+    return affine(whole, constant // divisor), affine(rest, constant % divisor)
+
+
+def _extreme(name: str, left: Index, right: Index) -> Index:
+    low, high = bounds(add(left, right, -1))
+    if high <= 0 or low >= 0:
+        return left if (high <= 0) == (name == "min") else right
+    return Op(name, (left, right))
+
+
+def _compare(name: str, left: Index, right: Index) -> Index:
+    low, high = bounds(add(left, right, -1))
+    test = ON_CONSTANTS[name]
+    if test(low, 0) == test(high, 0) and not (name in ("eq", "ne") and low < 0 < high):
+        return bool(test(low, 0))
+    return Op(name, (left, right), "bool")
+
+
+def _shift(name: str, scale: Callable[[Index, Index], Index], left: Index, right: Index) -> Index:
+    constant = isinstance(right, int) and 0 <= right <= _WIDEST_SHIFT
+    return scale(left, 1 << right) if constant and isinstance(right, int) else Op(name, (left, right))
+
+
+_ON_INDICES: dict[str, Callable[[Any, Any], Index]] = {
+    "add": add,
+    "sub": lambda a, b: add(a, b, -1),
+    "mul": multiply,
+    "div": floordiv,
+    "floordiv": floordiv,
+    "floormod": floormod,
+    "min": lambda a, b: _extreme("min", a, b),
+    "max": lambda a, b: _extreme("max", a, b),
+    "shift_left": lambda a, b: _shift("shift_left", multiply, a, b),
+    "shift_right": lambda a, b: _shift("shift_right", floordiv, a, b),
+}
+
+
+def binary(name: str, left: Value, right: Value) -> Any:
+    """Apply the operator that `Op` calls `name` to two values."""
+    if not isinstance(left, Expr) and not isinstance(right, Expr):
+        return ON_CONSTANTS[name](left, right)
+    if name in ("and", "or"):
+        for one, other in ((left, right), (right, left)):
+            if not isinstance(one, Expr):
+                return other if bool(one) == (name == "and") else bool(one)
+        return Op(name, (left, right), "bool")
+    if is_index(left) and is_index(right):
+        if name in _ON_INDICES:
+            return _ON_INDICES[name](left, right)
+        if name in COMPARISONS:
+            return _compare(name, left, right)  # type: ignore[arg-type]
+    return Op(name, (left, right), "bool" if name in COMPARISONS else common_dtype(left, right))
+
+
+def common_dtype(left: Value, right: Value) -> str:
+    """Return the type in which two operands meet: a float beats an integer, and float32 the narrower floats."""
+    if isinstance(left, Expr):
+        if not isinstance(right, Expr):
+            return "float32" if isinstance(right, float) else left.dtype
+        return right.dtype if "float" not in left.dtype or right.dtype == "float32" else left.dtype
+    if isinstance(left, float) or isinstance(right, float):
+        return "float32"
+    return right.dtype if isinstance(right, Expr) else "bool" if type(left) is type(right) is bool else "int32"
+
+
+def negate(condition: Value) -> Index:
+    """Return `not condition`."""
+    return Op("not", (condition,), "bool") if isinstance(condition, Expr) else not condition
+
+
+def select(condition: Value, then: Value, otherwise: Value) -> Value:
+    """Return `T.if_then_else(condition, then, otherwise)`."""
+    if not isinstance(condition, Expr):
+        return then if condition else otherwise
+    return Op("if_then_else", (condition, then, otherwise), common_dtype(then, otherwise))
+
+
+def cast(value: Value, dtype: str) -> Value:
+    """Return `value` as `dtype`. A cast between index types changes no index, so it leaves no trace."""
+    if not isinstance(value, Expr):
+        return int(value) if "int" in dtype and abs(value) < 2**64 else bool(value) if dtype == "bool" else float(value)
+    if value.dtype == dtype or (dtype in INDEX_DTYPES and value.dtype in INDEX_DTYPES):
+        return value
+    return Op("cast", (value,), dtype)
+
+
+def substitute(value: Any, values: Mapping[Var, Index]) -> Any:
+    """Return `value` with variables replaced, folded again: a number, if nothing symbolic is left."""
+    if type(value) is Var:
+        return values.get(value, value)
+    if type(value) is Affine:
+        return sum((substitute(term, values) * factor for term, factor in value.terms.items()), value.constant)
+    if type(value) is Load:
+        return Load(value.buffer, tuple(substitute(index, values) for index in value.indices))
+    if type(value) is not Op:
+        return value
+    args = tuple(substitute(arg, values) for arg in value.args)
+    if value.name in ON_CONSTANTS:
+        return binary(value.name, *args)
+    if value.name == "cast":
+        return cast(args[0], value.dtype)
+    if value.name == "not":
+        return negate(*args)
+    return select(*args) if value.name == "if_then_else" else Op(value.name, args, value.dtype)

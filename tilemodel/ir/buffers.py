@@ -1,0 +1,142 @@
+"""A kernel's memory: buffers, rectangular parts of them, and layouts that the author asked for."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from tilemodel.core.sizes import packed_strides
+from tilemodel.ir.expressions import Index, Load, Var
+
+GLOBAL = "global"
+SHARED = "shared.dyn"
+STATIC_SHARED = "shared"
+FRAGMENT = "local.fragment"
+LOCAL = "local"
+VARIABLE = "local.var"
+REDUCER = "local.reducer"
+TMEM = "shared.tmem"
+BARRIER = "shared.barrier"
+CLUSTER_BARRIER = "shared.cluster_barrier"
+
+
+@cache
+def element_bits(dtype: str) -> int:
+    """Return the bits that one element takes, read from TileLang's name for its type; all lanes of a vector count."""
+    lanes = re.search(r"x(\d+)$", dtype)
+    width = re.match(r"[a-z]+(\d+)", dtype)
+    bits = 8 if dtype.startswith("bool") or "unpacked" in dtype else int(width[1]) if width else 64
+    return bits * (int(lanes[1]) if lanes else 1)
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Buffer:
+    """An array. `name`, `dtype` and `scope` are spelled as the compiler spells them; two buffers may share a name."""
+
+    name: str
+    shape: tuple[Index, ...]
+    dtype: str
+    scope: str = GLOBAL
+    line: int = 0
+    strides: tuple[Index, ...] | None = None  # in elements; None means packed rows
+    base: Buffer | None = None  # for T.view and T.reshape: the allocation whose memory this is
+    options: dict[str, Any] | None = None  # a barrier's arrive_count; a reducer's op and replication
+    storage: Buffer = field(init=False)  # the allocation that holds this buffer's elements
+    is_shared: bool = field(init=False)
+    bits: int = field(init=False)  # of one element
+    whole: Region = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.storage = self.base or self
+        self.is_shared = self.scope in (SHARED, STATIC_SHARED)
+        self.bits = element_bits(self.dtype)
+        self.whole = Region(self, (0,) * len(self.shape), self.shape)
+
+    @property
+    def is_reducer(self) -> bool:
+        """Whether `T.alloc_reducer` made it. In its older form, with `replication=`, its scope is a fragment's."""
+        return self.scope == REDUCER or (self.options is not None and "replication" in self.options)
+
+    @property
+    def size_bytes(self) -> int | None:
+        """The bytes of one version, or None if the shape is not known until run time."""
+        count = product(self.shape)
+        return -(-count * self.bits // 8) if isinstance(count, int) else None
+
+    @property
+    def element_strides(self) -> tuple[Index, ...]:
+        """The elements between neighbours along each axis."""
+        return self.strides or packed_strides(self.shape)
+
+    def __getitem__(self, key: Index | slice | tuple[Index | slice, ...]) -> Load | Region:
+        """Index as TileLang does: one element, or a region if any index is a slice."""
+        indices = key if isinstance(key, tuple) else (key,)
+        if len(indices) != len(self.shape):
+            raise IndexError(f"{self.name} has {len(self.shape)} dimensions, but is given {len(indices)} indices")
+        if slice not in map(type, indices):
+            return Load(self, indices)  # type: ignore[arg-type]
+        starts, extents = [], []
+        for axis, index in enumerate(indices):
+            if isinstance(index, slice):
+                start = 0 if index.start is None else index.start
+                starts.append(start)
+                extents.append((self.shape[axis] if index.stop is None else index.stop) - start)
+            else:
+                starts.append(index)
+                extents.append(1)
+        return Region(self, tuple(starts), tuple(extents))
+
+    def __repr__(self) -> str:
+        return f"Buffer({self.name!r}, {self.shape}, {self.dtype!r}, {self.scope!r})"
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Region:
+    """A box inside a buffer: one start and one extent for each of the buffer's axes."""
+
+    buffer: Buffer
+    starts: tuple[Index, ...]
+    extents: tuple[Index, ...]
+
+    @property
+    def is_whole(self) -> bool:
+        whole = self.buffer.whole
+        return self is whole or (self.extents == whole.extents and self.starts == whole.starts)
+
+    def __repr__(self) -> str:
+        axes = (f"{start}:{start + extent}" for start, extent in zip(self.starts, self.extents, strict=True))
+        return f"{self.buffer.name}[{', '.join(axes)}]"
+
+
+@dataclass(slots=True, eq=False)
+class Layout:
+    """A layout given to `T.annotate_layout` or `loop_layout=`.
+
+    `kind` is "Layout" or "Fragment" for one written as a function: it sends `variables` to `indices` and, for a
+    fragment, to `thread` (which may use the variable `replica`). Otherwise `kind` is the name of the library function
+    that made it, such as "make_swizzled_layout", and `options` holds that call's arguments by name.
+    """
+
+    kind: str
+    shape: tuple[Index, ...]
+    variables: tuple[Var, ...] = ()
+    indices: tuple[Index, ...] = ()
+    thread: Index | None = None
+    replica: Var | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+    line: int = 0
+
+
+def product(extents: tuple[Index, ...]) -> Index:
+    """Return the number of elements in a box."""
+    count: Index = 1
+    for extent in extents:
+        count = count * extent
+    return count
+
+
+def element_region(load: Load) -> Region:
+    """Return the region that holds just this element."""
+    return Region(load.buffer, load.indices, (1,) * len(load.indices))

@@ -1,1 +1,0 @@
-"""A whole kernel: its description, its reader, and what the compiler makes of it."""

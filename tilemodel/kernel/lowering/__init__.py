@@ -1,6 +1,0 @@
-"""What the compiler makes of a kernel: its passes, mirrored one to a module, and the report that they lead to."""
-
-from tilemodel.kernel.lowering.passes import lower_kernel
-from tilemodel.kernel.lowering.report import CopyDecision, GemmDecision, KernelReport, LoopDecision, PlacedBuffer, Step
-
-__all__ = ["CopyDecision", "GemmDecision", "KernelReport", "LoopDecision", "PlacedBuffer", "Step", "lower_kernel"]
