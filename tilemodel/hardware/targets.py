@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, overload
 
 from tilemodel.core.sizes import KIB
 
@@ -14,8 +14,30 @@ LIMITS_SOURCE = "NVIDIA/cccl@004ad198 libcudacxx/include/cuda/__device/arch_trai
 
 
 @dataclass(frozen=True, slots=True)
+class Feature:
+    """What some compute capabilities have. Read from a target, it is whether that target has it."""
+
+    name: str
+    first_sm: int
+    last_sm: int = 999
+
+    @overload
+    def __get__(self, target: None, owner: type) -> "Feature": ...
+    @overload
+    def __get__(self, target: "Target", owner: type) -> bool: ...
+    def __get__(self, target: "Target | None", owner: type) -> "Feature | bool":
+        return self if target is None else self.is_on(target)
+
+    def is_on(self, target: "Target") -> bool:
+        return self.first_sm <= target.sm <= self.last_sm
+
+
+@dataclass(frozen=True, slots=True)
 class Target:
-    """What TileLang compiles for. `sm` is the compute capability times ten; it and the limits are 0 on Ascend."""
+    """What TileLang compiles for. `sm` is the compute capability times ten; it and the limits are 0 on Ascend.
+
+    Code asks what a target has, not what number it is. The ranges are the compiler's (src/cuda/target_utils.cc).
+    """
 
     name: str
     kind: Literal["cuda", "ascend"]
@@ -25,6 +47,24 @@ class Target:
     max_threads_per_sm: int = 0
     max_blocks_per_sm: int = 0
     registers_per_sm: int = 0
+
+    is_volta = Feature("Volta's mma", 70, 74)
+    is_turing = Feature("Turing's mma", 75, 79)
+    is_ampere = Feature("Ampere's mma", 80, 89)
+    has_ldmatrix = Feature("ldmatrix", 75)
+    has_cp_async = Feature("cp.async", 80)
+    has_fine_smem_grain = Feature("shared memory in units of 128 bytes", 80)
+    has_fp8_mma = Feature("mma for 8-bit floats", 89)
+    has_stmatrix = Feature("stmatrix", 90)
+    has_tma = Feature("TMA", 90)
+    has_mbarrier = Feature("hardware barriers", 90)
+    has_vector_atomics = Feature("atomics on four floats", 90)
+    has_wgmma = Feature("wgmma", 90, 99)
+    has_tma_im2col = Feature("im2col by TMA", 90, 99)
+    has_tmem = Feature("tensor memory", 100, 110)
+    has_bulk_clear = Feature("st.bulk", 100)
+    has_256_bit_vectors = Feature("256-bit loads and stores", 100)
+    has_scaled_mma = Feature("block-scaled mma", 120, 129)
 
     @property
     def reserved_smem_per_block_bytes(self) -> int:

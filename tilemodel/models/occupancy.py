@@ -75,7 +75,7 @@ def blocks_by_limit(target: Target, threads: int, shared_bytes: int, registers: 
 
 
 def _allocated_shared_bytes(target: Target, shared_bytes: int) -> int:
-    grain_bytes = 128 if target.sm >= 80 else 256
+    grain_bytes = 128 if target.has_fine_smem_grain else 256
     return round_up(shared_bytes + target.reserved_smem_per_block_bytes, grain_bytes)
 
 

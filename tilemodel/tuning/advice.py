@@ -94,7 +94,7 @@ class Advice(Record):
             notes.append(
                 f"* marks advice outside what was timed: a tile side above {side}, or elements not of 16 bits."
             )
-        if 100 <= self._machine.gpu.target.sm < 120:
+        if self._machine.gpu.target.has_tmem:
             notes.append("The accumulator is taken to be a fragment, which gets mma; tcgen05 is not timed here.")
         return tuple(notes)
 

@@ -110,7 +110,7 @@ def machine_for(device: str | Gpu, calibration: PathLike | Calibration | None = 
     """`device` with the given constants, or else with those of the nearer of the A100 and the H100."""
     gpu = get_gpu(device)
     if calibration is None:
-        calibration = _shipped("h100" if 90 <= gpu.target.sm < 110 else "a100")
+        calibration = _shipped("h100" if gpu.target.has_wgmma or gpu.target.has_tmem else "a100")
     elif not isinstance(calibration, Calibration):
         calibration = read_calibration(calibration)
     peaks, notes = peaks_of(gpu)

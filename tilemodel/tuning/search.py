@@ -30,7 +30,7 @@ def _sides(size: int) -> list[int]:
 def tiles(problem: Problem, target: Target) -> Iterator[tuple[int, int, int]]:
     """Each block_M, block_N and threads whose accumulators stay in registers."""
     # Where TMA cannot load an operand, as many producer threads again may share the registers.
-    has_busy_producers = target.sm >= 90 and min(problem.load_bytes) < VECTOR_BYTES
+    has_busy_producers = target.has_tma and min(problem.load_bytes) < VECTOR_BYTES
     words = usual_accumulator(problem.dtype).bits // 32
     most_words = 128 * 128 if has_busy_producers else 256 * 128
     for block_m, block_n in product(_sides(problem.m), _sides(problem.n)):
@@ -41,7 +41,7 @@ def tiles(problem: Problem, target: Target) -> Iterator[tuple[int, int, int]]:
 
 def pipelines(problem: Problem, block_m: int, block_n: int, target: Target) -> Iterator[tuple[int, int]]:
     """Each block_K and num_stages that fits, and that K is long enough to use."""
-    room_bytes = target.smem_per_block_bytes - _BARRIER_BYTES * (target.sm >= 90)
+    room_bytes = target.smem_per_block_bytes - _BARRIER_BYTES * target.has_mbarrier
     # The compiler can crash on a cp.async from a single row of odd length, and such rows gain nothing by a pipeline.
     is_sequential = min(problem[:3]) == 1 and min(problem.load_bytes) < ASYNC_BYTES
     for index, (depth_bytes, stage_counts) in enumerate(STAGES_BY_DEPTH_BYTES.items()):

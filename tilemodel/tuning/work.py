@@ -151,7 +151,7 @@ def least_work(problem: Problem, block_m: int, block_n: int, threads: int, peaks
 def _is_wgmma(problem: Problem, block_m: int, warps: int, target: Target) -> bool:
     """The gist of the GEMM model's rule, which is too slow to ask for every candidate."""
     is_laid_out = problem.dtype.bits == 16 or (problem.trans_b and not problem.trans_a)
-    return target.sm == 90 and block_m >= WGMMA_ROWS and warps % WGMMA_WARPS == 0 and is_laid_out
+    return target.has_wgmma and block_m >= WGMMA_ROWS and warps % WGMMA_WARPS == 0 and is_laid_out
 
 
 def _tensor_ns(products: int, dtype: DType, peaks: Peaks) -> float:

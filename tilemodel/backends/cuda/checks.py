@@ -19,11 +19,11 @@ _PAIRS = ((2, 1, 1), (1, 2, 1))
 
 def check_kernel(state: Lowering) -> None:
     kernel = state.kernel
-    if state.target.sm < 90 and (barrier := next((b for b in kernel.buffers if b.scope in BARRIERS), None)):
+    if not state.target.has_mbarrier and (barrier := next((b for b in kernel.buffers if b.scope in BARRIERS), None)):
         message = f"{barrier.name} is a hardware barrier, and {state.target} has none."
         state.refuse("barrier-unavailable", message, "Use T.sync_threads(), or compile for sm_90a.", barrier.line)
     has_schedule = state.config("tl.enable_auto_warp_specialization")
-    if has_schedule and state.target.sm >= 90 and not state.config("tl.disable_warp_specialized"):
+    if has_schedule and state.target.has_tma and not state.config("tl.disable_warp_specialized"):
         state.give_up("Warp specialisation by a schedule", kernel.line)
     cluster = kernel.annotations.get("cluster_dims")
     has_locals = LOCAL in [buffer.scope for buffer in kernel.buffers]

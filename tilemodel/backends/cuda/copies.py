@@ -192,7 +192,7 @@ def describe_copy(copy: Copy, state: Lowering) -> CopyDecision:
     pipeline = state.pipelines.get(copy, Pipeline.NONE)
     decision = decide(_as_issued(copy, pipeline, state), threads, pipeline, state)
     instruction = decision.instruction
-    if instruction == "BulkLoad" and 100 <= state.target.sm <= 110 and _signals_pair(copy):
+    if instruction == "BulkLoad" and state.target.has_tmem and _signals_pair(copy):
         instruction = "BulkLoad2SM"
     state.instructions[copy] = instruction
     is_early = copy in state.early_loads and instruction.startswith("Bulk")

@@ -32,7 +32,7 @@ def vector_width(
     """Return the widest legal vector, in elements. `runs` caps the fragments whose layout is already chosen."""
     limits = _Limits(128, target, runs or {})
     limits.visit([loop])
-    if allow_256_bits and target.sm >= 100 and limits.is_global_only:
+    if allow_256_bits and target.has_256_bit_vectors and limits.is_global_only:
         limits = _Limits(256, target, runs or {})
         limits.visit([loop])
     return limits.width()
@@ -210,7 +210,7 @@ class _Limits:
 
     def _atomic_lanes(self, buffer: Buffer) -> int:
         if buffer.dtype == "float32":
-            return 4 if self.target.sm >= 90 and buffer.scope == GLOBAL else 1
+            return 4 if self.target.has_vector_atomics and buffer.scope == GLOBAL else 1
         return 2 if buffer.dtype in ("float16", "bfloat16") else 1
 
     def _access(self, buffer: Buffer, indices: tuple[Index, ...], *, is_store: bool) -> None:

@@ -45,7 +45,7 @@ def share_out(statement: Parallel | Copy | Fill, state: Lowering) -> Share:
 
 def is_bulk_clear(statement: Statement, state: Lowering) -> bool:
     """From sm_100 on, one thread zeroes a whole shared buffer with one instruction (src/cuda/op/fill.cc)."""
-    if type(statement) is not Fill or state.target.sm < 100 or statement.value != 0:
+    if type(statement) is not Fill or not state.target.has_bulk_clear or statement.value != 0:
         return False
     tile = statement.destination.buffer
     return tile.is_shared and statement.destination.is_whole and tile.bits >= 8 and (tile.size_bytes or 1) % 8 == 0

@@ -76,10 +76,10 @@ class Lowering:
 
     @property
     def has_cp_async(self) -> bool:
-        return self.target.sm >= 80 and self.config("tirx.use_async_copy", default=True)
+        return self.target.has_cp_async and self.config("tirx.use_async_copy", default=True)
 
     def is_tma_im2col(self, statement: Statement) -> bool:
-        return type(statement) is Copy and statement.kind == "im2col" and 90 <= self.target.sm < 100
+        return type(statement) is Copy and statement.kind == "im2col" and self.target.has_tma_im2col
 
     def config(self, key: str, default: bool = False) -> bool:
         return bool(self.kernel.pass_configs.get(key, default))

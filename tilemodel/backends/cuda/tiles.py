@@ -58,7 +58,7 @@ def arrange_operands(tiles: dict[Buffer, Arrangement], plans: Mapping[Gemm, Gemm
                 elif earlier.layout != wanted.layout:
                     clashes.append((gemm, tile.storage))
             elif earlier is None:
-                on_volta = plan.request.on_volta
+                on_volta = plan.request.target.is_volta
                 tiles[tile.storage] = _for_volta(tile, is_k_major) if on_volta else _for_mma(tile, is_k_major=True)
     return clashes
 

@@ -90,7 +90,7 @@ def _special(copy: Copy, state: Lowering) -> CopyDecision:
 
 def _is_offered_cp_async(loop: Parallel, state: Lowering) -> bool:
     runs_ahead = state.pipelines.get(loop) is Pipeline.SOFTWARE and state.config("tl.enable_async_copy", default=True)
-    return state.target.sm >= 80 and (runs_ahead or bool(loop.options.get("prefer_async")))
+    return state.target.has_cp_async and (runs_ahead or bool(loop.options.get("prefer_async")))
 
 
 def _element_loads(loop: Parallel, state: Lowering) -> Iterator[CopyDecision]:

@@ -30,7 +30,7 @@ Role = Literal["tma", "cp.async", "elements", "consumer"]
 
 def specialize(nodes: list[Node], state: Lowering) -> list[Node]:
     """`nodes` with the first pipelined loop split between producer and consumer, if the compiler does that."""
-    if state.target.sm < 90 or state.config("tl.disable_warp_specialized"):
+    if not state.target.has_tma or state.config("tl.disable_warp_specialized"):
         return nodes
     everything = descend(nodes)
     if state.every(Block) and any(type(block := node.statement) is Block and block.name == "ws" for node in everything):

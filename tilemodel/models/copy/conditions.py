@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from tilemodel.hardware.targets import Feature, Target
 from tilemodel.models.copy import tma, vectors, wording
 from tilemodel.models.copy.facts import CopyFacts, Layout, Pipeline, Scope, divisor_of
 
@@ -31,13 +32,13 @@ class Condition:
     fix: Wording = ""
 
 
-def _has(feature: str, first_sm: int, line: int) -> Condition:
+def _has(feature: Feature, line: int) -> Condition:
     return Condition(
-        f"the target has {feature} (sm_{first_sm} on)",
+        f"the target has {feature.name} (sm_{feature.first_sm} on)",
         f"{TARGETS}:{line}",
-        lambda copy: copy.target.sm >= first_sm,
-        lambda copy: f"{copy.target} has no {feature}",
-        f"Use a plain T.copy, or compile for sm_{first_sm} or later.",
+        lambda copy: feature.is_on(copy.target),
+        lambda copy: f"{copy.target} has no {feature.name}",
+        f"Use a plain T.copy, or compile for sm_{feature.first_sm} or later.",
     )
 
 
@@ -59,14 +60,14 @@ def _prefers(instruction: str, line: int) -> Condition:
     )
 
 
-HAS_LDMATRIX = _has("ldmatrix", 75, 97)
-HAS_CP_ASYNC = _has("cp.async", 80, 85)
-HAS_STMATRIX = _has("stmatrix", 90, 104)
-HAS_TMA = _has("TMA", 90, 117)
+HAS_LDMATRIX = _has(Target.has_ldmatrix, 97)
+HAS_CP_ASYNC = _has(Target.has_cp_async, 85)
+HAS_STMATRIX = _has(Target.has_stmatrix, 104)
+HAS_TMA = _has(Target.has_tma, 117)
 HAS_TMEM = Condition(
     "the target has tensor memory (sm_100 to sm_110)",
     f"{TARGETS}:111",
-    lambda copy: 100 <= copy.target.sm <= 110,
+    lambda copy: copy.target.has_tmem,
     lambda copy: f"{copy.target} has no tensor memory",
     "Keep the tile in a fragment, or compile for sm_100a.",
 )

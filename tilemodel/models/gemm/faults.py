@@ -20,7 +20,7 @@ _TEMPLATES = {
 
 
 def _is_plain_mma(plan: GemmPlan) -> bool:
-    return plan.instruction == "mma" and not plan.request.block_scaled and not plan.request.on_volta
+    return plan.instruction == "mma" and not plan.request.block_scaled and not plan.request.target.is_volta
 
 
 def shortens_mma(plan: GemmPlan) -> bool:
@@ -33,7 +33,7 @@ def lacks_template(plan: GemmPlan) -> bool:
     gemm = plan.request
     if not _is_plain_mma(plan) or plan.shape is None:
         return False
-    if gemm.on_turing:  # selection has checked the dtypes
+    if gemm.target.is_turing:  # selection has checked the dtypes
         return shortens_mma(plan)
     operand = "float8" if gemm.a_dtype.is_fp8 else gemm.a_dtype.name
     return plan.shape[2] not in _TEMPLATES.get((operand, gemm.accum_dtype.name), ())
@@ -41,4 +41,4 @@ def lacks_template(plan: GemmPlan) -> bool:
 
 def lacks_hardware(plan: GemmPlan) -> bool:
     """Whether it is an 8-bit float mma on a card from before sm_89, which has none."""
-    return _is_plain_mma(plan) and plan.request.a_dtype.is_fp8 and plan.request.target.sm < 89
+    return _is_plain_mma(plan) and plan.request.a_dtype.is_fp8 and not plan.request.target.has_fp8_mma

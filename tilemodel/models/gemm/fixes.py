@@ -44,7 +44,7 @@ def _nearest_first(value: int, others: set[int]) -> list[int]:
 
 def _other_dtypes(gemm: GemmRequest) -> list[DType]:
     if gemm.block_scaled:
-        return [get_dtype("float4_e2m1fn" if gemm.target.sm >= 120 else "float8_e4m3fn")]
+        return [get_dtype("float4_e2m1fn" if gemm.target.has_scaled_mma else "float8_e4m3fn")]
     close = "tfloat32" if gemm.a_dtype.name == "float32" else "float16" if gemm.a_dtype.kind == "float" else "int8"
     return [get_dtype(name) for name in dict.fromkeys((close, "float16"))]
 

@@ -61,7 +61,7 @@ class GemmPlan(NamedTuple):
             rows, n_warp = self.atom.rows_per_block, 1
         elif self.selected == "wgmma":
             rows = WARP_ROWS  # the four warps of a group execute each one together
-        elif gemm.on_turing and gemm.a_dtype.bits <= 8:
+        elif gemm.target.is_turing and gemm.a_dtype.bits <= 8:
             rows = 8  # even where a short K renames the instruction
         return gemm.m // m_warp // rows * (self.covered_columns // n_warp // columns) * (gemm.k // depth)
 

@@ -59,8 +59,8 @@ def _registers_hold_dtypes(plan: "GemmPlan") -> bool:
 
 def _mma_divides_k(plan: "GemmPlan") -> bool:
     gemm, k = plan.request, plan.shape[2] if plan.shape else 0
-    has_eight_rows = gemm.a_dtype.bits == 64 or (gemm.on_turing and gemm.a_dtype.bits <= 8)
-    exists = k in (8, 16, 32, 64) or (k == 4 and (gemm.on_volta or has_eight_rows))
+    has_eight_rows = gemm.a_dtype.bits == 64 or (gemm.target.is_turing and gemm.a_dtype.bits <= 8)
+    exists = k in (8, 16, 32, 64) or (k == 4 and (gemm.target.is_volta or has_eight_rows))
     return exists and gemm.k % k == 0
 
 
@@ -174,5 +174,5 @@ def rules_for(plan: "GemmPlan") -> tuple[Requirement, ...]:
         extras = ((gemm.a_scope == "tmem", _A_IN_TMEM), (gemm.use_2cta, _PAIR), (gemm.block_scaled, _SCALED_TCGEN05))
         return (*_TCGEN05_RULES, *(rule for applies, rules in extras if applies for rule in rules))
     if plan.selected == "mma":
-        return _SCALED_MMA if gemm.block_scaled else _VOLTA_MMA if gemm.on_volta else _MMA_RULES
+        return _SCALED_MMA if gemm.block_scaled else _VOLTA_MMA if gemm.target.is_volta else _MMA_RULES
     return {"wgmma": _WGMMA, "fma": _FMA, None: ()}[plan.selected]

@@ -51,14 +51,6 @@ class GemmRequest(NamedTuple):
         """Whether K runs along the rows of both operands: A is stored (M, K) and B is stored (N, K)."""
         return self.trans_b and not self.trans_a
 
-    @property
-    def on_volta(self) -> bool:
-        return self.target.sm < 75
-
-    @property
-    def on_turing(self) -> bool:
-        return 75 <= self.target.sm < 80
-
 
 class Rule(NamedTuple, Generic[Subject]):
     """Something that the compiler requires. `fields` are those of the request to show, and to vary, when it fails."""

@@ -44,14 +44,14 @@ def _has_turing_dtypes(gemm: GemmRequest) -> bool:
 def _has_ampere_dtypes(gemm: GemmRequest) -> bool:
     a, b, accum = gemm.a_dtype, gemm.b_dtype, gemm.accum_dtype.name
     if a.is_fp8 and b.is_fp8:
-        return gemm.target.sm >= 89 and accum in _FLOAT_ACCUMULATORS
+        return gemm.target.has_fp8_mma and accum in _FLOAT_ACCUMULATORS
     wide = {"bfloat16": "float32", "tfloat32": "float32", "float32": "float32", "float64": "float64"}
     return _has_turing_dtypes(gemm) or (a == b and wide.get(a.name) == accum)
 
 
 # fmt: off
 TCGEN05 = Family("tcgen05", (
-    Condition("the target is sm_100 to sm_110", lambda g: 100 <= g.target.sm <= 110, "target", _SOURCE + "83"),
+    Condition("the target is sm_100 to sm_110", lambda g: g.target.has_tmem, "target", _SOURCE + "83"),
     Condition("C is in tensor memory", lambda g: g.c_scope == "tmem", "c_scope", _SOURCE + "82"),
     Condition("A is in shared or tensor memory", lambda g: g.a_scope != "fragment", "a_scope", _SOURCE + "81"),
     Condition("B is in shared memory", lambda g: g.b_scope == "shared", "b_scope", _SOURCE + "82"),
@@ -60,7 +60,7 @@ TCGEN05 = Family("tcgen05", (
               "m n k", "src/op/tcgen5_meta.h:44"),
 ))
 WGMMA = Family("wgmma", (
-    Condition("the target is sm_90", lambda g: 90 <= g.target.sm < 100, "target", _SOURCE + "95"),
+    Condition("the target is sm_90", lambda g: g.target.has_wgmma, "target", _SOURCE + "95"),
     Condition("tl.disable_wgmma is off", lambda g: not g.disable_wgmma, "disable_wgmma", _SOURCE + "94"),
     Condition("M is at least 64", lambda g: g.m >= 64, "m", _SOURCE + "95"),
     Condition("the warps come in groups of four", lambda g: g.warps % 4 == 0, "threads", _SOURCE + "95"),
@@ -91,7 +91,7 @@ _SCALED_TCGEN05 = Family("tcgen05", (
     *TCGEN05.conditions[3:],
 ))
 _SCALED_MMA = Family("mma", (
-    Condition("the target is sm_120 or sm_121", lambda g: 120 <= g.target.sm < 130, "target", _SCALED_SOURCE),
+    Condition("the target is sm_120 or sm_121", lambda g: g.target.has_scaled_mma, "target", _SCALED_SOURCE),
     Condition("A is in shared memory or a fragment", lambda g: g.a_scope != "tmem", "a_scope", _SCALED_SOURCE),
     Condition("B is in shared memory", lambda g: g.b_scope == "shared", "b_scope", _SCALED_SOURCE),
     Condition("C is in a fragment", lambda g: g.c_scope == "fragment", "c_scope", _SCALED_SOURCE),
@@ -110,9 +110,9 @@ def families_tried(gemm: GemmRequest) -> tuple[Family, ...]:
         return (WGMMA,)
     if needs_tcgen05:
         return (TCGEN05,)
-    if gemm.on_volta or gemm.on_turing:
-        return TCGEN05, WGMMA, _VOLTA_MMA if gemm.on_volta else _TURING_MMA, _FMA
-    checks_dtypes = gemm.version.checks_ampere_dtypes and gemm.target.sm < 90
+    if gemm.target.is_volta or gemm.target.is_turing:
+        return TCGEN05, WGMMA, _VOLTA_MMA if gemm.target.is_volta else _TURING_MMA, _FMA
+    checks_dtypes = gemm.version.checks_ampere_dtypes and gemm.target.is_ampere
     return TCGEN05, WGMMA, _AMPERE_MMA if checks_dtypes else _ANY_MMA
 
 

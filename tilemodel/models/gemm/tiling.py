@@ -15,7 +15,7 @@ Shape = tuple[int, int, int]
 
 def warp_columns(gemm: GemmRequest) -> int:
     """A warp's share of the tile is a whole number of blocks this wide and WARP_ROWS high."""
-    return 16 if gemm.on_volta else 8
+    return 16 if gemm.target.is_volta else 8
 
 
 def valid_partitions(gemm: GemmRequest, instruction: str) -> list[Partition]:
@@ -43,19 +43,19 @@ def choose_partition(gemm: GemmRequest, instruction: str) -> Partition | None:
 
 def full_mma_k(gemm: GemmRequest) -> int:
     """The K of one mma, given a tile that is at least as deep."""
-    if gemm.on_volta:
+    if gemm.target.is_volta:
         return 4
-    return (_K_BITS // 2 if gemm.on_turing else _K_BITS) // gemm.a_dtype.bits
+    return (_K_BITS // 2 if gemm.target.is_turing else _K_BITS) // gemm.a_dtype.bits
 
 
 def mma_shape(gemm: GemmRequest) -> Shape:
     """From cuda/intrinsics/macro/mma_macro_generator.py:128 and its sm_70 and sm_75 variants."""
     k = full_mma_k(gemm)
-    if gemm.on_volta:
+    if gemm.target.is_volta:
         return 16, 16, k
     if gemm.version.shortens_mma_k and not gemm.block_scaled:
         k = min(k, gemm.k)
-    return 8 if k == 4 or (gemm.on_turing and k >= 16) else 16, 8, k
+    return 8 if k == 4 or (gemm.target.is_turing and k >= 16) else 16, 8, k
 
 
 def wgmma_shape(gemm: GemmRequest, n_warp: int) -> Shape:

@@ -50,7 +50,7 @@ def forced_layout(plan: GemmPlan, operand: str) -> Forced | None:
         return Forced(shares.digits, shares.threads, [(COLUMN, gemm.threads, rows * columns)], (columns, 1))
     if plan.selected not in ("mma", "wgmma") or plan.warp_partition is None:
         return None
-    if gemm.on_volta and operand == "b":
+    if gemm.target.is_volta and operand == "b":
         return None
     tiling = (_accumulator if operand == "c" else _operand_a if operand == "a" else _operand_b)(
         plan, *plan.warp_partition
@@ -69,7 +69,7 @@ def _accumulator(plan: GemmPlan, m_warp: int, n_warp: int) -> _Tiling:
     if plan.selected == "wgmma":  # four warps share each 64 rows, and a group of four takes a band of rows
         down = [(ROW, 16, 4, WARP_THREADS), (ROW, 4 * rows, m_warp // 4, WARP_GROUP_THREADS)]
         return _Tiling([*lanes, *down, across], [*registers, (ROW, 64, rows // 16)])
-    if plan.request.on_volta:
+    if plan.request.target.is_volta:
         low = [(ROW, 1, 4, 1)] if plan.request.accum_dtype.bits == 16 else [(ROW, 1, 2, 1), (COLUMN, 2, 2, 2)]
         lanes = [*low, (ROW, 4, 2, 16), (ROW, 8, 2, 4), (COLUMN, 4, 2, 8)]
     return _Tiling([*lanes, (ROW, rows, m_warp, WARP_THREADS), across], [*registers, (ROW, 16, rows // 16)])
@@ -79,7 +79,7 @@ def _operand_a(plan: GemmPlan, m_warp: int, n_warp: int) -> _Tiling:
     gemm = plan.request
     rows, packed = gemm.m // m_warp, max(32 // gemm.a_dtype.bits, 1)  # elements in one 32-bit register
     lanes = [(COLUMN, packed, 4, 1), (ROW, 1, 8, 4)]
-    if gemm.on_volta:
+    if gemm.target.is_volta:
         lanes = [(ROW, 1, 4, 1), (ROW, 4, 2, 16), (ROW, 8, 2, 4)]
     # Under wgmma all the warps take turns at 16 rows each; under mma each has one band.
     warp_place, band_place = (16, 16 * m_warp) if plan.selected == "wgmma" else (rows, 16)
