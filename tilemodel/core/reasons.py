@@ -16,6 +16,7 @@ class Check:
     condition: str
     holds: bool
     source: str = ""
+    compiler_pass: str = ""
 
 
 @dataclass(frozen=True, slots=True)
