@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from tilemodel.api.builder import KernelBuilder
     from tilemodel.api.explanation import Explanation, KernelFile, explain
+    from tilemodel.api.footprint import Footprint, StorageFit, Tile, estimate_footprint
+    from tilemodel.api.occupancy import estimate_occupancy
     from tilemodel.api.suggestions import Suggestion
     from tilemodel.backends.cuda import KernelReport, lower_kernel
     from tilemodel.core.errors import InputError
@@ -40,11 +42,10 @@ if TYPE_CHECKING:
     from tilemodel.models.carver import BestFitAllocator, CarverHint, CarverRanking, TileScore, carve, score_tile
     from tilemodel.models.copy.lowering import CopyLowering, lower_copy
     from tilemodel.models.copy.scenarios import run_copy_scenarios
-    from tilemodel.models.footprint import Footprint, StorageFit, Tile, estimate_footprint
     from tilemodel.models.gemm.atoms import Tcgen05Atom
     from tilemodel.models.gemm.lowering import GemmFix, GemmLowering, lower_gemm
     from tilemodel.models.gemm.surveys import Tcgen05Atoms, list_tcgen05_atoms, run_gemm_scenarios
-    from tilemodel.models.occupancy import Occupancy, estimate_occupancy
+    from tilemodel.models.occupancy import Occupancy
     from tilemodel.models.self_test import SelfTest
     from tilemodel.tuning import (
         Advice,
@@ -135,8 +136,9 @@ _AREAS = (
     "core.errors",
     "core.reasons",
     "hardware",
-    "models.footprint",
+    "api.footprint",
     "models.occupancy",
+    "api.occupancy",
     "models.self_test",
     "models.gemm.lowering",
     "models.gemm.surveys",

@@ -3,6 +3,7 @@
 from typing import Any
 
 from tilemodel.api.builder import KernelBuilder
+from tilemodel.api.footprint import Tile, estimate_footprint
 from tilemodel.backends.cuda import KernelReport, lower_kernel
 from tilemodel.core.markup import Markup, join
 from tilemodel.core.sizes import format_bytes, format_shape
@@ -10,7 +11,6 @@ from tilemodel.explorers import kit
 from tilemodel.explorers.kit import palette, svg
 from tilemodel.explorers.memory_map import memory_map
 from tilemodel.hardware import Gpu, get_gpu, list_devices
-from tilemodel.models.footprint import Tile, estimate_footprint
 from tilemodel.models.gemm.request import usual_accumulator
 
 _SIZE = 4096

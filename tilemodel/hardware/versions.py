@@ -1,85 +1,70 @@
 """Everything in which the TileLang releases that are modelled differ. A model asks for a flag, never for a name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tilemodel.core.errors import unknown_name
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, slots=True)
 class Version:
-    """One TileLang release, as the behaviours that set it apart."""
+    """One TileLang release, as the behaviours that set it apart. The defaults are the oldest release's."""
 
     name: str
     # A tile with less K than an mma takes gets a shorter mma, which may not exist (mma_macro_generator.py:131).
-    shortens_mma_k: bool
+    shortens_mma_k: bool = True
     # sm_80 to sm_89 refuse dtypes that they have no mma for, fp8 before sm_89 among them (src/cuda/op/gemm.cc).
-    checks_ampere_dtypes: bool
+    checks_ampere_dtypes: bool = False
     # A cp.async pipeline whose trip count is known only at run time crashes code generation (inject_pipeline.cc).
-    crashes_on_runtime_trip_count: bool
+    crashes_on_runtime_trip_count: bool = True
     # Warp specialisation leaves alone a pipelined loop in a while, where it used to crash (producer_consumer_ws.cc).
-    declines_inside_while: bool
+    declines_inside_while: bool = False
     # It does not move statements from outside an enclosing loop or condition into its two branches (same file).
-    keeps_prelude_nested: bool
+    keeps_prelude_nested: bool = False
     # A producer that only issues TMA runs its loop on one warp, under a condition (same file).
-    narrows_producer: bool
+    narrows_producer: bool = False
     # The pipeline planner follows a load's dependencies through the indices that it reads (pipeline_planning.cc).
-    plans_through_indices: bool
+    plans_through_indices: bool = False
     # A named value that a pipelined loop reads from its own buffers is left undefined in the epilogue.
-    loses_peeled_lets: bool
+    loses_peeled_lets: bool = True
     # A buffer used by several pipelined loops gets the versions of the deepest, not the last (inject_pipeline.cc).
-    sizes_for_deepest_pipeline: bool
+    sizes_for_deepest_pipeline: bool = False
     # A tall accumulator cannot be reduced down its columns: a proof fails (src/backend/common/op/reduce.h:544).
-    fails_on_column_reduction: bool
+    fails_on_column_reduction: bool = True
     # A reduction may keep its axis, with length 1, in the result (src/op/reduce.cc).
-    reduces_to_same_rank: bool
+    reduces_to_same_rank: bool = False
     # stmatrix may write part of a shared buffer, not only all of it (src/cuda/op/copy.cc:1161).
-    stmatrix_into_slices: bool
+    stmatrix_into_slices: bool = False
     # Ascend's estimate charges a copy from L1 to L0 for whole fractals, not for the tile's own bytes.
-    charges_l0_padding: bool
+    charges_l0_padding: bool = False
     # On Ascend, a load and the fills that pad its tile are one task, not several (insert_oob_padding.cc).
-    pads_within_the_load: bool
+    pads_within_the_load: bool = False
 
     @property
     def _json_name(self) -> str:
         return self.name
 
 
-VERSIONS = (
-    Version(
-        "0.1.15",
-        shortens_mma_k=True,
-        checks_ampere_dtypes=False,
-        crashes_on_runtime_trip_count=True,
-        declines_inside_while=False,
-        keeps_prelude_nested=False,
-        narrows_producer=False,
-        loses_peeled_lets=True,
-        plans_through_indices=False,
-        sizes_for_deepest_pipeline=False,
-        fails_on_column_reduction=True,
-        reduces_to_same_rank=False,
-        charges_l0_padding=False,
-        pads_within_the_load=False,
-        stmatrix_into_slices=False,
-    ),
-    Version(
-        "0.1.16",
-        shortens_mma_k=False,
-        checks_ampere_dtypes=True,
-        crashes_on_runtime_trip_count=False,
-        declines_inside_while=True,
-        keeps_prelude_nested=True,
-        narrows_producer=True,
-        loses_peeled_lets=False,
-        plans_through_indices=True,
-        sizes_for_deepest_pipeline=True,
-        fails_on_column_reduction=False,
-        reduces_to_same_rank=True,
-        charges_l0_padding=True,
-        pads_within_the_load=True,
-        stmatrix_into_slices=True,
-    ),
+# Each release is written as its differences from the one before.
+_0_1_15 = Version("0.1.15")
+_0_1_16 = replace(
+    _0_1_15,
+    name="0.1.16",
+    shortens_mma_k=False,
+    checks_ampere_dtypes=True,
+    crashes_on_runtime_trip_count=False,
+    declines_inside_while=True,
+    keeps_prelude_nested=True,
+    narrows_producer=True,
+    loses_peeled_lets=False,
+    plans_through_indices=True,
+    sizes_for_deepest_pipeline=True,
+    fails_on_column_reduction=False,
+    reduces_to_same_rank=True,
+    charges_l0_padding=True,
+    pads_within_the_load=True,
+    stmatrix_into_slices=True,
 )
+VERSIONS = (_0_1_15, _0_1_16)
 DEFAULT_VERSION = VERSIONS[0]
 
 

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tilemodel.core.report import EXIT_FINE, EXIT_REFUSED, Record, Report, Table
-from tilemodel.core.sizes import ceil_div, parse_bytes, parse_size, round_up
-from tilemodel.hardware import Device, Target
+from tilemodel.core.sizes import ceil_div, round_up
+from tilemodel.hardware import Target
 from tilemodel.hardware.targets import MAX_REGISTERS_PER_THREAD, MAX_THREADS_PER_BLOCK, WARP_THREADS
-from tilemodel.models.arguments import read_target
 
 _REGISTER_GRAIN = 256  # a warp's registers come in lots of this many
 _SM_QUARTERS = 4  # each has its own register file, and a warp lives in one
@@ -42,24 +41,6 @@ class Occupancy(Record):
             f"{bound}{self.blocks_per_sm} {blocks} per SM, limited by {' and '.join(self.limited_by)}",
             [Table(("limit", "blocks it allows"), list(self.blocks_by_limit.items()))],
         )
-
-
-def estimate_occupancy(
-    *,
-    threads: int,
-    shared_bytes: int | str = 0,
-    registers: int | None = None,
-    target: str | Target | Device | None = None,
-    device: str | Device | None = None,
-) -> Occupancy:
-    """Blocks per SM for a block of `threads`, its static and dynamic `shared_bytes`, and `registers` a thread."""
-    blocks = blocks_by_limit(
-        read_target(target, device),
-        parse_size(threads, "threads"),
-        parse_bytes(shared_bytes, "shared_bytes", minimum=0),
-        None if registers is None else parse_size(registers, "registers"),
-    )
-    return Occupancy(blocks, is_upper_bound=registers is None)
 
 
 def blocks_by_limit(target: Target, threads: int, shared_bytes: int, registers: int | None) -> dict[str, int]:

@@ -7,8 +7,6 @@ from math import prod
 from operator import itemgetter
 from typing import NamedTuple
 
-from tilemodel.backends.cuda import arena
-from tilemodel.backends.cuda.arena import MIN_ALIGNMENT_BYTES, Tenant
 from tilemodel.backends.cuda.lifetimes import Timeline
 from tilemodel.backends.cuda.state import Lowering
 from tilemodel.backends.cuda.tiles import FREE
@@ -16,6 +14,7 @@ from tilemodel.backends.cuda.tree import BARRIERS, Node
 from tilemodel.backends.report import PlacedBuffer
 from tilemodel.core.sizes import ceil_div, round_up
 from tilemodel.ir.buffers import STATIC_SHARED, TMEM, Buffer
+from tilemodel.models.footprint.rules import MIN_ALIGNMENT_BYTES, BufferInterval, arena_bytes, pack, pack_without_reuse
 
 BARRIER_BYTES = 8
 TMEM_ADDRESS_BYTES = 4
@@ -38,21 +37,23 @@ def _version_bytes(buffer: Buffer, state: Lowering) -> int:
 
 
 def _in_arena(timeline: Timeline, state: Lowering) -> tuple[list[PlacedBuffer], int]:
-    tenants = []
+    intervals = []
     for buffer, (first, last) in timeline.spans.items():
         size_bytes = _version_bytes(buffer, state) * state.versions.get(buffer, 1)
-        tenants.append(Tenant(buffer.name, size_bytes, state.alignments.get(buffer, MIN_ALIGNMENT_BYTES), first, last))
-    offsets = (arena.line_up if state.config("tl.disable_shared_memory_reuse") else arena.pack)(tenants)
+        intervals.append(
+            BufferInterval(buffer.name, size_bytes, state.alignments.get(buffer, MIN_ALIGNMENT_BYTES), first, last)
+        )
+    offsets = (pack_without_reuse if state.config("tl.disable_shared_memory_reuse") else pack)(intervals)
     declared = set(state.kernel.buffers)
     namesakes: dict[str, int] = {}
     placed = []
-    for offset, tenant, buffer in sorted(zip(offsets, tenants, timeline.spans, strict=True), key=itemgetter(0, 1)):
+    for offset, interval, buffer in sorted(zip(offsets, intervals, timeline.spans, strict=True), key=itemgetter(0, 1)):
         earlier = namesakes[buffer.name] = namesakes.get(buffer.name, -1) + 1
         name = f"{buffer.name}_{earlier}" if earlier else buffer.name
         versions, kind = state.versions.get(buffer, 1), "dynamic" if buffer in declared else "scratch"
-        living = tenant.alignment_bytes, max(tenant.first, 0), tenant.last
-        placed.append(PlacedBuffer(name, tenant.size_bytes // versions, versions, offset, *living, kind, buffer.line))
-    return placed, arena.arena_bytes(tenants, offsets)
+        living = interval.alignment_bytes, max(interval.first, 0), interval.last
+        placed.append(PlacedBuffer(name, interval.size_bytes // versions, versions, offset, *living, kind, buffer.line))
+    return placed, arena_bytes(intervals, offsets)
 
 
 def place_buffers(nodes: Sequence[Node], timeline: Timeline, state: Lowering) -> Placement:

@@ -1,8 +1,8 @@
 import argparse
 
+from tilemodel.api.footprint import Footprint, Tile, estimate_footprint
 from tilemodel.core.errors import InputError, quoted
 from tilemodel.core.sizes import parse_size
-from tilemodel.models.footprint import Footprint, Tile, estimate_footprint
 
 EXAMPLE = """
 tilemodel footprint --tile A=128x64 --tile B=64x128 --versions 3 --device H100

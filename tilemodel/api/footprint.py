@@ -1,19 +1,15 @@
-"""The on-chip budget: bytes per tile, times versions, against the storage that each tile lives in.
+"""`estimate_footprint`: the budget of a set of tiles that are all alive at once, against a device's limits."""
 
-It assumes that every tile is alive at once. `explain` adds lifetimes, and with them the compiler's reuse.
-"""
-
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from math import prod
 
 from tilemodel.core.errors import InputError, choose, fold, quoted
 from tilemodel.core.report import EXIT_FINE, EXIT_REFUSED, EXIT_UNKNOWN, Record, Report, Table
 from tilemodel.core.sizes import format_bytes, format_shape, parse_shape, parse_size
 from tilemodel.hardware import Device, DType, Npu, get_device, get_dtype
+from tilemodel.models.footprint import rules
+from tilemodel.models.footprint.rules import GPU_STORAGES, NPU_STORAGES
 
-GPU_STORAGES = ("shared",)
-NPU_STORAGES = ("UB", "L1", "L0A", "L0B", "L0C")
 _STORAGE_SPELLINGS = {"smem": "shared", "shared.dyn": "shared", "unifiedbuffer": "UB"}
 
 
@@ -48,7 +44,7 @@ class Tile:
 
     @property
     def version_bytes(self) -> int:
-        return self.dtype.bytes_for(prod(self.shape))
+        return rules.version_bytes(self.shape, self.dtype)
 
     @property
     def total_bytes(self) -> int:
@@ -158,13 +154,8 @@ def estimate_footprint(
     counted = tuple(_with_versions(tile, versions) for tile in tiles)
     if not counted:
         raise InputError("a footprint needs at least one tile, such as Tile('A_shared', (128, 64), 'float16')")
-    used_bytes: dict[str, int] = {}
-    for tile in counted:
-        used_bytes[tile.storage] = used_bytes.get(tile.storage, 0) + tile.total_bytes
-    devices = [
-        get_device(each)
-        for each in ([device] if isinstance(device, str) or not isinstance(device, Iterable) else device)
-    ]
+    used_bytes = rules.budget((tile.storage, tile.version_bytes, tile.versions or 1) for tile in counted)
+    devices = map(get_device, [device] if isinstance(device, str) or not isinstance(device, Iterable) else device)
     limits = (fit for each in devices for storage, used in used_bytes.items() for fit in _fits(each, storage, used))
     return Footprint(counted, tuple(limits))
 
@@ -175,37 +166,16 @@ def _with_versions(tile: Tile, versions: int) -> Tile:
     return Tile(tile.name, tile.shape, tile.dtype, versions=tile.versions or versions, storage=tile.storage)
 
 
-def _fits(device: Device, storage: str, used_bytes: int) -> list[StorageFit]:
+def _fits(device: Device, storage: str, used_bytes: int) -> Iterator[StorageFit]:
     storages = NPU_STORAGES if isinstance(device, Npu) else GPU_STORAGES
     if storage not in storages:
         raise InputError(f"{device.name} has no storage {storage!r}; choose from {', '.join(storages)}")
-    if isinstance(device, Npu):
-        return [
-            _fit(device, storage, storage, used_bytes, f"{storage.lower()}_kib", device.capacity_bytes.get(storage))
-        ]
-    target = device.target
-    reserved_bytes = target.reserved_smem_per_block_bytes
-    note = f"CUDA keeps {format_bytes(reserved_bytes)} of the SM's shared memory for each block." * bool(reserved_bytes)
-    return [
-        _fit(
-            device,
-            storage,
-            "shared memory per block",
-            used_bytes,
-            "smem_per_block_kib",
-            target.smem_per_block_bytes,
-            note,
-        ),
-        _fit(device, storage, "shared memory per SM", used_bytes, "smem_per_sm_kib", target.smem_per_sm_bytes),
-    ]
-
-
-def _fit(
-    device: Device, storage: str, limit: str, used_bytes: int, figure: str, capacity_bytes: int | None, note: str = ""
-) -> StorageFit:
-    if capacity_bytes is None:
-        return StorageFit(device.name, storage, limit, used_bytes, None, "missing", "", note)
-    found = device.figure(figure)
-    if found.status == "example":
-        note = f"{device.name} is one documented part, not the family: ask yours with GetCoreMemSize."
-    return StorageFit(device.name, storage, limit, used_bytes, capacity_bytes, found.status, found.source, note)
+    for limit, figure, capacity_bytes in rules.limits(device, storage):
+        status, source, note = "missing", "", ""
+        if capacity_bytes is not None:
+            status, source = device.figure(figure).status, device.figure(figure).source
+        if status == "example":
+            note = f"{device.name} is one documented part, not the family: ask yours with GetCoreMemSize."
+        elif figure == "smem_per_block_kib" and (reserved_bytes := device.target.reserved_smem_per_block_bytes):
+            note = f"CUDA keeps {format_bytes(reserved_bytes)} of the SM's shared memory for each block."
+        yield StorageFit(device.name, storage, limit, used_bytes, capacity_bytes, status, source, note)

@@ -1,0 +1,1 @@
+"""Whether a set of tiles fits on the chip, and where each goes."""
