@@ -41,22 +41,21 @@ def _ranks(keys: list[tuple[float, float]]) -> Floats:
     return np.array([rank_of[key] for key in keys])
 
 
-def _traffic_times_waves(problem: Problem, config: Config, gpu: Gpu) -> tuple[float, float]:
-    """The textbook's priority, and the same with one tile's traffic for the grid's, as carver counts it."""
-    block = config[:2]
-    score = score_tile(block=block, rstep=config.block_K, **problem._asdict(), device=gpu, policy="textbook")
-    if score.priority is None or score.waves is None:
-        return np.inf, np.inf
-    blocks = ceil_div(problem.m, block[0]) * ceil_div(problem.n, block[1])
-    return score.priority, (score.traffic_bytes / blocks + 1) * score.waves
+def _traffic_rules(problem: Problem, config: Config, gpu: Gpu) -> tuple[float, float, float]:
+    """The textbook's priority, carver's, and the bytes that pass through the busiest SM."""
+    sizes = {"block": config[:2], **problem._asdict(), "device": gpu}
+    textbook = score_tile(**sizes, rstep=config.block_K, policy="textbook")
+    carver = score_tile(**sizes)
+    blocks = ceil_div(problem.m, config.block_M) * ceil_div(problem.n, config.block_N)
+    return textbook.priority or np.inf, carver.priority or np.inf, carver.traffic_bytes * ceil_div(blocks, gpu.sms)
 
 
 def _rule_costs(timings: Timings, gpu: Gpu) -> dict[str, Floats]:
     ties = [_distance(config, slice(2, None)) for config in timings.configs]
     fixed = [_distance(config, slice(2)) for config in timings.configs]
     rows = zip(timings.problems, timings.configs, strict=True)
-    textbook, per_tile = zip(*(_traffic_times_waves(*row, gpu) for row in rows), strict=True)
-    rules = {"fixed": fixed, "textbook": textbook, "per_tile": per_tile}
+    textbook, carver, busiest_sm = zip(*(_traffic_rules(*row, gpu) for row in rows), strict=True)
+    rules = {"fixed": fixed, "textbook": textbook, "carver": carver, "busiest_sm": busiest_sm}
     return {name: _ranks(list(zip(costs, ties, strict=True))) for name, costs in rules.items()}
 
 
