@@ -24,6 +24,10 @@ def append(kind, row):
         file.write(json.dumps(row) + "\n")
 
 
+def rewrite(kind, all_rows):
+    (CORPORA / f"{kind}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in all_rows))
+
+
 def judge(kind, row):
     """The verdict (exact, unknown or wrong), and for each field that differs, the compiler's value and the model's."""
     answer = json.loads(json.dumps(predictor(kind)(row["input"])))

@@ -50,11 +50,9 @@ def compare(kind, count, options):
     verdicts, started = [], time.monotonic()
     for case in fresh_cases(kind, recorder, options.seed, count, with_fixed=options.add):
         row = {"input": case, "observed": json.loads(json.dumps(recorder.observe(case)))}
-        if options.add:
-            corpus.append(kind, row)
-        if options.record_only:
-            continue
         verdict, differences = corpus.judge(kind, row)
+        if options.add:
+            corpus.append(kind, row | {"unanswered": True} if verdict == "unknown" else row)
         verdicts.append(verdict)
         if differences:
             print(f"{verdict}: {corpus.describe(row, differences)}", flush=True)
@@ -69,7 +67,6 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--count", type=int, default=20, help="draws in all, shared among the kinds")
     parser.add_argument("--add", action="store_true", help="append the new rows to the corpora")
-    parser.add_argument("--record-only", action="store_true", help="with --add: do not ask the models")
     options = parser.parse_args()
     shares = {kind: SHARES.get(kind, 0.1) for kind in options.kinds or SHARES}
     print(f"seed {options.seed}", flush=True)

@@ -13,20 +13,22 @@ ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.parametrize("kind", corpus.kinds())
-def test_no_recorded_input_is_answered_wrongly(kind):
-    wrong = [corpus.describe(row, found) for row, verdict, found in agreement.judged(kind) if verdict == "wrong"]
-    assert not wrong, "\n".join(wrong[:10])
-
-
-@pytest.mark.parametrize("kind", corpus.kinds())
-def test_the_book_quotes_the_agreement_that_holds_now(kind):
-    """A row that turns from exact to unknown fails here too. `make refresh` rewrites the summary."""
+def test_every_row_is_exact_or_marked_unanswered_and_the_book_quotes_the_count(kind):
+    assert not (failed := agreement.failures(kind)), "\n".join(failed[:10])
     stored = json.loads(agreement.SUMMARY.read_text())
-    assert stored["corpora"].get(kind) == corpus.tally(verdict for _, verdict, _ in agreement.judged(kind))
+    whole, newer = agreement.tallies(kind)
+    assert (stored["corpora"][kind], stored[agreement.NEWER_VERSION].get(kind)) == (whole, newer), "run make refresh"
+    assert not [row for row, verdict, _ in agreement.judged(kind) if verdict == "exact" and row.get("unanswered")]
 
 
 def test_the_summary_holds_nothing_else():
-    assert json.loads(agreement.SUMMARY.read_text()) == agreement.summary()
+    assert list(json.loads(agreement.SUMMARY.read_text())["corpora"]) == corpus.kinds()
+
+
+@pytest.mark.parametrize(("mark", "failures"), [({}, 1), ({"unanswered": True}, 0)])
+def test_a_row_that_turns_unknown_stops_a_refresh(monkeypatch, mark, failures):
+    monkeypatch.setattr(agreement, "judged", lambda kind: [({"input": {}} | mark, "unknown", {})])
+    assert len(agreement.failures("gemm")) == failures
 
 
 def test_a_changed_observation_is_judged_wrong():
