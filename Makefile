@@ -73,5 +73,5 @@ pins: .venv/ready ## compile requirements.txt again from pyproject.toml
 .oracle/%/ready:
 	$(PYTHON) -m venv .oracle/$*
 	.oracle/$*/bin/pip install --quiet torch==2.13.0
-	.oracle/$*/bin/pip install --quiet tilelang==$*
+	.oracle/$*/bin/pip install --quiet tilelang==$* charset-normalizer
 	touch $@

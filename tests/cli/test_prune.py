@@ -1,10 +1,8 @@
 import json
-import sys
 
 import pytest
 
 from tests.sources import KERNELS
-from tilemodel.cli import progress
 
 GEMM = KERNELS / "gemm.py"
 
@@ -47,8 +45,8 @@ def test_bad_input_is_one_line(command, arguments, words):
 
 
 def test_a_long_run_shows_a_bar_on_a_terminal_and_clears_it(command, monkeypatch):
-    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_DRAWS", 0)
-    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setenv("FORCE_COLOR", "1")  # rich then takes any stream for a terminal
+    monkeypatch.setenv("TERM", "xterm")
     run = command("prune", GEMM, "--grid", "stages=1,2", "--device", "H100", "--json")
-    assert "[###############...............] 1/2" in run.err
-    assert run.err.endswith("\r\x1b[K") and len(run.json["configs"]) == 2
+    assert "2/2" in run.err
+    assert run.err.endswith("\x1b[2K") and len(run.json["configs"]) == 2

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from tilemodel import InputError
-from tilemodel.core.files import read_text, write_atomically
+from tilemodel.core.files import decode_exactly, read_text, write_atomically
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
@@ -11,6 +11,14 @@ from tilemodel.core.files import read_text, write_atomically
 def test_text_reads_the_same_however_it_was_saved(tmp_path, encoding, ending):
     (tmp_path / "a").write_bytes(f"größe{ending}128×64{ending}".encode(encoding))
     assert read_text(tmp_path / "a", 1000) == "größe\n128×64\n"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-be", "utf-16-le", "utf-32-be"])
+@pytest.mark.parametrize("text", ["€", "λ≤β", "a,b\n块,1"])
+def test_short_text_is_not_taken_for_another_encoding_and_keeps_its_bytes(encoding, text):
+    data = (text if encoding == "utf-8" else f"\ufeff{text}").encode(encoding)
+    found, used = decode_exactly(data, "a")
+    assert (found.removeprefix("\ufeff"), found.encode(used)) == (text, data)
 
 
 @pytest.mark.parametrize(

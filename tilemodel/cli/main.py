@@ -1,20 +1,19 @@
 """The `tilemodel` command: pick a subcommand, run it, print its result and return its exit status."""
 
 import argparse
-import gc
+import json
 import os
 import re
 import sys
 from collections.abc import Sequence
-from functools import partial
 from importlib import import_module
-from itertools import islice
-from types import ModuleType
 from typing import NoReturn
 
 from tilemodel import __version__
+from tilemodel.cli.printing import print_report
 from tilemodel.core.errors import InputError, nearest, unknown_name
 from tilemodel.core.report import EXIT_BAD_INPUT, Record, printable
+from tilemodel.hardware import get_device
 
 JSON_FORMAT = 1
 COMMANDS = {
@@ -29,9 +28,7 @@ COMMANDS = {
     "devices": "list the devices, or show one with its sources",
 }
 _EXIT_STATUSES = "exit status: 0 fine; 1 refused, too big or miscompiled; 2 bad input; 3 unknown"
-_JSON_PIECES_AT_ONCE = 50_000
 _EXIT_INTERRUPTED = 130
-_PIPE_COLUMNS = 80
 
 
 class _Parser(argparse.ArgumentParser):
@@ -43,21 +40,13 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(message)
 
 
-def _help_columns() -> int:
-    """Left to find this itself, argparse imports shutil and three compressors on every run."""
-    try:
-        return int(os.environ.get("COLUMNS") or os.get_terminal_size().columns) or _PIPE_COLUMNS
-    except (OSError, ValueError):
-        return _PIPE_COLUMNS
-
-
 def _parser(prog: str, description: str, epilog: str) -> _Parser:
     # Abbreviations are off so that adding a flag can never break a script that shortened another.
     return _Parser(
         prog=prog,
         description=description,
         epilog=f"{epilog}\n\n{_EXIT_STATUSES}",
-        formatter_class=partial(argparse.RawDescriptionHelpFormatter, width=_help_columns() - 2),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
 
@@ -75,20 +64,10 @@ def _overview() -> _Parser:
     return parser
 
 
-def _import(module: str) -> ModuleType:
-    """A cold start is mostly imports, so load only what is needed, and spare the collector what they make."""
-    gc.disable()
-    try:
-        return import_module(f"tilemodel.cli.{module}")
-    finally:
-        gc.freeze()
-        gc.enable()
-
-
 def _run(name: str, arguments: Sequence[str]) -> int:
     if name not in COMMANDS:
         raise unknown_name("command", name, COMMANDS)
-    command = _import(f"commands.{name}")
+    command = import_module(f"tilemodel.cli.commands.{name}")
     examples = "\n".join(f"  {line}" for line in command.EXAMPLE.strip().splitlines())
     parser = _parser(f"tilemodel {name}", f"{COMMANDS[name][0].upper()}{COMMANDS[name][1:]}.", f"example:\n{examples}")
     command.add_arguments(parser)
@@ -96,27 +75,16 @@ def _run(name: str, arguments: Sequence[str]) -> int:
     args = parser.parse_args(arguments)
     result: Record = command.run(args)
     if args.json:
-        _print_json({"format": JSON_FORMAT, **result.to_dict()})
+        json.dump({"format": JSON_FORMAT, **result.to_dict()}, sys.stdout, indent=2)
+        print()
     else:
-        _import("printing").print_report(result.report(), _device_notes(args))
+        print_report(result.report(), _device_notes(args))
     sys.stdout.flush()
     return result.exit_status
 
 
-def _print_json(data: object) -> None:
-    """A part at a time: all the pieces of a long answer at once would take several times its size."""
-    import json
-
-    pieces = json.JSONEncoder(indent=2).iterencode(data)
-    while part := "".join(islice(pieces, _JSON_PIECES_AT_ONCE)):
-        sys.stdout.write(part)
-    print()
-
-
 def _device_notes(args: argparse.Namespace) -> list[str]:
     """How each ambiguous device name on the command line was read."""
-    from tilemodel.hardware import get_device
-
     given = getattr(args, "device", None) or []
     return [note for name in ([given] if isinstance(given, str) else given) if (note := get_device(name).note)]
 

@@ -1,22 +1,17 @@
 """Reading text however it was saved, and writing a file without ever losing one."""
 
-import codecs
 import os
 from collections.abc import Iterable
-from contextlib import suppress
+from math import inf
+from pathlib import Path
 
 from tilemodel.core.errors import InputError
 from tilemodel.core.sizes import format_bytes
 
 PathLike = str | os.PathLike[str]
 
-# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
+# In order of preference. Latin-1 takes any bytes, so every text file opens.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 BYTE_ORDER_MARK = "\ufeff"
 
 
@@ -33,15 +28,14 @@ def read_bytes(path: PathLike, limit_bytes: int) -> bytes:
 
 
 def decode_exactly(data: bytes, name: object) -> tuple[str, str]:
-    """The text, with its mark and line endings, and the encoding that turns it back into `data`.
+    """The text, with its mark and line endings, and the encoding that turns it back into `data`."""
+    from charset_normalizer import from_bytes  # not in the browser, which reads no files
 
-    The encodings are UTF-8, marked UTF-16 or UTF-32, and else Windows-1252 or, where that has gaps, Latin-1.
-    """
-    marked = next((encoding for mark, encoding in _BYTE_ORDER_MARKS if data.startswith(mark)), "utf-8")
-    for encoding in (marked, "cp1252", "latin-1"):
-        with suppress(UnicodeDecodeError):
-            text = data.decode(encoding)
-            break
+    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=inf, preemptive_behaviour=False)
+    encoding = min((match.encoding for match in matches), key=_ENCODINGS.index)
+    if encoding in ("utf_16", "utf_32"):
+        encoding += "_le" if data[0] == 0xFF else "_be"  # so that the mark is kept, and the byte order with it
+    text = data.decode(encoding)
     if "\0" in text:
         raise InputError(f"{name} is a binary file, not text")
     return text, encoding
@@ -65,8 +59,6 @@ def refuse_to_overwrite(path: PathLike, inputs: Iterable[PathLike]) -> None:
 
 def write_atomically(path: PathLike, data: bytes, *, inputs: Iterable[PathLike] = ()) -> None:
     """Write the whole file or leave it as it was, and never write over one of `inputs`."""
-    from pathlib import Path  # slow to import, and most commands write nothing
-
     refuse_to_overwrite(path, inputs)
     destination = Path(os.path.realpath(path))
     if destination.exists() and not destination.is_file():

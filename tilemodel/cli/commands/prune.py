@@ -3,7 +3,7 @@ from typing import Any
 
 from tilemodel.api.explanation import KernelFile
 from tilemodel.cli.commands.kernel_options import add_kernel_options, read_settings, split_assignment
-from tilemodel.cli.progress import ProgressBar
+from tilemodel.cli.progress import progress_bar
 from tilemodel.core.errors import InputError
 from tilemodel.core.report import Record
 from tilemodel.frontend.settings import parse_value
@@ -38,8 +38,7 @@ def _grid(assignments: list[str]) -> dict[str, list[Any]]:
 
 
 def run(args: argparse.Namespace) -> Record:
-    bar = ProgressBar()
-    try:
+    with progress_bar("configurations") as progress:
         return prune(
             KernelFile(args.file),
             args.configs,
@@ -52,7 +51,5 @@ def run(args: argparse.Namespace) -> Record:
             top=args.top,
             output=args.output,
             tilelang_version=args.tilelang_version,
-            progress=bar,
+            progress=progress,
         )
-    finally:
-        bar.clear()
