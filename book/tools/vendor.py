@@ -16,7 +16,7 @@ FILES = {
     "mathjax": ("es5/tex-svg-full.js", "LICENSE"),
 }
 WITHOUT = {"pyodide": "the knobs are off", "mathjax": "formulas show as TeX"}
-NOT_FOR_THE_BROWSER = {"cli", "fit", "notebook", "__pycache__"}
+NOT_FOR_THE_BROWSER = {"cli", "fit", "__pycache__"}
 
 
 def is_installed(package: str) -> bool:

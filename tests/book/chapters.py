@@ -9,6 +9,8 @@ from book.tools import notebook_paths
 NOTEBOOKS = {path.stem: path for path in notebook_paths()}
 # These two explain no model, so they need not have a chapter's figure, explorer and exercises.
 NOT_LESSONS = {"playground", "evidence"}
+# In these the reader writes a model.
+MODEL_CHAPTERS = {"footprint", "copy", "gemm", "carver", "ascend"}
 
 
 def cells(name, kind):

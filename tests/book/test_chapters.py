@@ -54,7 +54,8 @@ def test_every_picture_has_alt_text(name):
 
 @pytest.mark.parametrize("name", sorted(NOTEBOOKS.keys() - NOT_LESSONS))
 def test_a_chapter_has_a_figure_an_explorer_and_exercises(name):
-    numbers = re.findall(r"^\*\*Exercise (\d+)\.", "\n".join(shown(name, "text/markdown")), re.MULTILINE)
+    texts = [*shown(name, "text/markdown"), *(cell.source for cell in cells(name, "markdown"))]
+    numbers = sorted(re.findall(r"^\*\*Exercise (\d+)\.", "\n".join(texts), re.MULTILINE))
     assert any("tm-figure" in html for html in shown(name, "text/html"))
     assert explorers_in(name)
     assert numbers in [list("123"), list("1234"), list("12345")]

@@ -8,27 +8,30 @@ from pathlib import Path
 from tilemodel.core.errors import InputError, choose
 from tilemodel.core.report import Table, format_cell
 from tilemodel.notebook.output import publish
+from tilemodel.notebook.scoring import percent
 
 AGREEMENT_PATH = Path(__file__).resolve().parents[2] / "book" / "agreement.json"
 AGREEMENT_FORMAT = 1
+# A line break that `unindent` does not see, so that interpolated code keeps its own indentation.
+VERBATIM_BREAK = "\N{LINE SEPARATOR}"
 
 
-def _unindent(text: str) -> str:
+def unindent(text: str) -> str:
     """Remove the first line's indentation from every line that has it; an interpolated table has none."""
-    lines = text.lstrip("\n").rstrip().splitlines() or [""]
+    lines = text.lstrip("\n").rstrip().split("\n")
     margin = " " * (len(lines[0]) - len(lines[0].lstrip(" ")))
     return "\n".join(line.removeprefix(margin) for line in lines)
 
 
 def say(markdown: str) -> None:
     """Display Markdown as part of the chapter's text."""
-    publish({"text/markdown": _unindent(markdown)})
+    publish({"text/markdown": unindent(markdown).replace(VERBATIM_BREAK, "\n")})
 
 
 def exercise(number: int, question: str, answer: str) -> None:
     """Display a question, with its answer folded away. Both are Markdown."""
-    folded = f'<details class="tm-answer"><summary>Answer</summary>\n\n{_unindent(answer)}\n\n</details>'
-    say(f"**Exercise {number}.** {_unindent(question)}\n\n{folded}")
+    folded = f'<details class="tm-answer"><summary>Answer</summary>\n\n{unindent(answer)}\n\n</details>'
+    say(f"**Exercise {number}.** {unindent(question)}\n\n{folded}")
 
 
 def sides(shape: Iterable[object]) -> str:
@@ -55,8 +58,7 @@ class Agreement:
 
     @property
     def percent(self) -> str:
-        """The exact share, rounded down so that only a clean sheet reads "100%"."""
-        return f"{self.exact * 1000 // self.rows / 10:g}%"
+        return percent(self.exact, self.rows)
 
     def __str__(self) -> str:
         if self.exact == self.rows:
