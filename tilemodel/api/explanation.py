@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from tilemodel.api.examples import EXAMPLES
 from tilemodel.backends.cuda import KernelReport, lower_kernel
 from tilemodel.core.errors import InputError, choose, nearest, quoted
+from tilemodel.core.faults import model_fault
 from tilemodel.core.files import PathLike, read_text
 from tilemodel.core.reasons import Finding
 from tilemodel.core.report import Record, Report, Table
@@ -126,11 +127,8 @@ def _lower(kernel: Kernel, where: Destination, advice: bool) -> KernelReport:
             tilelang_version=where.version,
             advice=advice,
         )
-    except Exception as error:  # a file can hold anything, and one kernel must not end a run over thousands
-        message = f"The model failed on this kernel ({type(error).__name__}: {error})."
-        return _stopped(
-            kernel.name, Finding("warning", "model-fault", message, "Please report it.", kernel.line), where
-        )
+    except Exception as error:
+        return _stopped(kernel.name, model_fault(error, kernel.line), where)
 
 
 def _stopped(name: str, finding: Finding, where: Destination) -> KernelReport:
