@@ -1,10 +1,11 @@
 """The parts of a reason: a condition that was tested, and something that the user should know."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from tilemodel.core.report import Table
+from tilemodel.core.spans import Span, span_of
 
 Severity = Literal["error", "warning", "note"]
 
@@ -28,6 +29,10 @@ class Finding:
     message: str
     fix: str = ""
     line: int | None = None
+    span: Span | None = field(default=None, init=False, repr=False, compare=False)  # the columns, and the calls to here
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "span", span_of(self.line))
 
     def __str__(self) -> str:
         place = f", line {self.line}" if self.line else ""

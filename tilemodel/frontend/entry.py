@@ -8,6 +8,7 @@ from typing import Any
 
 from tilemodel.core.errors import InputError
 from tilemodel.core.sizes import parse_size
+from tilemodel.core.spans import line_at
 from tilemodel.frontend.discovery import declared_parameters, first_name, last_name, launches, statements
 from tilemodel.frontend.failures import FAILURES, MissingArguments, Unknown, describe, is_certain, is_limit
 from tilemodel.frontend.language.decorators import Compiled, Jit, PrimFunc
@@ -20,7 +21,7 @@ from tilemodel.frontend.run import RUN, spend
 from tilemodel.frontend.settings import Settings
 from tilemodel.frontend.simplify import drop_unused_lets
 from tilemodel.frontend.traced import TracedCompiler, declare
-from tilemodel.frontend.tracer import Tracer
+from tilemodel.frontend.tracer import Tracer, tracing
 from tilemodel.ir.statements import Kernel, Unresolved
 
 _MAX_FACTORIES = 8
@@ -45,6 +46,12 @@ def _is_launch_type(annotation: ast.expr) -> bool:
     name = last_name(annotation)
     is_scalar = isinstance(annotation, ast.Attribute) and name.startswith(("int", "uint", "float", "bfloat", "bool"))
     return (name in _PARAMETER_TYPES or is_scalar) and first_name(annotation) not in ("torch", "np")
+
+
+def _reach(code: Code) -> None:
+    """Until its body is read, whatever happens is at the function's definition."""
+    run, module = RUN.get(), code.compiler.module
+    run.line = line_at(code.node.lineno if module.is_main else run.line, module.span(code.node))
 
 
 class Entry:
@@ -126,8 +133,7 @@ class Entry:
         function = callee.function if isinstance(callee, Jit) else callee
         code, settings = function.code, self.settings
         spend(_STEPS_PER_ARGUMENT * len(code.parameters))
-        if code.compiler.module.is_main:
-            RUN.get().line = code.node.lineno
+        _reach(code)
         if isinstance(callee, Jit):
             self.pass_configs.append(callee.pass_configs)
         values = {
@@ -176,14 +182,15 @@ class Entry:
 
     def _trace(self, function: Function, arguments: dict[str, Any], own_pass_configs: Any = None) -> list[Kernel]:
         run = RUN.get()
-        run.tracer = tracer = Tracer(run, self.name, self._constants if self.is_eager else None)
+        tracer = Tracer(run, self.name, self._constants if self.is_eager else None)
         code = function.code
         scope = Scope(function.scope, function.defaults | arguments)
-        run.line = code.node.lineno if code.compiler.module.is_main else run.line
-        for name in code.parameters:
-            if name not in arguments:
-                self._declare(function, scope, name)
-        function.run(scope, TracedCompiler)
+        _reach(code)
+        with tracing(tracer):
+            for name in code.parameters:
+                if name not in arguments:
+                    self._declare(function, scope, name)
+            function.run(scope, TracedCompiler)
         try:
             # The decorator's settings win over the body's, and a configuration's own over both.
             layers = (own_pass_configs, *reversed(self.pass_configs), self.settings.given.get("pass_configs"))

@@ -11,16 +11,17 @@ from typing import Any
 
 from tilemodel.core.errors import InputError
 from tilemodel.core.files import read_text
+from tilemodel.core.spans import Span
 from tilemodel.frontend.failures import FAILURES, TooMuch, describe, is_limit
 from tilemodel.frontend.libraries.builtin import BUILTINS
 from tilemodel.frontend.libraries.frameworks import Machine, frameworks
 from tilemodel.frontend.libraries.standard import STANDARD
 from tilemodel.frontend.python.attributes import get_attribute
-from tilemodel.frontend.python.functions import Function
 from tilemodel.frontend.python.statements import PlainCompiler
 from tilemodel.frontend.python.values import MISSING, Namespace, Opaque, Scope, unread
 from tilemodel.frontend.run import MAX_STEPS, RUN
 from tilemodel.frontend.source import MAX_SOURCE_BYTES, parse
+from tilemodel.frontend.tracer import tracing
 
 _MAX_IMPORTED_BYTES = 2 * MAX_SOURCE_BYTES
 _MAX_IMPORTED_FILES = 64
@@ -101,11 +102,12 @@ class Importer:
 
         self._modules[stem] = Namespace(name, {}, member)
         run = RUN.get()
-        tracer, run.tracer = run.tracer, None
+        line, caller, run.caller = run.line, run.caller, None
         try:
-            module.evaluate(tree)
+            with tracing(None):
+                module.evaluate(tree)
         finally:
-            run.tracer = tracer
+            run.line, run.caller = line, caller
 
 
 class Module:
@@ -113,12 +115,16 @@ class Module:
 
     def __init__(self, importer: Importer, path: str | None, *, is_main: bool) -> None:
         self.importer = importer
+        self.file = path  # as the user spelled it
         self.path = path and os.path.abspath(path)
         self.is_main = is_main
         self.names = Globals({"__name__": "kernel"})
 
     def place(self, line: int) -> str:
         return f"line {line}" if self.is_main else f"{os.path.basename(self.path or '')}, line {line}"
+
+    def span(self, node: ast.stmt | ast.Lambda) -> Span:
+        return Span(self.file, node.lineno, node.col_offset + 1, node.end_lineno or 0, (node.end_col_offset or 0) + 1)
 
     def evaluate(self, tree: ast.Module) -> None:
         """Evaluate each top-level statement. One that fails leaves its names unknown, and the rest go on."""
@@ -136,13 +142,6 @@ class Module:
             run.steps += held_back
             if run.steps < 0:
                 raise TooMuch(f"the top level takes more than {MAX_STEPS:,} steps to evaluate")
-
-    def decorate(self, decorator: Any, value: Any) -> Any:
-        """Apply a decorator. One from another library (a cache, a registry, a test mark) leaves a function as it is."""
-        if isinstance(decorator, Opaque):
-            return decorator if decorator.is_limit else value
-        decorated = decorator(value)
-        return value if isinstance(decorated, Opaque) and isinstance(value, Function) else decorated
 
     def run_import(self, node: ast.Import | ast.ImportFrom, scope: Scope) -> None:
         for alias in node.names:

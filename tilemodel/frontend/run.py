@@ -7,13 +7,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field
+from typing import Any
 
+from tilemodel.core.spans import Span
 from tilemodel.frontend.failures import TooMuch
 from tilemodel.ir.expressions import Expr
-
-if TYPE_CHECKING:
-    from tilemodel.frontend.tracer import Tracer
 
 MAX_STEPS = 600_000  # a step is about one syntax node, or one item of a collection
 MAX_CALL_DEPTH = 40
@@ -25,32 +24,24 @@ _CHARACTERS_PER_STEP = 16
 _COLLECTIONS = (tuple, list, set, frozenset)
 
 
+@dataclass(slots=True)
 class Run:
-    """`line` is the last line reached in the user's own file; `tracer` is set while a kernel's body is read."""
-
-    __slots__ = ("count_sms", "defined", "depth", "line", "steps", "tracer")
-
-    def __init__(self, count_sms: Callable[[], Any]) -> None:
-        self.count_sms = count_sms
-        self.steps = MAX_STEPS
-        self.depth = 0
-        self.line = 0
-        self.tracer: Tracer | None = None
-        self.defined: dict[str, Any] = {}  # the last function defined under each name, and the last kernel compiled
+    count_sms: Callable[[], Any]
+    steps: int = MAX_STEPS  # that are left
+    depth: int = 0  # of calls
+    line: int = 0  # the last reached in the user's own file, with the span of the statement that is being read
+    caller: Span | None = None  # the statement that called the function that is being read
+    defined: dict[str, Any] = field(default_factory=dict)  # the last function of each name, and the last one compiled
 
 
 RUN: ContextVar[Run] = ContextVar("run")
-
-
-def out_of_steps() -> TooMuch:
-    return TooMuch(f"the code takes more than {MAX_STEPS:,} steps to evaluate; is a loop endless?")
 
 
 def spend(steps: int) -> None:
     run = RUN.get()
     run.steps -= steps
     if run.steps < 0:
-        raise out_of_steps()
+        raise TooMuch(f"the code takes more than {MAX_STEPS:,} steps to evaluate; is a loop endless?")
 
 
 def reserve(count: int) -> None:

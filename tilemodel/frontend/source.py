@@ -3,6 +3,7 @@
 import ast
 import re
 import warnings
+from itertools import accumulate
 
 from tilemodel.core.errors import InputError
 from tilemodel.core.files import decode
@@ -25,9 +26,21 @@ def parse(text: str, name: str) -> ast.Module:
         raise InputError(f"{name} has more than the limit of {_MAX_BRACES:,} braces")
     try:
         with warnings.catch_warnings(action="ignore"):  # such as a doubtful escape in one of the user's strings
-            return ast.parse(text)
+            tree = ast.parse(text)
     except SyntaxError as error:
         place = f", line {error.lineno}" if error.lineno else ""
         raise InputError(f"{name}{place}: syntax error: {error.msg}") from None
     except (RecursionError, MemoryError):  # the second is how the parser reports a full stack
         raise InputError(f"{name} is nested too deeply to parse") from None
+    if not text.isascii():
+        _count_columns_in_characters(tree, text.encode().splitlines())
+    return tree
+
+
+def _count_columns_in_characters(tree: ast.Module, lines: list[bytes]) -> None:
+    """The parser counts them in bytes of UTF-8, where those that continue a character begin with the bits 10."""
+    columns = [list(accumulate((byte >> 6 != 0b10 for byte in line), initial=0)) for line in lines]
+    for node in ast.walk(tree):
+        if isinstance(node, ast.stmt | ast.Lambda) and node.end_lineno:
+            node.col_offset = columns[node.lineno - 1][node.col_offset]
+            node.end_col_offset = columns[node.end_lineno - 1][node.end_col_offset or 0]

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from tilemodel.frontend.failures import TooMuch, Unknown
 from tilemodel.frontend.python.values import Opaque, Scope
-from tilemodel.frontend.run import RUN, Run
+from tilemodel.frontend.run import Run
 from tilemodel.ir.analysis import subexpressions
 from tilemodel.ir.buffers import VARIABLE, Buffer
 from tilemodel.ir.expressions import Expr, Load, Op, Var
@@ -120,8 +122,21 @@ def is_pure(value: Expr) -> bool:
     return not any(type(part) is Op and part.name.startswith(_IMPURE) for part in subexpressions(value))
 
 
+TRACER: ContextVar[Tracer | None] = ContextVar("tracer", default=None)
+
+
+@contextmanager
+def tracing(tracer: Tracer | None) -> Iterator[None]:
+    """Send the statements that are emitted meanwhile to `tracer`. None is for code outside any kernel."""
+    token = TRACER.set(tracer)
+    try:
+        yield
+    finally:
+        TRACER.reset(token)
+
+
 def current() -> Tracer:
-    tracer = RUN.get().tracer
+    tracer = TRACER.get()
     if tracer is None:
         raise Unknown("a TileLang operation is used outside a kernel")
     return tracer

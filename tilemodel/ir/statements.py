@@ -1,7 +1,8 @@
 """A kernel as data: the statements inside one `T.Kernel`, as the compiler sees them after its first simplification.
 
 Macros are expanded, conditions that are known at compile time are gone, and pure integer lets are inlined. Nothing here
-is changed once built, and statements compare by identity. `line` is a line of the user's own file, or 0.
+is changed once built, and statements compare by identity. `line` is a line of the user's own file, or 0;
+`span` says where exactly the statement is written, and through which macros and helpers it was reached.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from tilemodel.core.spans import Span, span_of
 from tilemodel.ir.buffers import Buffer, Layout, Region, element_region
 from tilemodel.ir.expressions import Expr, Index, Load, Value, Var
 
@@ -21,6 +23,10 @@ class Statement:
 
     __slots__ = ()
     line: int
+
+    @property
+    def span(self) -> Span | None:
+        return span_of(self.line)
 
     @property
     def bodies(self) -> tuple[Sequence[Statement], ...]:

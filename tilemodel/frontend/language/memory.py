@@ -13,7 +13,7 @@ from tilemodel.frontend.python.attributes import ATTRIBUTES, index, method
 from tilemodel.frontend.python.operators import scalar
 from tilemodel.frontend.python.values import items, kind_of, known
 from tilemodel.frontend.run import RUN, checked, weigh
-from tilemodel.frontend.tracer import current
+from tilemodel.frontend.tracer import TRACER, current
 from tilemodel.ir import buffers
 from tilemodel.ir.analysis import all_constant
 from tilemodel.ir.buffers import GLOBAL, Buffer, Region, element_bits, product
@@ -59,7 +59,7 @@ class TensorType:
 
     def __call__(self, shape: Any, *args: Any, **kwargs: Any) -> Buffer:
         given = dict(zip(("strides", "dtype") if self.strided else ("dtype", "data"), args, strict=False)) | kwargs
-        tracer = RUN.get().tracer
+        tracer = TRACER.get()
         if tracer and isinstance(shape, (tuple, list)) and not all_constant(shape):
             shape = [tracer.stand_in(extent) for extent in shape[: _MAX_AXES + 1]]
         extents, dtype = sizes(shape), given.get("dtype", "float32")

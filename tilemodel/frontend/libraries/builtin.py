@@ -16,7 +16,8 @@ from tilemodel.frontend.python.classes import BuiltinClass, Class, Decorated, In
 from tilemodel.frontend.python.operators import BINARY, truth
 from tilemodel.frontend.python.text import formatted
 from tilemodel.frontend.python.values import MISSING, Namespace, Opaque, items, iterator, known, unread
-from tilemodel.frontend.run import RUN, check_bits, checked, weigh
+from tilemodel.frontend.run import check_bits, checked, weigh
+from tilemodel.frontend.tracer import TRACER
 from tilemodel.ir.expressions import Expr
 
 _EXCEPTIONS = """
@@ -27,7 +28,7 @@ _BASE_EXCEPTION = Class("BaseException")
 
 
 def _range(*args: Any) -> Any:
-    if not RUN.get().tracer or all(isinstance(arg, int) for arg in args):
+    if not TRACER.get() or all(isinstance(arg, int) for arg in args):
         return spreading(range)(*args)
     return serial(*args)
 

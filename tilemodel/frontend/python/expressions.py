@@ -5,19 +5,17 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Sequence
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tilemodel.frontend.failures import TooMuch, Unknown, describe
 from tilemodel.frontend.python.attributes import get_attribute, get_item
 from tilemodel.frontend.python.classes import Super
-from tilemodel.frontend.python.functions import YIELDED, Evaluate
+from tilemodel.frontend.python.functions import YIELDED, Evaluate, Home
 from tilemodel.frontend.python.operators import BINARY, UNARY, truth
 from tilemodel.frontend.python.text import concatenate, formatted
 from tilemodel.frontend.python.values import Namespace, Opaque, Scope, items, iterator, known
-from tilemodel.frontend.run import MAX_INTEGER_BITS, RUN, spend, weigh
-
-if TYPE_CHECKING:
-    from tilemodel.frontend.modules import Module
+from tilemodel.frontend.run import MAX_INTEGER_BITS, spend, weigh
+from tilemodel.frontend.tracer import TRACER
 
 Assign = Callable[[Scope, Any], None]
 FIRST_ARGUMENT, OWN_CLASS = "<first argument>", "<class>"  # for super()
@@ -41,7 +39,7 @@ def _spelling(node: ast.AST) -> tuple[str, ...]:
 class ExpressionCompiler:
     """One method for each kind of node, named as the node is. `nodes` counts them, to price what is compiled."""
 
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: Home) -> None:
         self.module = module
         self.nodes = 0
         self.yields = False
@@ -243,7 +241,7 @@ class ExpressionCompiler:
             try:
                 return value(scope)
             except Unknown as failure:
-                if RUN.get().tracer:
+                if TRACER.get():
                     raise
                 return Opaque(describe(failure), is_limit=isinstance(failure, TooMuch))
 
@@ -298,5 +296,5 @@ class ExpressionCompiler:
 
 def _unknown_function(callee: Opaque) -> Any:
     """Outside a launch, an unknown function gives an unknown value. Inside one, it may also do anything."""
-    tracer = RUN.get().tracer
+    tracer = TRACER.get()
     return known(callee) if tracer and tracer.launch else lambda *args, **kwargs: Opaque(callee.cause)

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
+from tilemodel.core.spans import Span, span_of
 from tilemodel.frontend.failures import TooMuch
 from tilemodel.frontend.python.values import Scope, iterator
 from tilemodel.frontend.run import MAX_CALL_DEPTH, RUN
-
-if TYPE_CHECKING:
-    from tilemodel.frontend.python.statements import PlainCompiler
 
 Evaluate = Callable[[Scope], Any]
 # A statement gives None to go on, BREAK or CONTINUE, or a one-element tuple that holds what is returned.
@@ -21,10 +19,30 @@ YIELDED = "<yielded>"
 _STEPS_PER_CALL = 8
 
 
+class Home(Protocol):
+    """The file in which some code is written."""
+
+    is_main: bool
+
+    def place(self, line: int) -> str: ...
+    def span(self, node: ast.stmt | ast.Lambda) -> Span: ...
+    def run_import(self, node: ast.Import | ast.ImportFrom, scope: Scope) -> None: ...
+
+
+class Compiler(Protocol):
+    """Turns syntax into closures: as Python means it, or as TileLang does in a kernel."""
+
+    module: Home
+
+    def __init__(self, module: Home) -> None: ...
+    def expression(self, node: ast.AST | None) -> Evaluate: ...
+    def function_body(self, node: ast.FunctionDef | ast.Lambda) -> Execute: ...
+
+
 class Code:
     """One `def` or `lambda`. Its body is compiled when first called, apart for each compiler that reads it."""
 
-    def __init__(self, node: ast.FunctionDef | ast.Lambda, compiler: PlainCompiler) -> None:
+    def __init__(self, node: ast.FunctionDef | ast.Lambda, compiler: Compiler) -> None:
         self.node = node
         self.compiler = compiler
         self.name: str = getattr(node, "name", "<lambda>")
@@ -35,7 +53,7 @@ class Code:
         self.more = arguments.kwarg and arguments.kwarg.arg
         self.memo: dict[object, Any] = {}  # what is worked out once from the syntax
 
-    def body(self, dialect: type[PlainCompiler]) -> Execute:
+    def body(self, dialect: type[Compiler]) -> Execute:
         if dialect not in self.memo:
             self.memo[dialect] = dialect(self.compiler.module).function_body(self.node)
         return self.memo[dialect]  # type: ignore[no-any-return]
@@ -80,17 +98,19 @@ class Function:
                 raise TypeError(f"{code.name} is called without {name}")
         return scope
 
-    def run(self, scope: Scope, dialect: type[PlainCompiler]) -> Any:
+    def run(self, scope: Scope, dialect: type[Compiler]) -> Any:
         run = RUN.get()
         if run.depth >= MAX_CALL_DEPTH:
             raise TooMuch(f"calls nest more than {MAX_CALL_DEPTH} deep; does {self.code.name} recurse without end?")
-        line = run.line
+        line, caller = run.line, run.caller
+        run.caller = span_of(line) if run.depth else None  # the outermost function is called by the reader
         run.steps -= _STEPS_PER_CALL + len(scope)
         run.depth += 1
         try:
             returned = self.code.body(dialect)(scope)
         finally:
             run.depth -= 1
+            run.caller = caller
         run.line = line
         if YIELDED in scope:
             return iterator(scope[YIELDED])

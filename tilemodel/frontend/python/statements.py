@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tilemodel.core.errors import InputError
+from tilemodel.core.spans import line_at
 from tilemodel.frontend.failures import FAILURES, Raised, TooMuch, Unknown, describe
 from tilemodel.frontend.python.attributes import get_attribute, set_attribute, set_item
 from tilemodel.frontend.python.classes import FIELDS, Class
@@ -17,13 +18,11 @@ from tilemodel.frontend.python.expressions import (
     ExpressionCompiler,
     unreadable,
 )
-from tilemodel.frontend.python.functions import BREAK, CONTINUE, YIELDED, Code, Evaluate, Execute, Function
+from tilemodel.frontend.python.functions import BREAK, CONTINUE, YIELDED, Code, Evaluate, Execute, Function, Home
 from tilemodel.frontend.python.operators import BINARY, truth
 from tilemodel.frontend.python.values import Opaque, Scope, items, known
-from tilemodel.frontend.run import RUN, out_of_steps, spend, weigh
-
-if TYPE_CHECKING:
-    from tilemodel.frontend.modules import Module
+from tilemodel.frontend.run import RUN, spend, weigh
+from tilemodel.frontend.tracer import TRACER
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
 _CATCHABLE = (Raised, LookupError, ValueError, ArithmeticError, StopIteration)
@@ -40,7 +39,7 @@ def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
 
 
 class PlainCompiler(ExpressionCompiler):
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: Home) -> None:
         super().__init__(module)
         self.outer_names: dict[str, bool] = {}  # declared global (True) or nonlocal (False)
 
@@ -61,23 +60,18 @@ class PlainCompiler(ExpressionCompiler):
 
     def block(self, nodes: Sequence[ast.stmt]) -> Execute:
         before, self.nodes = self.nodes, 1
-        is_main = self.module.is_main
-        steps = [(node.lineno if is_main else 0, self.statement(node), node) for node in nodes]
+        steps = [(self.module.span(node), self.statement(node), node) for node in nodes]
         cost, self.nodes = self.nodes, before
-        recover = self.recover
 
         def block(scope: Scope) -> Any:
+            spend(cost)
             run = RUN.get()
-            run.steps -= cost
-            if run.steps < 0:
-                raise out_of_steps()
-            for line, step, node in steps:
-                if line:
-                    run.line = line
+            for span, step, node in steps:
+                run.line = line_at(span.line if self.module.is_main else run.line, span.called_from(run.caller))
                 try:
                     signal = step(scope)
                 except FAILURES as failure:
-                    signal = recover(scope, node, failure)
+                    signal = self.recover(scope, node, failure)
                 if signal is not None:
                     return signal
             return None
@@ -93,7 +87,7 @@ class PlainCompiler(ExpressionCompiler):
         """Go on after a statement that could not be read, with whatever it might have changed unknown."""
         if type(failure) is not Unknown:
             raise failure
-        tracer = RUN.get().tracer
+        tracer = TRACER.get()
         if tracer and tracer.launch:
             tracer.unresolved(describe(failure))
         opaque = self.forget(scope, node, failure)
@@ -379,8 +373,7 @@ class PlainCompiler(ExpressionCompiler):
         def define(scope: Scope) -> None:
             value = make(scope)
             for decorator in decorators:
-                decorate = decorator(scope)
-                value = self.module.decorate(decorate, value)
+                value = _decorate(decorator(scope), value)
             assign(scope, value)
             RUN.get().defined[name] = value
 
@@ -404,6 +397,14 @@ class PlainCompiler(ExpressionCompiler):
             return made
 
         return self._definition(node, make)
+
+
+def _decorate(decorator: Any, value: Any) -> Any:
+    """Apply a decorator. One from another library (a cache, a registry, a test mark) leaves a function as it is."""
+    if isinstance(decorator, Opaque):
+        return decorator if decorator.is_limit else value
+    decorated = decorator(value)
+    return value if isinstance(decorated, Opaque) and isinstance(value, Function) else decorated
 
 
 def _enclosing(scope: Scope) -> Scope:

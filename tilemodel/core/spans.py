@@ -1,0 +1,46 @@
+"""Places in source files."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """Where a statement is written. Lines and columns (in characters) count from 1, and `end_column` is past the end.
+
+    `file` is None for source that was given as text. In a macro or a helper, `caller` is the statement that called it.
+    """
+
+    file: str | None
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+    caller: Span | None = None
+
+    def called_from(self, caller: Span | None) -> Span:
+        return Span(self.file, self.line, self.column, self.end_line, self.end_column, caller) if caller else self
+
+    def __str__(self) -> str:
+        return f"{self.file or '<source>'}:{self.line}:{self.column}"
+
+
+class Line(int):
+    """The number of a line in the user's own file, with the span of what it stands for, which may be in another file.
+
+    Passes and records hand lines on as plain numbers. So the span goes wherever its line goes, and none can drop it.
+    """
+
+    span: Span
+
+
+def line_at(number: int, span: Span) -> Line:
+    line = Line(number)
+    line.span = span
+    return line
+
+
+def span_of(line: int | None) -> Span | None:
+    """A kernel that was built by hand has lines, and no spans."""
+    return line.span if isinstance(line, Line) else None
