@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tilemodel.api.builder import KernelBuilder
+    from tilemodel.api.carver.allocator import BestFitAllocator
+    from tilemodel.api.carver.carve import carve, score_tile
+    from tilemodel.api.carver.ranking import CarverHint, CarverRanking, TileScore
     from tilemodel.api.explanation import Explanation, KernelFile, explain
     from tilemodel.api.footprint import Footprint, StorageFit, Tile, estimate_footprint
     from tilemodel.api.occupancy import estimate_occupancy
@@ -39,7 +42,6 @@ if TYPE_CHECKING:
         schedule_ascend_vector,
         survey_ascend,
     )
-    from tilemodel.models.carver import BestFitAllocator, CarverHint, CarverRanking, TileScore, carve, score_tile
     from tilemodel.models.copy.lowering import CopyLowering, lower_copy
     from tilemodel.models.copy.scenarios import run_copy_scenarios
     from tilemodel.models.gemm.atoms import Tcgen05Atom
@@ -144,7 +146,8 @@ _AREAS = (
     "models.gemm.surveys",
     "models.copy.lowering",
     "models.copy.scenarios",
-    "models.carver",
+    "api.carver.allocator",
+    "api.carver.carve",
     "models.ascend",
     "api.builder",
     "api.explanation",

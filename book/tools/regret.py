@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from book.tools import BOOK
+from tilemodel.api.carver.carve import score_tile
 from tilemodel.core.sizes import ceil_div
 from tilemodel.fit.optimise import held_out_us, predicted_us
 from tilemodel.fit.timings import Floats, Timings, read_timings
 from tilemodel.hardware import Gpu
-from tilemodel.models.carver import score_tile
 from tilemodel.tuning.calibration import machine_for
 from tilemodel.tuning.speed import Constants
 from tilemodel.tuning.work import Config, Problem, Work

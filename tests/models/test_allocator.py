@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tilemodel import BestFitAllocator
 from tilemodel.core.errors import InputError
-from tilemodel.models.carver import BestFitAllocator
 
 # A positive step allocates that many bytes; any other frees one of the live blocks.
 steps = st.lists(st.integers(1, 700) | st.integers(-20, 0), max_size=60)

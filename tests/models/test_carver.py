@@ -1,11 +1,14 @@
 """Carver's reasons, warnings and input. Its hints themselves are compared with the real ones in tests/oracle."""
 
+import ast
+import re
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tilemodel import carve, lower_gemm, score_tile
 from tilemodel.core.errors import InputError
-from tilemodel.models.carver import carve, score_tile
 
 SQUARE = {"m": 4096, "n": 4096, "k": 4096}
 LARGEST, LARGEST_PRIME, MOST_DIVISORS = 2**31, 2**31 - 1, 2095133040
@@ -59,7 +62,7 @@ def test_the_cap_depends_on_the_policy():
 @pytest.mark.parametrize(
     ("options", "condition", "fix"),
     [
-        ({"device": "B200"}, "sm_100", "sm_90 device"),
+        ({"device": "B200"}, "sm_100", "sm_90 of this size"),
         ({"dtype": "float8_e4m3fn"}, "float8_e4m3fn into float32", '"float8_e4m3"'),
         ({"dtype": "float32"}, "float32 into float32", "Its table has"),
         ({"m": 8}, "M and N are at least 16", "Pad"),
@@ -109,7 +112,7 @@ def test_an_empty_answer_is_explained(options, cause):
 
 
 def test_the_padding_that_an_empty_answer_suggests_gives_hints_that_compile():
-    assert "M = 1024 and N = 1024" in carve(m=1000, n=1000, k=1000).findings[0].fix
+    assert "m=1024, n=1024" in carve(m=1000, n=1000, k=1000).findings[0].fix
     assert carve(m=1024, n=1024, k=1000).hints[0].gemm in ("mma", "wgmma")
 
 
@@ -157,3 +160,33 @@ def test_a_switch_that_is_not_true_or_false_is_not_taken_for_true():
 
 def test_a_single_tiles_json_has_its_reason():
     assert score_tile(**SQUARE, block="512x512").to_dict()["reason"] == "Rejected: over the cap on shared memory."
+
+
+def typed(fix):
+    return {name: ast.literal_eval(value) for name, value in re.findall(r'(\w+)=("\w+"|\w+)', fix)}
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        {"m": 1000, "n": 1000, "k": 1000},
+        {"m": 8, "n": 4096, "k": 4096, "policy": "textbook"},
+        {"m": 4096, "n": 4096, "k": 4096, "device": "B200"},
+        {"m": 4096, "n": 4096, "k": 4096, "dtype": "float8_e4m3fn"},
+    ],
+)
+def test_a_fix_typed_into_carve_removes_its_finding(question):
+    finding = next(each for each in carve(**question).findings if not each.code.startswith("gemm-"))
+    for option in finding.fix.split(" Or "):
+        assert finding.code not in {each.code for each in carve(**question | typed(option)).findings}
+
+
+@pytest.mark.parametrize("sizes", [(512, 11008, 4096), (1000, 384, 1200)])
+def test_a_fix_typed_into_a_hints_config_makes_it_compile(sizes):
+    ranking = carve(**dict(zip("mnk", sizes, strict=True)), device="RTX 4090", policy="default")
+    finding = next(each for each in ranking.findings if each.code == "gemm-refuses-hint")
+    config = next(hint.config for hint in ranking.hints if hint.gemm == "refused")
+    for option in finding.fix.split("; or "):
+        assert typed(option) and typed(option).keys() <= config.keys()
+        m, n, k, _, threads = (config | typed(option)).values()
+        assert lower_gemm(m=m, n=n, k=k, threads=threads, trans_b=True, device="RTX 4090").instruction == "mma"

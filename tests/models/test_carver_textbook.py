@@ -2,7 +2,8 @@
 
 import pytest
 
-from tilemodel.models.carver import carve, cost, textbook
+from tilemodel import carve
+from tilemodel.models.carver import rules
 
 SQUARE = {"m": 4096, "n": 4096, "k": 4096}
 
@@ -48,10 +49,10 @@ def test_the_self_test_passes(ranking):
     assert ranking.exit_status == 0
 
 
-@pytest.mark.parametrize(("policy", "module"), [("textbook", textbook), ("auto", cost)])
-def test_the_self_test_fails_when_the_model_is_broken(policy, module, monkeypatch):
+@pytest.mark.parametrize("policy", ["textbook", "auto"])
+def test_the_self_test_fails_when_the_model_is_broken(policy, monkeypatch):
     assert carve(**SQUARE, policy=policy, self_test=True).exit_status == 0
-    monkeypatch.setattr(module, "WRITE_TRANSACTION_BYTES", 1024)
+    monkeypatch.setattr(rules, "WRITE_TRANSACTION_BYTES", 1024)
     broken = carve(**SQUARE, policy=policy, self_test=True)
     assert not any(check.passed for check in broken.self_test)
     assert (broken.findings[-1].code, broken.exit_status) == ("self-test-failed", 1)

@@ -36,7 +36,8 @@ class Rule(Generic[Subject]):
     message: str = ""  # what the compiler prints for a failure, if it prints anything
 
     def check(self, subject: Subject) -> Check:
-        return Check(self.text, bool(self.holds(subject)), str(self.origin), self.origin.compiler_pass)
+        condition = self.text.format(subject)  # so that a text can name what it is about: "K is at least {0.least_k}"
+        return Check(condition, bool(self.holds(subject)), str(self.origin), self.origin.compiler_pass)
 
 
 def first_unmet(rules: Iterable[Rule[Tested]], subject: Tested) -> Rule[Tested] | None:

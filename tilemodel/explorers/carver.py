@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from math import log
 
+from tilemodel.api.carver.carve import carve
+from tilemodel.api.carver.ranking import CarverHint, CarverRanking, TileScore
 from tilemodel.core.markup import Markup, join, tag
 from tilemodel.core.report import Table
 from tilemodel.core.sizes import KIB, format_bytes, format_shape
 from tilemodel.explorers import kit
 from tilemodel.explorers.kit import Choice, Explorer, Number, Slider, palette, svg
-from tilemodel.models.carver import CarverHint, CarverRanking, TileScore, carve
-from tilemodel.models.carver.loops import Sides, restore_unit_axes
+from tilemodel.models.carver.problem import Sides, restore_unit_axes
 
 _HINTS_SHOWN = 5
 _MOST_SIDES = 10  # along each axis of the map, so that a cell has room for its number

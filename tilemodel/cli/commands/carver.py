@@ -1,9 +1,10 @@
 import argparse
 
+from tilemodel.api.carver.arguments import SIZE_ARGUMENTS
+from tilemodel.api.carver.carve import carve, score_tile
+from tilemodel.api.carver.ranking import CarverRanking, TileScore
 from tilemodel.core.errors import InputError, choose
 from tilemodel.hardware.versions import get_version
-from tilemodel.models.carver import CarverRanking, TileScore, carve, score_tile
-from tilemodel.models.carver.problem import SIZE_ARGUMENTS
 
 EXAMPLE = """
 tilemodel carver --m 4096 --n 11008 --k 4096 --device "RTX 4090"

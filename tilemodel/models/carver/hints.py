@@ -2,35 +2,32 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 from math import isqrt, prod
 
 from tilemodel.core.sizes import ceil_div, divisors, prime_factors
-from tilemodel.models.carver.cost import MMA_SIDE, SM_PARTITIONS, Costing, TileScore, moved_elements
-from tilemodel.models.carver.loops import Sides, restore_unit_axes
-from tilemodel.models.carver.policy import INT32_LIMIT
+from tilemodel.hardware.targets import MAX_THREADS_PER_BLOCK, WARP_THREADS
+from tilemodel.models.carver import rules
+from tilemodel.models.carver.problem import Sides
+from tilemodel.models.carver.rstep import first_rstep, grown_rstep, rstep_ladders
+from tilemodel.models.carver.rules import INT32_LIMIT, MMA_SIDE, SM_PARTITIONS, Costing, Score, moved_elements
 
-WARP_THREADS = 32
-_MAX_THREADS = 1024
 _VECTOR_BITS = 128
 _VECTOR_WIDTHS = (16, 8, 4, 2)
 _STEP_BY_OUTPUT_BITS = {16: 2, 8: 4}  # outputs that a thread writes together
-_FIRST_RASTERIZED_SM = 80
-# Carver weighs a thread's reads against the block's writes with these three figures (arch/cuda.py:167, default.py:697).
+_RASTERIZED_SMS = range(80, 91)
+# These weigh a thread's reads against the block's writes (tilelang/carver/arch/cuda.py:167, default.py:697).
 _READ_BANDWIDTH, _WRITE_BANDWIDTH, _WRITE_TRANSACTION_ELEMENTS = 12080, 750, 8
 
 
-@dataclass(frozen=True, slots=True)
-class CarverHint:
-    """One suggestion, under carver's own field names. `score` is the tile as ranked, before `rstep` grew.
-
-    The textbook model stops at the tile, so its hints have no `threads` and no layout. A matmul's hint also has
-    `config`, the same choice as a kernel's arguments, and `gemm`, what T.gemm makes of them.
-    """
+@dataclass(frozen=True)
+class Hint:
+    """One suggestion, under carver's own field names. `score` is the tile as ranked, before `rstep` grew."""
 
     block: Sides
     rstep: Sides
     smem_bytes: int
-    score: TileScore
+    score: Score
     threads: int | None = None
     warp: Sides = ()
     thread: Sides = ()
@@ -41,15 +38,18 @@ class CarverHint:
     use_async: bool = False
     raster_panel: int | None = None
     vectorize: Mapping[str, int] = field(default_factory=dict, hash=False)
-    config: Mapping[str, int] = field(default_factory=dict, hash=False)
-    gemm: str | None = None
 
 
-def gemm_config(block_m: int, block_n: int, block_k: int, **others: int) -> dict[str, int]:
-    return {"block_M": block_m, "block_N": block_n, "block_K": block_k, **others}
+def suggest(costing: Costing, topk: int) -> tuple[rules.Walk, list[Hint]]:
+    """Search, then finish the best tiles until `topk` have become hints (default.py:72-94)."""
+    ladders = rstep_ladders(costing)
+    walk = rules.search(costing, first_rstep(costing, ladders))
+    usable = (score for score in walk.ranking() if score.shape_valid)
+    attempts = (_make_hint(costing, score, grown_rstep(costing, score, ladders)) for score in usable)
+    return walk, list(islice(filter(None, attempts), topk))
 
 
-def make_hint(costing: Costing, score: TileScore, rstep: Sides) -> CarverHint | None:
+def _make_hint(costing: Costing, score: Score, rstep: Sides) -> Hint | None:
     """The hint for the first thread count that can share out the tile, or None if none can."""
     block = score.block
     for threads in _thread_counts(block, rstep):
@@ -57,10 +57,10 @@ def make_hint(costing: Costing, score: TileScore, rstep: Sides) -> CarverHint | 
         if warp is None:
             continue
         thread, reduce_thread = ((), ()) if warp else _thread_layout(costing, block, rstep, threads)
-        return CarverHint(
+        return Hint(
             block=block,
             rstep=rstep,
-            smem_bytes=costing.stage_bytes(block, rstep) * costing.stages,
+            smem_bytes=rules.stage_bytes(costing, block, rstep) * costing.stages,
             score=score,
             threads=threads,
             warp=warp,
@@ -72,17 +72,8 @@ def make_hint(costing: Costing, score: TileScore, rstep: Sides) -> CarverHint | 
             use_async=costing.stages > 1,
             raster_panel=_raster_panel(costing),
             vectorize=dict(_vector_widths(costing, block, rstep, threads)),
-            config=_config(costing, block, rstep, threads),
         )
     return None
-
-
-def _config(costing: Costing, block: Sides, rstep: Sides, threads: int) -> dict[str, int]:
-    problem = costing.problem
-    if problem.op != "matmul":
-        return {}
-    sides = restore_unit_axes(block, problem.extents("S")) + restore_unit_axes(rstep, problem.extents("R"))
-    return gemm_config(*sides, num_stages=costing.stages, threads=threads)
 
 
 def _thread_counts(block: Sides, rstep: Sides) -> list[int]:
@@ -90,7 +81,7 @@ def _thread_counts(block: Sides, rstep: Sides) -> list[int]:
     outputs = prod(block)
     is_small = outputs < WARP_THREADS * SM_PARTITIONS
     counts = [outputs * share for share in divisors(prod(rstep))] if is_small else divisors(outputs)
-    return sorted((count for count in counts if count <= _MAX_THREADS), key=_distance_from_four_warps)
+    return sorted((count for count in counts if count <= MAX_THREADS_PER_BLOCK), key=_distance_from_four_warps)
 
 
 def _distance_from_four_warps(threads: int) -> tuple[float, float]:
@@ -136,7 +127,7 @@ def _thread_layout(costing: Costing, block: Sides, rstep: Sides, threads: int) -
 
 def _layout_cost(costing: Costing, block: Sides, thread: Sides) -> float:
     loops = costing.loops
-    boxes = costing.read_boxes((*map(ceil_div, block, thread), *loops.reduce))
+    boxes = rules.read_boxes(costing, (*map(ceil_div, block, thread), *loops.reduce))
     written = moved_elements(thread, loops.output_shape, _WRITE_TRANSACTION_ELEMENTS)
     return sum(prod(box) / _READ_BANDWIDTH for box in boxes) + written / _WRITE_BANDWIDTH
 
@@ -151,7 +142,7 @@ def _vector_widths(costing: Costing, block: Sides, rstep: Sides, threads: int) -
     """For each staged input, the widest load that keeps all threads busy and stays in one row (default.py:757-800)."""
     widths = [width for width in _VECTOR_WIDTHS if rstep and width * costing.problem.dtype.bits <= _VECTOR_BITS]
     for operand in costing.loops.inputs:
-        box = operand.box(costing.staged_sides(block, rstep))
+        box = operand.box(costing.loops.one_step(block, rstep))
         row = next((side for side in reversed(box) if side > 1), 1)
         if fitting := [width for width in widths if prod(box) % (threads * width) == 0 and row % width == 0]:
             yield f"{operand.name}_reindex" if costing.use_tc else operand.name, fitting[0]
@@ -159,11 +150,11 @@ def _vector_widths(costing: Costing, block: Sides, rstep: Sides, threads: int) -
 
 def _raster_panel(costing: Costing) -> int | None:
     """Blocks are launched in panels when the inputs are too big for L2 (tensorcore.py:342-362)."""
-    machine, bits = costing.machine, costing.problem.dtype.bits
-    if not costing.use_tc or machine.target.sm < _FIRST_RASTERIZED_SM or machine.l2_bytes is None:
+    gpu, bits = costing.gpu, costing.problem.dtype.bits
+    if not costing.use_tc or gpu.target.sm not in _RASTERIZED_SMS or gpu.l2_bytes is None:
         return None
     input_bytes = sum(_wrap_to_int32(prod(operand.shape)) * bits // 8 for operand in costing.loops.inputs)
-    return isqrt(machine.sms) if input_bytes >= machine.l2_bytes else None
+    return isqrt(gpu.sms) if input_bytes >= gpu.l2_bytes else None
 
 
 def _wrap_to_int32(count: int) -> int:

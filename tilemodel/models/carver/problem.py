@@ -1,31 +1,21 @@
-"""What carver is asked: an operator with its sizes and dtypes, and the few figures that it knows of a GPU."""
+"""What carver is asked: an operator as a nest of loops over tensors, and the few figures that it knows of a GPU."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from tilemodel.core.errors import InputError, choose, quoted
-from tilemodel.core.sizes import KIB, ceil_div, format_bytes, format_shape, parse_bytes, parse_shape, parse_size
-from tilemodel.hardware import DType, Gpu, Target, get_dtype, get_gpu
-from tilemodel.models.arguments import read_switches
+from tilemodel.core.sizes import ceil_div, format_bytes, format_shape
+from tilemodel.hardware import DType, Target
 
-POLICIES = ("auto", "default", "textbook")
-# The size arguments that each operator takes. Only `structure` has a default.
-SIZE_ARGUMENTS = {
-    "matmul": ("m", "n", "k"),
-    "gemv": ("n", "k"),
-    "elementwise": ("shape",),
-    "reduction": ("shape", "structure"),
-}
-STATIC_SMEM_CAP_BYTES = 48 * KIB  # carver reads the static limit per block, not the opt-in one (arch/cuda.py:153)
-TEXTBOOK_SMEM_CAP_BYTES = 227 * KIB  # an H100's opt-in limit
+Sides = tuple[int, ...]
 
 
 @dataclass(frozen=True, slots=True)
-class Problem:
+class Operator:
     """An operator as a loop nest. `structure` has an S for each axis of the output and an R for each summed axis."""
 
     op: str
-    shape: tuple[int, ...]
+    shape: Sides
     structure: str
     dtype: DType
     accum_dtype: DType
@@ -47,7 +37,7 @@ class Problem:
     def output_bytes(self) -> int:
         return ceil_div(self.out_dtype.bits, 8)
 
-    def extents(self, kind: str) -> tuple[int, ...]:
+    def extents(self, kind: str) -> Sides:
         """The extents of the "S" axes, or of the "R" axes."""
         return tuple(extent for extent, letter in zip(self.shape, self.structure, strict=True) if letter == kind)
 
@@ -57,7 +47,7 @@ class Problem:
 
 
 @dataclass(frozen=True, slots=True)
-class Machine:
+class CarverGpu:
     """A GPU as carver sees it."""
 
     name: str
@@ -70,67 +60,69 @@ class Machine:
         return f"{self.name} ({self.target.name}, {self.sms} SMs, cap {format_bytes(self.smem_cap_bytes)})"
 
 
-def parse_machine(device: str | Gpu, policy: str, smem_cap: int | str | None, cores: int | None) -> Machine:
-    gpu = get_gpu(device)
-    default_cap_bytes = TEXTBOOK_SMEM_CAP_BYTES if policy == "textbook" else STATIC_SMEM_CAP_BYTES
-    cap_bytes = default_cap_bytes if smem_cap is None else parse_bytes(smem_cap, "smem_cap")
-    sms = parse_size(gpu.sms if cores is None else cores, "cores")
-    return Machine(gpu.name, gpu.target, sms, cap_bytes, gpu.l2_bytes)
+class Operand(NamedTuple):
+    """An input tensor. `axes` are the loops that index it, counted through the spatial ones and then the summed."""
+
+    name: str
+    shape: Sides
+    axes: Sides
+
+    def box(self, sides: Sequence[int]) -> list[int]:
+        """What a tile with `sides` along the loops needs of this tensor."""
+        return [sides[axis] for axis in self.axes]
 
 
-def parse_problem(
-    op: str,
-    sizes: Mapping[str, object],
-    dtypes: tuple[str | DType, str | DType | None, str | DType | None],
-    trans_a: bool,
-    trans_b: bool,
-) -> Problem:
-    """`sizes` holds every size argument, None where not given; `dtypes` is (input, accumulator, output)."""
-    op = choose("op", op, SIZE_ARGUMENTS)
-    _require_own_sizes(op, sizes)
-    dtype = get_dtype(dtypes[0])
-    if op in ("matmul", "gemv"):
-        shape = tuple(parse_size(sizes[axis], axis) if axis in SIZE_ARGUMENTS[op] else 1 for axis in "mnk")
-        accum_dtype = get_dtype(_usual_accumulator(dtype) if dtypes[1] is None else dtypes[1])
-        out_dtype = get_dtype(_usual_output(dtype, accum_dtype) if dtypes[2] is None else dtypes[2])
-        trans_a, trans_b = read_switches(trans_a=trans_a, trans_b=trans_b).values()
-        return Problem(op, shape, "SSR", dtype, accum_dtype, out_dtype, trans_a and op == "matmul", trans_b)
-    if dtypes[1] or dtypes[2]:
-        raise InputError(f"{op} has one dtype, so it takes no accum_dtype or out_dtype; give only dtype")
-    shape = parse_shape(sizes["shape"])
-    if op == "reduction":
-        return Problem(op, shape, _parse_structure(sizes["structure"], len(shape)), dtype, dtype, dtype)
-    # The template computes A + 1, and that 1 is an int32, which widens a narrower integer.
-    out_dtype = dtype if dtype.kind == "float" else get_dtype(_usual_accumulator(dtype))
-    return Problem(op, shape, "S" * len(shape), dtype, out_dtype, out_dtype)
+class Loops(NamedTuple):
+    """Carver's view of a problem, in which loops of extent 1 are gone but tensors keep their whole shapes."""
+
+    space: Sides
+    reduce: Sides
+    inputs: tuple[Operand, ...]
+    output_shape: Sides
+
+    def one_step(self, block: Sides, rstep: Sides) -> Sides:
+        """The sides, along every loop, of one step of the reduction."""
+        return (*block, *map(min, rstep, self.reduce))
 
 
-def _require_own_sizes(op: str, sizes: Mapping[str, object]) -> None:
-    takes = SIZE_ARGUMENTS[op]
-    for name, value in sizes.items():
-        if value is not None and name not in takes:
-            raise InputError(f"{op} takes {', '.join(takes)}, not {name}={quoted(value)}")
-        if value is None and name in takes and name != "structure":
-            raise InputError(f"{op} needs {name}; it takes {', '.join(takes)}")
+def find_loops(problem: Operator) -> Loops:
+    extents = problem.shape
+    spatial, summed = ([axis for axis, letter in enumerate(problem.structure) if letter == kind] for kind in "SR")
+    space, reduce = (tuple(extent for extent in problem.extents(kind) if extent > 1) for kind in "SR")
+    # With no spatial loop left, one of extent 1 stands in, and indexes nothing.
+    kept = enumerate((axis for axis in (*spatial, *summed) if extents[axis] > 1), start=0 if space else 1)
+    position = {axis: index for index, axis in kept}
+    inputs = tuple(
+        Operand(name, tuple(extents[axis] for axis in axes), tuple(position[axis] for axis in axes if axis in position))
+        for name, axes in input_axes(problem).items()
+    )
+    return Loops(space or (1,), reduce, inputs, problem.extents("S"))
 
 
-def _parse_structure(value: object, axes: int) -> str:
-    last_axis_summed = "S" * (axes - 1) + "R"
-    structure = last_axis_summed if value is None else str(value).upper()
-    if len(structure) != axes or set(structure) - set("SR") or "R" not in structure:
-        raise InputError(
-            f"structure needs an S or an R for each side of the shape, and at least one R, "
-            f"such as {last_axis_summed}, not {quoted(value)}"
-        )
-    return structure
+def drop_unit_axes(sides: Sides, extents: Sides) -> Sides:
+    return tuple(side for side, extent in zip(sides, extents, strict=True) if extent > 1)
 
 
-def _usual_accumulator(dtype: DType) -> str:
-    family = "float" if dtype.kind == "float" else "int"
-    return f"{family}{max(32, dtype.bits)}"
+def restore_unit_axes(sides: Sides, extents: Sides) -> Sides:
+    kept = iter(sides)
+    return tuple(next(kept) if extent > 1 else 1 for extent in extents)
 
 
-def _usual_output(dtype: DType, accum_dtype: DType) -> str | DType:
-    if dtype.kind != "float":
-        return accum_dtype
-    return dtype if dtype.bits >= 16 else "float16"
+def input_axes(problem: Operator) -> dict[str, Sides]:
+    """Each input's axes in memory order, as positions in the problem's shape."""
+    if not problem.is_product:
+        return {"A": tuple(range(len(problem.shape)))}
+    m, n, k = range(3)
+    return {"A": (k, m) if problem.trans_a else (m, k), "B": (n, k) if problem.trans_b else (k, n)}
+
+
+def crash_cause(problem: Operator, loops: Loops) -> str | None:
+    """Why the real carver raises on this problem, if it does."""
+    if not loops.output_shape:
+        return "its output is a scalar, with no axis to tile"
+    for operand in loops.inputs:
+        if not operand.axes:
+            return f"{operand.name} has a single element, and carver drops every axis of extent 1"
+    if loops.space == (1,) and problem.out_dtype != problem.accum_dtype:
+        return "it cannot follow a single output element through the cast from accum_dtype to out_dtype"
+    return None

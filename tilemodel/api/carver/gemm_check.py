@@ -4,25 +4,30 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tilemodel.api.carver.findings import name_hints
+from tilemodel.api.carver.ranking import CarverHint
 from tilemodel.core.reasons import Finding
 from tilemodel.core.sizes import format_shape
+from tilemodel.hardware import DType
 from tilemodel.hardware.versions import Version
-from tilemodel.models.carver.findings import name_hints
-from tilemodel.models.carver.hints import CarverHint
-from tilemodel.models.carver.problem import Machine, Problem
-from tilemodel.models.gemm.advice import findings_for
+from tilemodel.models.carver.rules import Question
+from tilemodel.models.gemm.advice import diagnose
+from tilemodel.models.gemm.fixes import Fix
 from tilemodel.models.gemm.plan import GemmPlan, plan_gemm
 from tilemodel.models.gemm.request import GemmRequest
 
 # A textbook hint names no thread count, so it is refused only if all of these are. The usual ones come first.
 _THREAD_COUNTS = (128, 256, 64, 32)
+# What a hint's config, or `carve`, calls the fields of a GEMM.
+_NAMES = {"m": "block_M", "n": "block_N", "k": "block_K", "a_dtype": "dtype", "b_dtype": "dtype"}
 
 
-def _plan(hint: CarverHint, problem: Problem, machine: Machine, version: Version) -> GemmPlan:
+def _plan(hint: CarverHint, question: Question, version: Version) -> GemmPlan:
     m, n, k = (hint.config[key] for key in ("block_M", "block_N", "block_K"))
+    problem, gpu, _ = question
     operands = (problem.dtype, problem.dtype, problem.accum_dtype)
     request = GemmRequest(
-        m, n, k, *operands, machine.target, trans_a=problem.trans_a, trans_b=problem.trans_b, version=version
+        m, n, k, *operands, gpu.target, trans_a=problem.trans_a, trans_b=problem.trans_b, version=version
     )
     counts = (hint.threads,) if hint.threads else _THREAD_COUNTS
     plans = [plan_gemm(request._replace(threads=threads)) for threads in counts]
@@ -30,10 +35,10 @@ def _plan(hint: CarverHint, problem: Problem, machine: Machine, version: Version
 
 
 def check_with_gemm(
-    hints: Sequence[CarverHint], problem: Problem, machine: Machine, version: Version
+    hints: Sequence[CarverHint], question: Question, version: Version
 ) -> tuple[list[CarverHint], list[Finding]]:
     """The hints with their `gemm` filled in, and one warning for each way in which some of them fail."""
-    plans = [_plan(hint, problem, machine, version) for hint in hints]
+    plans = [_plan(hint, question, version) for hint in hints]
     ranks_by_cause: dict[str | None, list[int]] = defaultdict(list)
     for rank, plan in enumerate(plans, start=1):
         if not plan.works:
@@ -46,8 +51,15 @@ def _outcome(plan: GemmPlan) -> str:
     return plan.instruction if plan.works else "refused" if plan.refusal else "miscompiled"
 
 
+def _describe(fix: Fix) -> str:
+    values = {_NAMES.get(field, field): value for field, value in fix.changes.items()}
+    typed = (f'{name}="{value}"' if isinstance(value, DType) else f"{name}={value}" for name, value in values.items())
+    return f"{', '.join(typed)} (gives {fix.plan.instruction})"
+
+
 def _warning(ranks: list[int], first: GemmPlan) -> Finding:
-    cause, request = next(finding for finding in findings_for(first) if finding.severity == "error"), first.request
+    (cause, fixes), request = next(diagnose(first)), first.request
+    fix = f"Use {'; or '.join(map(_describe, fixes))}." if fixes else cause.fix
     code, verb = ("gemm-refuses-hint", "refuse") if first.refusal else ("gemm-miscompiles-hint", "miscompile")
     tile = f"{format_shape((request.m, request.n, request.k))} with {request.threads} threads"
-    return Finding("warning", code, f"T.gemm would {verb} {name_hints(ranks)}. For {tile}: {cause.message}", cause.fix)
+    return Finding("warning", code, f"T.gemm would {verb} {name_hints(ranks)}. For {tile}: {cause.message}", fix)

@@ -1,14 +1,15 @@
 """A check of a model's traffic against the formula for a tiled matmul, which shares no code with it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from math import prod
 
 from tilemodel.core.errors import InputError
 from tilemodel.core.reasons import Finding
 from tilemodel.core.report import Table
-from tilemodel.core.sizes import format_shape
-from tilemodel.models.carver.loops import Sides
-from tilemodel.models.carver.problem import Problem
+from tilemodel.core.sizes import ceil_div, format_shape
+from tilemodel.models.carver import rules, textbook
+from tilemodel.models.carver.problem import Sides, drop_unit_axes
 
 _TILES = ((64, 64, 64), (128, 128, 32), (128, 256, 64), (256, 128, 64))
 _TOLERANCE = 1e-9
@@ -33,15 +34,22 @@ class ClosedFormCheck:
         return self.relative_error <= _TOLERANCE
 
 
-def check_closed_form(problem: Problem, grid_traffic_bytes: Callable[[Sides], float]) -> tuple[ClosedFormCheck, ...]:
+def _grid_traffic_bytes(question: rules.Question, block: Sides) -> float:
+    problem, gpu, policy = question
+    if policy == "textbook":
+        return textbook.score(problem, gpu, block, (rules.MMA_SIDE,)).traffic_bytes
+    costing, sides = rules.choose_policy(question), drop_unit_axes(block, problem.extents("S")) or (1,)
+    return rules.traffic_bytes(costing, sides) * prod(map(ceil_div, costing.loops.space, sides))
+
+
+def check_closed_form(question: rules.Question) -> Iterator[ClosedFormCheck]:
+    problem = question.problem
     if problem.op != "matmul":
         raise InputError(f"the self-test checks a matmul's traffic, so it needs op matmul, not {problem.op}")
     m, n, k = problem.shape
-
-    def closed_form_bytes(block_m: int, block_n: int) -> float:
-        return problem.input_bytes * m * n * k * (1 / block_m + 1 / block_n) + problem.output_bytes * m * n
-
-    return tuple(ClosedFormCheck(tile, grid_traffic_bytes(tile[:2]), closed_form_bytes(*tile[:2])) for tile in _TILES)
+    for tile in _TILES:
+        closed_form = problem.input_bytes * m * n * k * (1 / tile[0] + 1 / tile[1]) + problem.output_bytes * m * n
+        yield ClosedFormCheck(tile, _grid_traffic_bytes(question, tile[:2]), closed_form)
 
 
 def closed_form_findings(checks: Sequence[ClosedFormCheck]) -> list[Finding]:

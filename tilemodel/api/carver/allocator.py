@@ -1,8 +1,8 @@
-"""A best-fit allocator, as carver uses to place tiles in shared memory (roller/bestfit.py)."""
+"""A best-fit allocator, as carver uses to place tiles in shared memory (tilelang/carver/roller/bestfit.py)."""
 
 from tilemodel.core.errors import InputError, quoted
 from tilemodel.core.sizes import parse_size, round_up
-from tilemodel.models.carver.cost import SMEM_ALIGNMENT_BYTES
+from tilemodel.models.carver.rules import SMEM_ALIGNMENT_BYTES
 
 
 class BestFitAllocator:

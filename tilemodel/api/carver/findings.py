@@ -4,11 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from tilemodel.core.reasons import Check, Finding
 from tilemodel.core.sizes import format_bytes, format_shape, round_up
-from tilemodel.models.carver.cost import MMA_SIDE, REGISTERS_PER_SM, Costing
-from tilemodel.models.carver.hints import CarverHint
-from tilemodel.models.carver.policy import tensor_core_dtypes
-from tilemodel.models.carver.problem import Machine, Problem
-from tilemodel.models.carver.search import Walk
+from tilemodel.models.carver.hints import Hint
+from tilemodel.models.carver.problem import CarverGpu, Operator
+from tilemodel.models.carver.rules import MMA_SIDE, REGISTERS_PER_SM, Question, Walk
 
 _RANKS_NAMED = 12
 _USUAL_SIDE = 128
@@ -28,38 +26,37 @@ def crash_finding(cause: str) -> Finding:
     return Finding("error", "carver-crashes", message, "Choose the tile yourself; there is next to nothing to tile.")
 
 
-def policy_findings(costing: Costing, checks: Sequence[Check]) -> Iterator[Finding]:
-    """For a matmul under `auto`. Carver falls back to DefaultPolicy without a word."""
-    if costing.use_tc:
-        if costing.machine.l2_bytes is None:
-            message = f"{costing.machine.name} has no L2 size, so raster_panel is unknown, and is left empty."
-            yield Finding("note", "unknown-l2", message, "Add l2_mib to the device's description.")
-        return
-    message = f"Carver silently plans for no tensor cores. It uses them only if {checks[-1].condition}."
-    yield Finding("warning", "carver-skips-tensor-cores", message, _way_to_tensor_cores(costing))
+def policy_findings(question: Question, deciding: Check) -> Iterator[Finding]:
+    """For a matmul under `auto`, given the last condition for tensor cores that was tested."""
+    if not deciding.holds:
+        message = f"Carver silently plans for no tensor cores. It uses them only if {deciding.condition}."
+        yield Finding("warning", "carver-skips-tensor-cores", message, _way_to_tensor_cores(question))
+    elif question.gpu.l2_bytes is None:
+        message = f"{question.gpu.name} has no L2 size, so raster_panel is unknown, and is left empty."
+        yield Finding("note", "unknown-l2", message, "Add l2_mib to the device's description.")
 
 
-def _way_to_tensor_cores(costing: Costing) -> str:
-    problem, pairs = costing.problem, tensor_core_dtypes(costing.machine.target.sm)
+def _way_to_tensor_cores(question: Question) -> str:
+    pairs, (dtype, accum_dtype) = question.tensor_core_dtypes, question.dtypes
     if not pairs:
-        return "For tensor-core hints, ask about an sm_90 device with this one's SM count."
-    if problem.dtype.name == "float8_e4m3fn" and ("float8_e4m3", problem.accum_dtype.name) in pairs:
-        return 'Spell the dtype "float8_e4m3" when you ask carver.'
-    if (problem.dtype.name, problem.accum_dtype.name) not in pairs:
-        return f"Its table has {', '.join(f'{dtype} into {accum_dtype}' for dtype, accum_dtype in sorted(pairs))}."
+        return f'For tensor-core hints, ask about an sm_90 of this size: device="H100", cores={question.gpu.sms}.'
+    if dtype == "float8_e4m3fn" and ("float8_e4m3", accum_dtype) in pairs:
+        return 'Spell it dtype="float8_e4m3" when you ask carver.'
+    if question.dtypes not in pairs:
+        return f"Its table has {', '.join(map(' into '.join, sorted(pairs)))}."
     return "Pad the short side, or split the long one, if the kernel is to use T.gemm."
 
 
-def hint_findings(hints: Sequence[CarverHint], problem: Problem, machine: Machine) -> Iterator[Finding]:
+def hint_findings(hints: Sequence[Hint], problem: Operator, gpu: CarverGpu) -> Iterator[Finding]:
     ranked = list(enumerate(hints, start=1))
-    if over := {rank: hint for rank, hint in ranked if hint.smem_bytes > machine.smem_cap_bytes}:
+    if over := {rank: hint for rank, hint in ranked if hint.smem_bytes > gpu.smem_cap_bytes}:
         most_bytes = max(hint.smem_bytes for hint in over.values())
         message = (
-            f"Carver exceeds its own cap of {format_bytes(machine.smem_cap_bytes)} in {name_hints([*over])}, with up "
+            f"Carver exceeds its own cap of {format_bytes(gpu.smem_cap_bytes)} in {name_hints([*over])}, with up "
             f"to {format_bytes(most_bytes)}: it counts only one stage while it grows rstep."
         )
-        fits = most_bytes <= machine.target.smem_per_block_bytes
-        fix = f"None is needed on {machine.name}, which allows a block more." if fits else "Halve block_K."
+        fits = most_bytes <= gpu.target.smem_per_block_bytes
+        fix = f"None is needed on {gpu.name}, which allows a block more." if fits else "Halve block_K."
         yield Finding("note" if fits else "warning", "hint-over-cap", message, fix)
     if ragged := {rank: hint for rank, hint in ranked if any(map(int.__mod__, hint.block, hint.warp))}:
         first = next(iter(ragged.values()))
@@ -70,33 +67,33 @@ def hint_findings(hints: Sequence[CarverHint], problem: Problem, machine: Machin
         yield Finding("warning", "warp-does-not-divide", message, _padding_advice(problem))
 
 
-def _padding_advice(problem: Problem) -> str:
+def _padding_advice(problem: Operator) -> str:
     m, n = (round_up(extent, _USUAL_SIDE if extent > _USUAL_SIDE else MMA_SIDE) for extent in problem.extents("S"))
-    return f"Ask about M = {m} and N = {n} instead, and run that tile on the true sizes: T.copy guards the edges."
+    return f"Ask about m={m}, n={n} instead, and run that tile on the true sizes: T.copy guards the edges."
 
 
 def search_findings(
-    problem: Problem, machine: Machine, walk: Walk, policy_class: str, hints: Sequence[CarverHint]
+    problem: Operator, gpu: CarverGpu, walk: Walk, policy_class: str, hints: Sequence[Hint]
 ) -> Iterator[Finding]:
     if not hints:
-        yield Finding("error", "no-hints", *_why_empty(problem, machine, walk, policy_class))
+        yield Finding("error", "no-hints", *_why_empty(problem, gpu, walk, policy_class))
     count = f"{len(walk.visited):,} tiles"
     if walk.cut_short and policy_class == "textbook":
         message = f"The sweep was cut short after {count}, so larger tiles, which may be better, were never tried."
-        yield Finding("warning", "search-cut-short", message, 'Use the policy "auto", which searches best first.')
+        yield Finding("warning", "search-cut-short", message, 'Use policy="auto", which searches best first.')
     elif walk.cut_short:
         yield Finding("note", "search-cut-short", f"The search was cut short after {count}, as carver's own is.")
 
 
-def _why_empty(problem: Problem, machine: Machine, walk: Walk, policy_class: str) -> tuple[str, str]:
+def _why_empty(problem: Operator, gpu: CarverGpu, walk: Walk, policy_class: str) -> tuple[str, str]:
     """The cause, by the last test that any tile passed, and the fix."""
     if not walk.visited:
         sizes = zip("MNK", problem.shape, strict=True)
         short = " or ".join(f"{axis} = {size}" for axis, size in sizes if size < MMA_SIDE)
         cause = f"The textbook model tries only divisors from {MMA_SIDE} up, and there is none for {short}."
-        return cause, 'Use the policy "auto".'
+        return cause, 'Use policy="auto".'
     if policy_class != "TensorCorePolicy" or not walk.ranking():
-        return _over_the_caps(walk, machine)
+        return _over_the_caps(walk, gpu)
     m, n = problem.extents("S")
     if shaped := sum(score.shape_valid for score in walk.visited):
         cause = (
@@ -109,14 +106,14 @@ def _why_empty(problem: Problem, machine: Machine, walk: Walk, policy_class: str
             "and the search met no such tile within the caps."
         )
     else:
-        return _over_the_caps(walk, machine)
-    return f"{cause} Carver has no fallback.", f'{_padding_advice(problem)} Or use the policy "default".'
+        return _over_the_caps(walk, gpu)
+    return f"{cause} Carver has no fallback.", f'{_padding_advice(problem)} Or use policy="default".'
 
 
-def _over_the_caps(walk: Walk, machine: Machine) -> tuple[str, str]:
-    least = min((score for score in walk.visited if not score.valid), key=lambda score: score.smem_bytes)
+def _over_the_caps(walk: Walk, gpu: CarverGpu) -> tuple[str, str]:
+    least = min((score for score in walk.visited if score.priority is None), key=lambda score: score.smem_bytes)
     if least.limit == "smem":
-        need = f"{format_bytes(least.smem_bytes)} of shared memory, against {format_bytes(machine.smem_cap_bytes)}"
+        need = f"{format_bytes(least.smem_bytes)} of shared memory, against {format_bytes(gpu.smem_cap_bytes)}"
     else:
         need = f"{least.registers:,} registers, against {REGISTERS_PER_SM:,}"
     tile = format_shape((*least.block, *least.rstep))

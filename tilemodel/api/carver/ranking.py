@@ -1,15 +1,60 @@
-"""The answer to `carve`: the hints, how the search went, and how they are shown."""
+"""The answers of `carve` and `score_tile`, and how they are shown."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from tilemodel.api.carver.self_test import ClosedFormCheck, closed_form_table
 from tilemodel.core.reasons import Check, Finding, check_table
 from tilemodel.core.report import EXIT_FINE, EXIT_REFUSED, Record, Report, Table
 from tilemodel.core.sizes import KIB, format_shape
-from tilemodel.models.carver.closed_form import ClosedFormCheck, closed_form_table
-from tilemodel.models.carver.cost import LIMITS, REGISTERS_PER_SM, SM_PARTITIONS, SMEM_CAPS_PER_SM, TileScore
-from tilemodel.models.carver.hints import CarverHint
-from tilemodel.models.carver.problem import Machine, Problem
-from tilemodel.models.carver.search import Walk
+from tilemodel.models.carver.hints import Hint
+from tilemodel.models.carver.problem import CarverGpu, Operator
+from tilemodel.models.carver.rules import REGISTERS_PER_SM, SM_PARTITIONS, SMEM_CAPS_PER_SM, Score, Walk
+
+LIMITS = {"smem": "shared memory", "regs": "registers", "partition": f"the {SM_PARTITIONS} partitions of an SM"}
+
+
+@dataclass(frozen=True)
+class TileScore(Score, Record):
+    """One tile's cost, with its reason."""
+
+    _derived = ("valid", "reason")
+
+    @property
+    def valid(self) -> bool:
+        """Whether the tile is within the caps on shared memory and registers."""
+        return self.priority is not None
+
+    @property
+    def exit_status(self) -> int:
+        return EXIT_FINE if self.shape_valid else EXIT_REFUSED
+
+    @property
+    def reason(self) -> str:
+        if not self.valid:
+            return f"Rejected: over the cap on {LIMITS[self.limit]}."
+        if not self.shape_valid:
+            return "Within the caps, but no hint: tensor cores need sides of at least 16 that divide M and N."
+        return f"Blocks per SM are limited by {LIMITS[self.limit]}."
+
+    def report(self) -> Report:
+        columns = ("traffic bytes", "smem bytes", "registers", "blocks", "blocks/SM", "waves", "priority")
+        costs = (self.smem_bytes, self.registers, self.grid_blocks, self.blocks_per_sm, self.waves)
+        row = (round(self.traffic_bytes), *costs, self.priority and round(self.priority))
+        step = f", rstep {format_shape(self.rstep)}" if self.rstep else ""
+        return Report(f"Tile {format_shape(self.block)}{step}", [Table(columns, [row]), self.reason])
+
+
+@dataclass(frozen=True)
+class CarverHint(Hint):
+    """A matmul's hint also has `config`, the same choice as a kernel's arguments, and `gemm`, what T.gemm does.
+
+    The textbook model stops at the tile, so its hints have no `threads` and no layout.
+    """
+
+    score: TileScore
+    config: Mapping[str, int] = field(default_factory=dict, hash=False)
+    gemm: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,8 +70,8 @@ class Rejection:
 class CarverRanking(Record):
     """Hints, best first. `policy_class` is "TensorCorePolicy", "DefaultPolicy" or "textbook"; `checks` say why."""
 
-    problem: Problem
-    machine: Machine
+    problem: Operator
+    machine: CarverGpu
     policy: str
     policy_class: str
     hints: tuple[CarverHint, ...]
@@ -40,7 +85,7 @@ class CarverRanking(Record):
     @property
     def tiles(self) -> tuple[TileScore, ...]:
         """Every tile that was scored, in the order visited."""
-        return tuple(self._walk.visited)
+        return tuple(TileScore(**vars(tile)) for tile in self._walk.visited)
 
     @property
     def visited_count(self) -> int:
@@ -48,7 +93,7 @@ class CarverRanking(Record):
 
     @property
     def valid_count(self) -> int:
-        return len(self._priorities())
+        return len(self._walk.ranking())
 
     @property
     def cut_short(self) -> bool:
@@ -56,10 +101,10 @@ class CarverRanking(Record):
 
     @property
     def rejections(self) -> tuple[Rejection, ...]:
-        rejected = [tile for tile in self._walk.visited if not tile.valid]
+        rejected = [tile for tile in self._walk.visited if tile.priority is None]
         groups = ([tile for tile in rejected if tile.limit == limit] for limit in LIMITS)
         return tuple(
-            Rejection(group[0].limit, len(group), max(group, key=lambda tile: tile.smem_bytes))
+            Rejection(group[0].limit, len(group), TileScore(**vars(max(group, key=lambda tile: tile.smem_bytes))))
             for group in groups
             if group
         )
@@ -67,7 +112,7 @@ class CarverRanking(Record):
     @property
     def priority_count(self) -> int:
         """How many different priorities the valid tiles have."""
-        return len(set(self._priorities()))
+        return len({round(tile.priority or 0) for tile in self._walk.ranking()})
 
     @property
     def tie_count(self) -> int:
@@ -76,9 +121,6 @@ class CarverRanking(Record):
             return 0
         best = round(self.hints[0].score.priority or 0)
         return sum(tile.shape_valid and round(tile.priority or 0) == best for tile in self._walk.visited)
-
-    def _priorities(self) -> list[int]:
-        return [round(tile.priority) for tile in self._walk.visited if tile.priority is not None]
 
     @property
     def reason(self) -> str:
