@@ -8,7 +8,7 @@ from typing import Any
 from docutils import nodes
 from sphinx.application import Sphinx
 
-from book.tools import vendor
+from book.tools import repository, vendor
 from tilemodel.explorers.kit import stylesheet
 
 # Read once, so that every page of a build names the archive that the build writes.
@@ -44,4 +44,6 @@ def setup(app: Sphinx) -> dict[str, bool]:
     app.add_css_file("explorers.css")
     app.connect("html-page-context", _choose_assets, priority=900)  # after the extensions that add assets
     app.connect("build-finished", _write_assets)
+    app.connect("config-inited", repository.add_links)
+    app.connect("build-finished", repository.complete_downloads)
     return {"parallel_read_safe": True, "parallel_write_safe": True}

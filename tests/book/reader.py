@@ -7,7 +7,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-LOAD_MAGIC = "%load_ext tilemodel.notebook.hidden"
+LOAD_MAGIC = "%reload_ext tilemodel.notebook.hidden"
 HIDDEN_MAGIC = "%%hidden\n"
 SOLUTION = re.compile(r'<details class="tm-answer">.*?^```python\n(.*?)^```', re.DOTALL | re.MULTILINE)
 
@@ -20,6 +20,10 @@ class Cell:
     hidden: bool
     exercise: bool
     edited: str | None
+
+
+def is_hidden(tags):
+    return not {"remove-input", "remove-cell"}.isdisjoint(tags)
 
 
 def _edited(cell, following):
@@ -39,7 +43,7 @@ def code_cells(path):
         if cell["cell_type"] == "code":
             tags = cell["metadata"].get("tags", [])
             edited = _edited(cell, following)
-            found.append(Cell("".join(cell["source"]), "remove-input" in tags, "exercise" in tags, edited))
+            found.append(Cell("".join(cell["source"]), is_hidden(tags), "exercise" in tags, edited))
     return found
 
 

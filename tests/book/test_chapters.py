@@ -6,6 +6,7 @@ import pytest
 
 from book.tools import BOOK, ROOT
 from tests.book.chapters import NOT_LESSONS, NOTEBOOKS, cells, explorer_pages, explorers_in, outputs, shown
+from tests.book.reader import is_hidden
 from tests.book.typed_results import typed_results
 from tilemodel.explorers import explorer_names
 
@@ -42,7 +43,7 @@ def test_markdown_cells_hold_no_typed_results(name):
 @every_notebook
 def test_code_that_the_site_hides_is_folded_in_jupyterlab(name):
     for cell in cells(name, "code"):
-        hidden = "remove-input" in cell.metadata.get("tags", [])
+        hidden = is_hidden(cell.metadata.get("tags", []))
         assert hidden == cell.metadata.get("jupyter", {}).get("source_hidden", False), cell.source
 
 

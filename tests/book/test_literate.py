@@ -12,7 +12,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from IPython.utils.capture import capture_output
 
 import tilemodel
-from book.tools import ROOT
+from book.tools import ROOT, repository
 from tests.book import cases, material, reader
 from tests.book.chapters import MODEL_CHAPTERS, NOTEBOOKS, cells, shown
 from tests.oracle import excerpts
@@ -44,6 +44,13 @@ def solved(name):
 
 def last_scores(name):
     return {value.name: value for value in solved(name) if isinstance(value, scoring.Score)}
+
+
+@every_notebook
+def test_a_notebook_says_how_to_install_its_package_and_the_site_leaves_that_out(name):
+    note, loader = cells(name, "markdown")[1], cells(name, "code")[0]
+    assert f"git+{repository.PLACEHOLDER}" in note.source
+    assert note.metadata.tags == loader.metadata.tags == ["remove-cell"]
 
 
 @every_notebook
@@ -99,7 +106,7 @@ def test_hidden_cells_show_the_same_after_every_edit_and_leave_the_readers_names
     monkeypatch.chdir(tmp_path)  # as for a downloaded notebook, nothing lies beside it
     shell = InteractiveShell.instance()
     shell.reset()
-    shell.run_line_magic("reload_ext", reader.LOAD_MAGIC.split()[1])
+    shell.run_cell(reader.LOAD_MAGIC, silent=True).raise_error()
     for cell, stored in list(zip(reader.code_cells(NOTEBOOKS[name]), cells(name, "code"), strict=True))[1:]:
         before = dict(shell.user_ns)
         with capture_output() as captured:

@@ -12,7 +12,6 @@ from matplotlib.rcsetup import cycler
 from tilemodel.core.markup import Markup, tag
 from tilemodel.explorers.kit import palette
 from tilemodel.notebook.output import publish
-from tilemodel.notebook.widgets import styled_html
 
 # Whatever is drawn in this colour takes the page's text colour, light or dark.
 INK = "#010101"
@@ -82,7 +81,6 @@ def show(picture: Figure | Markup, *, alt: str) -> None:
     """Display a matplotlib figure, or markup from the explorers' kit. `alt` says in a sentence what it shows."""
     if isinstance(picture, Figure):
         html = tag("div", figure_svg(picture, alt), class_="tm tm-figure mathjax_ignore")
-        publish({"text/html": html, "text/plain": alt})
     else:
         html = tag("div", picture, class_="tm tm-figure mathjax_ignore", role="figure", aria_label=alt)
-        publish({"text/html": html, "text/plain": alt}, styled_html(html))
+    publish({"text/html": html, "text/plain": alt})

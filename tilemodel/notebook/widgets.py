@@ -14,13 +14,9 @@ from tilemodel.notebook.output import publish
 _WRAPPING_ROW = {"flex_flow": "row wrap"}
 
 
-def _styled(markup: Markup) -> Markup:
-    return join(tag("style", stylesheet()), tag("div", markup, class_="tm"))
-
-
-def styled_html(markup: Markup) -> Any:
+def _styled(markup: Markup) -> Any:
     """A widget that brings the stylesheet with it, since JupyterLab has none of the book's."""
-    return ipywidgets.HTML(_styled(markup))
+    return ipywidgets.HTML(join(tag("style", stylesheet()), tag("div", markup, class_="tm")))
 
 
 def _control(knob: Knob) -> Any:
@@ -47,7 +43,7 @@ class ExplorerWidgets:
         self.buttons = [self._preset_button(caption) for caption in explorer.presets]
         self.picture = ipywidgets.HTML()
         rows = [ipywidgets.Box(row, layout=_WRAPPING_ROW) for row in (list(self.controls.values()), self.buttons)]
-        self.box = ipywidgets.VBox([styled_html(heading(explorer.title)), *rows, self.picture])
+        self.box = ipywidgets.VBox([_styled(heading(explorer.title)), *rows, self.picture])
         for control in self.controls.values():
             control.observe(self._redraw, names="value")
         self._redraw()

@@ -56,7 +56,7 @@ def _labelled(knob: Knob, text: str, element_id: str) -> Markup:
     if isinstance(knob, Toggle):
         return tag("div", tag("label", control, knob.label, for_=element_id), class_="tm-knob tm-toggle")
     caption = isinstance(knob, Slider) and tag("span", knob.captions[text], class_="tm-caption", aria_hidden="true")
-    label = tag("label", tag("span", knob.label), caption, for_=element_id)
+    label = tag("label", tag("span", knob.label), " ", caption, for_=element_id)
     return tag("div", label, control, class_="tm-knob tm-wide" if isinstance(knob, Text) else "tm-knob")
 
 
