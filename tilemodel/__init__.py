@@ -11,9 +11,14 @@ if TYPE_CHECKING:
     from tilemodel.api.carver.allocator import BestFitAllocator
     from tilemodel.api.carver.carve import carve, score_tile
     from tilemodel.api.carver.ranking import CarverHint, CarverRanking, TileScore
+    from tilemodel.api.copy.lowering import CopyLowering, lower_copy
+    from tilemodel.api.copy.scenarios import run_copy_scenarios
     from tilemodel.api.explanation import Explanation, KernelFile, explain
     from tilemodel.api.footprint import Footprint, StorageFit, Tile, estimate_footprint
+    from tilemodel.api.gemm.lowering import GemmFix, GemmLowering, lower_gemm
+    from tilemodel.api.gemm.surveys import Tcgen05Atoms, list_tcgen05_atoms, run_gemm_scenarios
     from tilemodel.api.occupancy import estimate_occupancy
+    from tilemodel.api.self_test import SelfTest
     from tilemodel.api.suggestions import Suggestion
     from tilemodel.backends.cuda import KernelReport, lower_kernel
     from tilemodel.core.errors import InputError
@@ -42,13 +47,8 @@ if TYPE_CHECKING:
         schedule_ascend_vector,
         survey_ascend,
     )
-    from tilemodel.models.copy.lowering import CopyLowering, lower_copy
-    from tilemodel.models.copy.scenarios import run_copy_scenarios
     from tilemodel.models.gemm.atoms import Tcgen05Atom
-    from tilemodel.models.gemm.lowering import GemmFix, GemmLowering, lower_gemm
-    from tilemodel.models.gemm.surveys import Tcgen05Atoms, list_tcgen05_atoms, run_gemm_scenarios
     from tilemodel.models.occupancy import Occupancy
-    from tilemodel.models.self_test import SelfTest
     from tilemodel.tuning import (
         Advice,
         AdvisedConfig,
@@ -141,11 +141,11 @@ _AREAS = (
     "api.footprint",
     "models.occupancy",
     "api.occupancy",
-    "models.self_test",
-    "models.gemm.lowering",
-    "models.gemm.surveys",
-    "models.copy.lowering",
-    "models.copy.scenarios",
+    "api.self_test",
+    "api.gemm.lowering",
+    "api.gemm.surveys",
+    "api.copy.lowering",
+    "api.copy.scenarios",
     "api.carver.allocator",
     "api.carver.carve",
     "models.ascend",

@@ -52,7 +52,7 @@ def test_selection_follows_copy_analysis(changes, selected):
 def test_the_self_test_passes_and_can_fail(monkeypatch):
     assert run_copy_scenarios().passed
     assert len(run_copy_scenarios().scenarios) == 14
-    monkeypatch.setattr("tilemodel.models.copy.scenarios._SCENARIOS", (("a load", "BulkLoad", {}),))
+    monkeypatch.setattr("tilemodel.api.copy.scenarios._SCENARIOS", (("a load", "BulkLoad", {}),))
     assert run_copy_scenarios().exit_status == 1
     assert "FAILED" in str(run_copy_scenarios())
 

@@ -59,7 +59,7 @@ def test_selection_follows_select_inst(changes, selected):
 def test_the_self_test_passes_and_can_fail(monkeypatch):
     assert run_gemm_scenarios().passed
     assert len(run_gemm_scenarios().scenarios) == 16
-    monkeypatch.setattr("tilemodel.models.gemm.surveys._SCENARIOS", (("Hopper", "fma", {}),))
+    monkeypatch.setattr("tilemodel.api.gemm.surveys._SCENARIOS", (("Hopper", "fma", {}),))
     assert run_gemm_scenarios().exit_status == 1
     assert "FAILED" in str(run_gemm_scenarios())
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from itertools import count
 from typing import Any
 
+from tilemodel.api.gemm.arguments import read_policy
 from tilemodel.core.errors import InputError, choose, quoted
 from tilemodel.core.sizes import parse_size
 from tilemodel.hardware.dtypes import get_dtype
@@ -16,7 +17,6 @@ from tilemodel.ir.expressions import Expr, Index, Load, Op, Pointer, Value, Var
 from tilemodel.ir.operations import REDUCTIONS, Tile, as_region, check_gemm, counter, paired_regions
 from tilemodel.ir.statements import Copy, Fill, Gemm, Kernel, Loop, Parallel, Reduce, Statement, Store
 from tilemodel.models.copy.conditions import PREFERENCES
-from tilemodel.models.gemm.arguments import read_policy
 
 _SCOPES = {
     "global": buffers.GLOBAL,

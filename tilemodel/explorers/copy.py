@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from tilemodel.api.copy.lowering import CopyLowering, lower_copy
 from tilemodel.core.markup import Markup, join, tag
 from tilemodel.explorers import kit
 from tilemodel.explorers.kit import Choice, Explorer, Number, Slider, Toggle, palette, svg
 from tilemodel.hardware import get_dtype
 from tilemodel.models.copy.decide import ROUTES
-from tilemodel.models.copy.lowering import CopyLowering, lower_copy
 
 _MEMORIES = {
     "global": "global memory",

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from tilemodel.api.gemm.lowering import GemmLowering, lower_gemm
 from tilemodel.core.markup import Markup, join, tag
 from tilemodel.core.sizes import format_shape
 from tilemodel.explorers import kit
 from tilemodel.explorers.kit import Choice, Explorer, Slider, Toggle, palette, svg
-from tilemodel.models.gemm.lowering import GemmLowering, lower_gemm
 from tilemodel.models.gemm.tiling import WARPS_PER_GROUP
 
 _MARGIN = 18  # for the names of the sides

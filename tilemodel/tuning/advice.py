@@ -5,13 +5,13 @@ from functools import cached_property
 from typing import Any
 
 from tilemodel.api.carver.carve import carve
+from tilemodel.api.gemm.lowering import lower_gemm
 from tilemodel.core.errors import InputError
 from tilemodel.core.files import PathLike
 from tilemodel.core.report import EXIT_FINE, EXIT_REFUSED, Record, Report, Table
 from tilemodel.core.sizes import parse_size
 from tilemodel.hardware import DType, Gpu
 from tilemodel.hardware.versions import DEFAULT_VERSION, Version, get_version
-from tilemodel.models.gemm.lowering import lower_gemm
 from tilemodel.tuning.calibration import Machine, machine_for
 from tilemodel.tuning.estimate import TimeEstimate, estimate
 from tilemodel.tuning.search import fastest

@@ -1,9 +1,9 @@
 import argparse
 
+from tilemodel.api.copy.lowering import lower_copy
+from tilemodel.api.copy.scenarios import run_copy_scenarios
 from tilemodel.core.errors import InputError
 from tilemodel.core.report import Record
-from tilemodel.models.copy.lowering import lower_copy
-from tilemodel.models.copy.scenarios import run_copy_scenarios
 
 EXAMPLE = """
 tilemodel copy --tile 128x64 --tensor 4096x4096 --num-stages 3 --gemm --device H100

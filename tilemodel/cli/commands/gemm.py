@@ -1,9 +1,9 @@
 import argparse
 
+from tilemodel.api.gemm.lowering import lower_gemm
+from tilemodel.api.gemm.surveys import list_tcgen05_atoms, run_gemm_scenarios
 from tilemodel.core.errors import InputError
 from tilemodel.core.report import Record
-from tilemodel.models.gemm.lowering import lower_gemm
-from tilemodel.models.gemm.surveys import list_tcgen05_atoms, run_gemm_scenarios
 
 EXAMPLE = """
 tilemodel gemm --m 128 --n 128 --k 64 --dtype bf16 --device H100

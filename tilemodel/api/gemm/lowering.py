@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any
 
+from tilemodel.api.arguments import read_scope, read_switches, read_target, read_threads
+from tilemodel.api.gemm import arguments
 from tilemodel.core.reasons import Check, Finding, check_table
 from tilemodel.core.report import EXIT_FINE, EXIT_REFUSED, Record, Report, Table, as_json
 from tilemodel.core.sizes import format_shape, parse_size
@@ -12,8 +14,6 @@ from tilemodel.hardware import Device
 from tilemodel.hardware.dtypes import DType
 from tilemodel.hardware.targets import Target
 from tilemodel.hardware.versions import DEFAULT_VERSION, get_version
-from tilemodel.models.arguments import read_scope, read_switches, read_target, read_threads
-from tilemodel.models.gemm import arguments
 from tilemodel.models.gemm.advice import diagnose, reason_for
 from tilemodel.models.gemm.atoms import Tcgen05Atom
 from tilemodel.models.gemm.path import lowering_checks, selection_checks

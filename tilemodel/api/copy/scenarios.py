@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from tilemodel.api.copy.lowering import CopyLowering, lower_copy
+from tilemodel.api.self_test import Scenario, SelfTest
 from tilemodel.core.sizes import format_shape
-from tilemodel.models.copy.lowering import CopyLowering, lower_copy
-from tilemodel.models.self_test import Scenario, SelfTest
 
 # A name, what TileLang selects (None: it refuses to), and how the copy differs from _BASE.
 _BASE: dict[str, Any] = {"tile": (64, 64), "target": "sm_90"}

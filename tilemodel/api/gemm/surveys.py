@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
+from tilemodel.api.gemm.arguments import read_dtypes
+from tilemodel.api.gemm.lowering import GemmLowering, lower_gemm
+from tilemodel.api.self_test import Scenario, SelfTest
 from tilemodel.core.report import EXIT_FINE, EXIT_REFUSED, Record, Report, Table
 from tilemodel.core.sizes import format_shape, parse_size
 from tilemodel.hardware.dtypes import DType
-from tilemodel.models.gemm.arguments import read_dtypes
 from tilemodel.models.gemm.atoms import Tcgen05Atom, atoms_for, kind_of
-from tilemodel.models.gemm.lowering import GemmLowering, lower_gemm
 from tilemodel.models.gemm.tiling import Shape
-from tilemodel.models.self_test import Scenario, SelfTest
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,10 @@
 
 from math import gcd, prod
 
+from tilemodel.api.copy.setting import Setting, plan_accumulating
 from tilemodel.core.reasons import Finding
 from tilemodel.core.sizes import round_up
 from tilemodel.models.copy import vectors
-from tilemodel.models.copy.setting import Setting, plan_accumulating
 from tilemodel.models.gemm import advice
 from tilemodel.models.gemm.faults import shortens_mma
 from tilemodel.models.gemm.plan import GemmPlan

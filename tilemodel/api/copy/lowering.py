@@ -5,6 +5,10 @@ from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any
 
+from tilemodel.api.arguments import read_switches, read_target, read_threads
+from tilemodel.api.copy import arguments
+from tilemodel.api.copy.setting import Setting, facts_of, plan_neighbour, prologue_copies
+from tilemodel.api.copy.surroundings import refusal_around
 from tilemodel.core.errors import InputError
 from tilemodel.core.reasons import Check, Finding, check_table
 from tilemodel.core.report import EXIT_FINE, EXIT_REFUSED, Record, Report, Table, as_json
@@ -13,14 +17,11 @@ from tilemodel.hardware import Device
 from tilemodel.hardware.dtypes import DType, get_dtype
 from tilemodel.hardware.targets import Target
 from tilemodel.hardware.versions import DEFAULT_VERSION, get_version
-from tilemodel.models.arguments import read_switches, read_target, read_threads
-from tilemodel.models.copy import arguments, vectors
+from tilemodel.models.copy import vectors
 from tilemodel.models.copy.advice import checks_for, findings_for, reason_for
 from tilemodel.models.copy.conditions import WARP_GROUP_THREADS
 from tilemodel.models.copy.decide import NORMAL, REFUSED, decide_copy
 from tilemodel.models.copy.facts import CopyFacts, Hints, Pipeline
-from tilemodel.models.copy.setting import Setting, facts_of, plan_neighbour, prologue_copies
-from tilemodel.models.copy.surroundings import refusal_around
 
 Sides = str | int | Sequence[int]
 

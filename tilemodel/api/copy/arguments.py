@@ -2,12 +2,12 @@
 
 from typing import Literal, cast, get_args
 
+from tilemodel.api.arguments import read_scope
+from tilemodel.api.copy.setting import Setting
 from tilemodel.core.errors import InputError, choose, quoted
 from tilemodel.core.sizes import format_shape, packed_strides, parse_shape, parse_size, round_up
-from tilemodel.models.arguments import read_scope
 from tilemodel.models.copy.conditions import PREFERENCES
 from tilemodel.models.copy.facts import Scope
-from tilemodel.models.copy.setting import Setting
 
 Shape = tuple[int, ...]
 Call = Literal["copy", "tma_copy", "async_copy"]

@@ -1,0 +1,1 @@
+"""`lower_copy` and its scenarios: arguments in; records, wording and fixes out."""

@@ -1,0 +1,1 @@
+"""`lower_gemm` and its surveys: arguments in; records, wording and fixes out."""
