@@ -12,7 +12,7 @@ from tests.oracle.adapters.gemm import arguments
 from tilemodel import list_tcgen05_atoms, lower_gemm, run_gemm_scenarios
 from tilemodel.core.errors import InputError
 from tilemodel.hardware.dtypes import DTYPES
-from tilemodel.models.gemm import selection
+from tilemodel.models.gemm import rules
 
 HOPPER = {"target": "sm_90a", "trans_b": True}
 TMEM = {"target": "sm_100a", "c_scope": "tmem"}
@@ -238,6 +238,6 @@ def test_the_command_gives_the_calls_answer(command):
 
 
 def test_a_family_tests_the_target_first_and_only_once():
-    families = [value for value in vars(selection).values() if isinstance(value, selection.Family)]
+    families = [value for value in vars(rules).values() if isinstance(value, rules.Family)]
     places = {place for family in families for place, rule in enumerate(family.conditions) if rule.fields == "target"}
     assert places == {0}

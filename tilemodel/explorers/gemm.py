@@ -9,7 +9,7 @@ from tilemodel.core.markup import Markup, join, tag
 from tilemodel.core.sizes import format_shape
 from tilemodel.explorers import kit
 from tilemodel.explorers.kit import Choice, Explorer, Slider, Toggle, palette, svg
-from tilemodel.models.gemm.tiling import WARPS_PER_GROUP
+from tilemodel.models.gemm.rules import WARPS_PER_GROUP
 
 _MARGIN = 18  # for the names of the sides
 _MAX_HEIGHT = 200

@@ -7,9 +7,8 @@ from itertools import product
 from tilemodel.core.sizes import KIB, ceil_div
 from tilemodel.hardware import Target
 from tilemodel.hardware.versions import Version
-from tilemodel.models.gemm import faults
 from tilemodel.models.gemm.plan import plan_gemm
-from tilemodel.models.gemm.request import GemmRequest, usual_accumulator
+from tilemodel.models.gemm.request import usual_accumulator
 from tilemodel.tuning.calibration import Machine
 from tilemodel.tuning.speed import time_us
 from tilemodel.tuning.work import ASYNC_BYTES, VECTOR_BYTES, Config, Problem, count_work, least_work
@@ -55,21 +54,8 @@ def pipelines(problem: Problem, block_m: int, block_n: int, target: Target) -> I
 
 def tensor_core_instruction(problem: Problem, config: Config, target: Target, version: Version) -> str | None:
     """The instruction that the tile's T.gemm gets, if it is a tensor core's, and one that compiles and runs."""
-    dtype = problem.dtype
-    request = GemmRequest(
-        *config[:3],
-        dtype,
-        dtype,
-        usual_accumulator(dtype),
-        target,
-        config.threads,
-        trans_a=problem.trans_a,
-        trans_b=problem.trans_b,
-        version=version,
-    )
-    plan = plan_gemm(request)
-    is_faulty = faults.shortens_mma(plan) or faults.lacks_template(plan) or faults.lacks_hardware(plan)
-    return plan.instruction if plan.works and plan.instruction != "fma" and not is_faulty else None
+    plan = plan_gemm(problem.tile_gemm(*config[:3], config.threads, target)._replace(version=version))
+    return None if plan.fault or plan.instruction == "fma" else plan.instruction
 
 
 def fastest(problem: Problem, machine: Machine, version: Version, count: int) -> list[tuple[float, Config, str]]:

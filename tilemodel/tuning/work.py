@@ -1,5 +1,6 @@
 """What one configuration of a tiled GEMM asks of a GPU: counts that follow from the sizes, with nothing fitted."""
 
+from functools import lru_cache
 from math import ceil, sqrt
 from typing import NamedTuple
 
@@ -7,11 +8,13 @@ from tilemodel.core.sizes import ceil_div, parse_size
 from tilemodel.hardware import DType, Target, get_dtype
 from tilemodel.hardware.targets import MAX_REGISTERS_PER_THREAD, WARP_THREADS
 from tilemodel.models.arguments import read_switches
+from tilemodel.models.gemm.request import GemmRequest, usual_accumulator
+from tilemodel.models.gemm.rules import K_BITS, WARP_ROWS, WARPS_PER_GROUP, select_instruction
 from tilemodel.models.occupancy import blocks_by_limit
 
 VECTOR_BYTES = 16  # the widest load of one thread, and the alignment that TMA needs
 ASYNC_BYTES = 4  # the narrowest cp.async
-WGMMA_ROWS, WGMMA_WARPS = 64, 4
+WGMMA_ROWS = WARPS_PER_GROUP * WARP_ROWS
 
 # A guess at registers beside the accumulators, since the timings record none: a base, and a pointer for each load.
 _BASE_REGISTERS, _REGISTERS_PER_LOAD = 24, 2
@@ -33,6 +36,13 @@ class Problem(NamedTuple):
         m, n, k, dtype, trans_a, trans_b = self
         a_bits, b_bits = (m if trans_a else k) * dtype.bits, (k if trans_b else n) * dtype.bits
         return min((a_bits & -a_bits) / 8, VECTOR_BYTES), min((b_bits & -b_bits) / 8, VECTOR_BYTES)
+
+    def tile_gemm(self, block_m: int, block_n: int, block_k: int, threads: int, target: Target) -> GemmRequest:
+        """The T.gemm of one tile."""
+        dtypes = self.dtype, self.dtype, usual_accumulator(self.dtype)
+        return GemmRequest(
+            block_m, block_n, block_k, *dtypes, target, threads, trans_a=self.trans_a, trans_b=self.trans_b
+        )
 
     def __str__(self) -> str:
         stored = ", A transposed" * self.trans_a + ", B transposed" * self.trans_b
@@ -93,7 +103,7 @@ def count_work(problem: Problem, config: Config, peaks: Peaks, *, triton: bool =
     a_width, b_width = problem.load_bytes
     a_loads, b_loads = a_bytes / a_width / threads, b_bytes / b_width / threads
     is_pipelined = min(a_width, b_width) >= ASYNC_BYTES
-    is_wgmma = _is_wgmma(problem, block_m, warps, peaks.target)
+    is_wgmma = _is_wgmma(problem, block_m, block_n, block_k, threads, peaks.target)
 
     accumulators = block_m * block_n / threads
     operands = 0 if is_wgmma else 4 * sqrt(accumulators) + 8  # mma reads its operands from registers
@@ -129,7 +139,8 @@ def least_work(problem: Problem, block_m: int, block_n: int, threads: int, peaks
     m, n, k, dtype, _, _ = problem
     element_bytes, warps = dtype.bits / 8, ceil_div(threads, WARP_THREADS)
     grid_m, grid_n = ceil_div(m, block_m), ceil_div(n, block_n)
-    rows, columns, is_wgmma = m / grid_m, n / grid_n, _is_wgmma(problem, block_m, warps, peaks.target)
+    rows, columns = m / grid_m, n / grid_n
+    is_wgmma = _is_wgmma(problem, block_m, block_n, K_BITS // dtype.bits, threads, peaks.target)
     return Work(
         1,
         ceil_div(grid_m * grid_n, peaks.sms),
@@ -148,10 +159,9 @@ def least_work(problem: Problem, block_m: int, block_n: int, threads: int, peaks
     )
 
 
-def _is_wgmma(problem: Problem, block_m: int, warps: int, target: Target) -> bool:
-    """The gist of the GEMM model's rule, which is too slow to ask for every candidate."""
-    is_laid_out = problem.dtype.bits == 16 or (problem.trans_b and not problem.trans_a)
-    return target.has_wgmma and block_m >= WGMMA_ROWS and warps % WGMMA_WARPS == 0 and is_laid_out
+@lru_cache(maxsize=4096)  # the search asks again for each number of stages
+def _is_wgmma(problem: Problem, block_m: int, block_n: int, block_k: int, threads: int, target: Target) -> bool:
+    return select_instruction(problem.tile_gemm(block_m, block_n, block_k, threads, target)) == "wgmma"
 
 
 def _tensor_ns(products: int, dtype: DType, peaks: Peaks) -> float:
@@ -162,7 +172,7 @@ def _tensor_ns(products: int, dtype: DType, peaks: Peaks) -> float:
 def _shared_elements(block_m: int, block_n: int, warps: int, is_wgmma: bool) -> float:
     """For each unit of K: both tiles are written once, and read by every warp (or warp group) that needs them."""
     if is_wgmma:
-        read = max(block_m, warps / WGMMA_WARPS * WGMMA_ROWS) + block_n * block_m / WGMMA_ROWS
+        read = max(block_m, warps / WARPS_PER_GROUP * WGMMA_ROWS) + block_n * block_m / WGMMA_ROWS
     else:
         read = 2 * sqrt(block_m * block_n * warps)
     return block_m + block_n + read

@@ -7,9 +7,9 @@ from tilemodel.core.reasons import Finding
 from tilemodel.core.sizes import round_up
 from tilemodel.models.copy import vectors
 from tilemodel.models.gemm import advice
-from tilemodel.models.gemm.faults import shortens_mma
 from tilemodel.models.gemm.plan import GemmPlan
-from tilemodel.models.gemm.tiling import full_mma_k
+from tilemodel.models.gemm.refusals import FULL_DEPTH
+from tilemodel.models.gemm.rules import full_mma_k
 
 
 def _refused_gemm(setting: Setting, neighbour: GemmPlan | None) -> Finding | None:
@@ -18,7 +18,11 @@ def _refused_gemm(setting: Setting, neighbour: GemmPlan | None) -> Finding | Non
     if neighbour.refusal:
         cause = advice.findings_for(neighbour)[0]
         return Finding("error", "gemm-refused", f"The GEMM that uses this tile is refused. {cause.message}", cause.fix)
-    if neighbour.request.a_scope == "fragment" and setting.dst_dtype.bits == 4 and shortens_mma(neighbour):
+    if (
+        neighbour.request.a_scope == "fragment"
+        and setting.dst_dtype.bits == 4
+        and not FULL_DEPTH.holds(neighbour.request)
+    ):
         message = "The GEMM lays its 4-bit fragment out for a deeper tile, and no loop can fill it."
         return Finding("error", "gemm-refused", message, f"Make the tile {full_mma_k(neighbour.request)} wide.")
     return None

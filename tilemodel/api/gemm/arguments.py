@@ -20,9 +20,11 @@ def read_policy(policy: object) -> str:
 
 
 def read_explicit(explicit: object, use_2cta: bool, block_scaled: bool) -> str | None:
-    if explicit is None:
+    """The instruction that the call names, given as "wgmma" or as "T.wgmma_gemm"."""
+    if explicit in (None, "T.gemm"):
         return None
-    instruction = choose("explicit instruction", explicit, ("wgmma", "tcgen05"))
+    name = explicit.removeprefix("T.").removesuffix("_gemm") if isinstance(explicit, str) else explicit
+    instruction = choose("explicit instruction", name, ("wgmma", "tcgen05"))
     if instruction == "wgmma" and (use_2cta or block_scaled):
         option = "use_2cta" if use_2cta else "block scaling"
         raise InputError(f"T.wgmma_gemm has no {option}; choose explicit 'tcgen05', or none")

@@ -1,26 +1,27 @@
 """`lower_gemm`: the compiler's answer for one T.gemm, with its reasons."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from types import MappingProxyType
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tilemodel.api.arguments import read_scope, read_switches, read_target, read_threads
 from tilemodel.api.gemm import arguments
+from tilemodel.api.keywords import Keywords, also_spelled
 from tilemodel.core.reasons import Check, Finding, check_table
 from tilemodel.core.report import EXIT_FINE, EXIT_REFUSED, Record, Report, Table, as_json
+from tilemodel.core.rules import checks_until_unmet
 from tilemodel.core.sizes import format_shape, parse_size
-from tilemodel.hardware import Device
-from tilemodel.hardware.dtypes import DType
-from tilemodel.hardware.targets import Target
+from tilemodel.hardware import Device, DType, Target
 from tilemodel.hardware.versions import DEFAULT_VERSION, get_version
 from tilemodel.models.gemm.advice import diagnose, reason_for
 from tilemodel.models.gemm.atoms import Tcgen05Atom
-from tilemodel.models.gemm.path import lowering_checks, selection_checks
 from tilemodel.models.gemm.plan import GemmPlan, plan_gemm
+from tilemodel.models.gemm.refusals import requirements
 from tilemodel.models.gemm.request import SCOPES, GemmRequest
-from tilemodel.models.gemm.tiling import Partition, Shape, valid_partitions
+from tilemodel.models.gemm.rules import Partition, Shape, families_tried, valid_partitions
 
+SPELLINGS = {"M": "m", "N": "n", "K": "k", "transpose_A": "trans_a", "transpose_B": "trans_b"}
+SPELLINGS |= {"tl.disable_wgmma": "disable_wgmma"}
 _KEYWORD_OF_FIELD = {"a_dtype": "dtype", "version": "tilelang_version"}
 
 
@@ -51,16 +52,14 @@ class GemmLowering(Record):
     checks: tuple[Check, ...]
     findings: tuple[Finding, ...]
     fixes: tuple[GemmFix, ...]
-    _plan: GemmPlan = field(repr=False, compare=False)
 
     @property
     def exit_status(self) -> int:
         return EXIT_FINE if self.works else EXIT_REFUSED
 
     def report(self) -> Report:
-        gemm = self._plan.request
-        tile = f"{format_shape((gemm.m, gemm.n, gemm.k))} {gemm.a_dtype} into {gemm.accum_dtype}"
-        title = f"{tile}, {gemm.threads} threads, {gemm.target}: {self.instruction.replace('_', ' ')}"
+        tile = "{m}x{n}x{k} {dtype} into {accum_dtype}, {threads} threads, {target}".format_map(self.arguments)
+        title = f"{tile}: {self.instruction.replace('_', ' ')}"
         is_repeated = any(finding.message == self.reason for finding in self.findings)
         text = ["" if is_repeated else self.reason, *map(str, self.findings)]
         return Report(title, [*text, Table(("decision", "outcome"), self._decisions()), check_table(self.checks)])
@@ -78,7 +77,18 @@ class GemmLowering(Record):
 
 
 def _as_keywords(fields: Mapping[str, Any]) -> Mapping[str, Any]:
-    return MappingProxyType({_KEYWORD_OF_FIELD.get(name, name): as_json(value) for name, value in fields.items()})
+    return Keywords({_KEYWORD_OF_FIELD.get(name, name): as_json(value) for name, value in fields.items()})
+
+
+def _checks(plan: GemmPlan) -> Iterator[Check]:
+    """Every rule that was tested on the way to the plan, and whether it held."""
+    gemm, steps = plan.request, []
+    for family in families_tried(gemm):
+        steps.append((f"select {family.instruction}", family.conditions))
+        if family.instruction == plan.selected:
+            break
+    for step, rules in (*steps, (f"lower {plan.selected}", requirements(gemm, plan.selected))):
+        yield from (replace(each, condition=f"{step}: {each.condition}") for each in checks_until_unmet(rules, gemm))
 
 
 def _describe(plan: GemmPlan) -> GemmLowering:
@@ -96,17 +106,17 @@ def _describe(plan: GemmPlan) -> GemmLowering:
         issues=plan.issues,
         dropped_columns=plan.dropped_columns,
         reason=reason_for(plan),
-        checks=(*selection_checks(plan), *lowering_checks(plan)),
+        checks=tuple(_checks(plan)),
         findings=tuple(finding for finding, _ in diagnosis),
         fixes=tuple(
             GemmFix(finding.code, _as_keywords(fix.changes), fix.plan.instruction)
             for finding, fixes in diagnosis
             for fix in fixes
         ),
-        _plan=plan,
     )
 
 
+@also_spelled(SPELLINGS)
 def lower_gemm(
     *,
     m: int | str,
@@ -129,13 +139,15 @@ def lower_gemm(
     block_scaled: bool = False,
     disable_wgmma: bool = False,
     has_mbar: bool = True,
+    mbar: object = None,
     tilelang_version: str = DEFAULT_VERSION.name,
 ) -> GemmLowering:
     """What the compiler emits for T.gemm on one block's tile, C[m, n] += A[m, k] @ B[k, n].
 
     `b_dtype` defaults to `dtype`, and `accum_dtype` to float32 (int32 for integers, float64 for float64). With
     neither `target` nor `device`, the target is sm_90a. `explicit` is "wgmma" for T.wgmma_gemm and "tcgen05" for
-    T.tcgen05_gemm. A refusal is a result, with its fixes; only input that means nothing raises InputError.
+    T.tcgen05_gemm. TileLang's own spellings work too: `transpose_A`, `transpose_B`, `mbar` and `pass_configs`.
+    A refusal is a result, with its fixes; only input that means nothing raises InputError.
     """
     switches = read_switches(
         trans_a=trans_a,
@@ -143,7 +155,7 @@ def lower_gemm(
         use_2cta=use_2cta,
         block_scaled=block_scaled,
         disable_wgmma=disable_wgmma,
-        has_mbar=has_mbar,
+        has_mbar=has_mbar or mbar is not None,
     )
     request = GemmRequest(
         parse_size(m, "m"),

@@ -10,7 +10,7 @@ from tilemodel.core.report import EXIT_FINE, EXIT_REFUSED, Record, Report, Table
 from tilemodel.core.sizes import format_shape, parse_size
 from tilemodel.hardware.dtypes import DType
 from tilemodel.models.gemm.atoms import Tcgen05Atom, atoms_for, kind_of
-from tilemodel.models.gemm.tiling import Shape
+from tilemodel.models.gemm.rules import Shape
 
 
 @dataclass(frozen=True)

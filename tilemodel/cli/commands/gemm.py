@@ -1,7 +1,8 @@
 import argparse
 
-from tilemodel.api.gemm.lowering import lower_gemm
+from tilemodel.api.gemm.lowering import SPELLINGS, lower_gemm
 from tilemodel.api.gemm.surveys import list_tcgen05_atoms, run_gemm_scenarios
+from tilemodel.cli.commands.keywords import add_keywords, flag, given_keywords
 from tilemodel.core.errors import InputError
 from tilemodel.core.report import Record
 
@@ -27,6 +28,7 @@ _VALUES = {
     "b_scope": "shared (the default) or fragment",
     "c_scope": "fragment (the default), tmem or shared",
     "explicit": "wgmma for T.wgmma_gemm, or tcgen05 for T.tcgen05_gemm",
+    "mbar": "the barrier that tcgen05 signals; any value undoes --no-mbar",
     "tilelang_version": "0.1.15 (the default) or 0.1.16",
 }
 _SWITCHES = {
@@ -36,18 +38,11 @@ _SWITCHES = {
     "block_scaled": "T.gemm_blockscaled",
     "disable_wgmma": "the pass config tl.disable_wgmma",
 }
-_ATOM_KEYWORDS = ("m", "n", "k", "dtype", "accum_dtype", "disable_2cta", "disable_ws")
-
-
-def _flag(keyword: str) -> str:
-    return "--" + keyword.replace("_", "-")
+_ATOM_KEYWORDS = ("m", "n", "k", "dtype", "accum_dtype")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    for keyword, meaning in _VALUES.items():
-        parser.add_argument(_flag(keyword), help=meaning)
-    for keyword, meaning in _SWITCHES.items():
-        parser.add_argument(_flag(keyword), action="store_true", help=meaning)
+    add_keywords(parser, _VALUES, _SWITCHES, SPELLINGS)
     parser.add_argument("--no-mbar", action="store_true", help="the call has no mbar= for tcgen05 to signal")
     parser.add_argument("--atoms", action="store_true", help="instead, list the tcgen05 atoms that divide the tile")
     parser.add_argument("--disable-2cta", action="store_true", help="with --atoms: leave out the two-block form")
@@ -58,14 +53,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> Record:
     if args.self_test:
         return run_gemm_scenarios()
-    given = {keyword: value for keyword, value in vars(args).items() if value is not None}
-    if missing := [_flag(side) for side in "mnk" if side not in given]:
+    given = given_keywords(args, _VALUES, _SWITCHES)
+    if missing := [flag(side) for side in "mnk" if side not in given]:
         raise InputError(f"the tile needs {' and '.join(missing)}, as in --m 128 --n 128 --k 64")
     if args.atoms:
-        if stray := [name for name in (*_VALUES, *_SWITCHES) if given.get(name) and name not in _ATOM_KEYWORDS]:
-            raise InputError(f"--atoms depends only on the tile and its dtypes, so it takes no {_flag(stray[0])}")
-        return list_tcgen05_atoms(**{keyword: given[keyword] for keyword in _ATOM_KEYWORDS if keyword in given})
+        if stray := [name for name, value in given.items() if value and name not in _ATOM_KEYWORDS]:
+            raise InputError(f"--atoms depends only on the tile and its dtypes, so it takes no {flag(stray[0])}")
+        tile = {keyword: given[keyword] for keyword in _ATOM_KEYWORDS if keyword in given}
+        return list_tcgen05_atoms(**tile, disable_2cta=args.disable_2cta, disable_ws=args.disable_ws)
     if args.disable_2cta or args.disable_ws:
         raise InputError("--disable-2cta and --disable-ws go with --atoms")
-    keywords = {keyword: given[keyword] for keyword in (*_VALUES, *_SWITCHES) if keyword in given}
-    return lower_gemm(**keywords, has_mbar=not args.no_mbar)
+    return lower_gemm(**given, has_mbar=not args.no_mbar)

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 
 from tilemodel.core.sizes import round_up
 from tilemodel.hardware.dtypes import DType, get_dtype
-from tilemodel.models.gemm.faults import lacks_hardware, lacks_template, shortens_mma
-from tilemodel.models.gemm.plan import GemmPlan, plan_gemm
-from tilemodel.models.gemm.request import GemmRequest, first_unmet, usual_accumulator
-from tilemodel.models.gemm.selection import native_family
+from tilemodel.models.gemm.plan import GemmPlan, native_family, plan_gemm
+from tilemodel.models.gemm.refusals import FULL_DEPTH, MMA_FAULTS, NO_TMEM
+from tilemodel.models.gemm.request import GemmRequest, usual_accumulator
 
 Changes = dict[str, Any]
 
@@ -68,24 +67,15 @@ def _alternatives(gemm: GemmRequest, field: str) -> list[Changes]:
 
 def _obstacle(plan: GemmPlan, wants_native: bool) -> list[str]:
     """The fields that stand between `plan` and a sound kernel; none if it is one."""
-    gemm = plan.request
-    unmet = first_unmet(native_family(gemm).conditions, gemm)
-    missed = unmet.fields.split() if unmet else []
-    if wants_native and missed:
-        return missed
-    if plan.refusal:
-        return [*(missed if plan.refusal.code == "tmem-without-tcgen05" else ()), *plan.refusal.fields.split()]
-    if not plan.works:
-        return ["threads"] if plan.dropped_columns else ["m", "use_2cta"]
-    if shortens_mma(plan):
-        return ["k"]
-    return ["accum_dtype", "a_dtype"] if lacks_template(plan) or lacks_hardware(plan) else []
+    fault, (_, unmet) = plan.fault, native_family(plan.request)
+    if fault in MMA_FAULTS and not FULL_DEPTH.holds(plan.request):
+        fault = FULL_DEPTH  # which is why the header has no such mma
+    rules = (unmet,) if wants_native and unmet else (unmet, fault) if fault is NO_TMEM else (fault,)
+    return [field for rule in rules if rule for field in rule.fields.split()]
 
 
 def _neighbours(gemm: GemmRequest, fields: list[str]) -> Iterator[tuple[str, GemmRequest]]:
-    for field in fields:
-        for changes in _alternatives(gemm, field):
-            yield field, gemm._replace(**changes)
+    return ((field, gemm._replace(**changes)) for field in fields for changes in _alternatives(gemm, field))
 
 
 def find_fixes(plan: GemmPlan, *, wants_native: bool = False) -> list[Fix]:

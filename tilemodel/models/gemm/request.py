@@ -1,7 +1,6 @@
-"""One T.gemm as the compiler sees it, and the form that every rule about it takes."""
+"""One T.gemm as the compiler sees it."""
 
-from collections.abc import Callable, Iterable
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from tilemodel.hardware.dtypes import DType, get_dtype
 from tilemodel.hardware.targets import WARP_THREADS, Target
@@ -9,8 +8,6 @@ from tilemodel.hardware.versions import DEFAULT_VERSION, Version
 
 POLICIES = ("Square", "FullRow", "FullCol")  # in the order of TileLang's numbers for them
 SCOPES = ("shared", "fragment", "tmem")
-
-Subject = TypeVar("Subject")
 
 
 class GemmRequest(NamedTuple):
@@ -50,23 +47,6 @@ class GemmRequest(NamedTuple):
     def is_k_major(self) -> bool:
         """Whether K runs along the rows of both operands: A is stored (M, K) and B is stored (N, K)."""
         return self.trans_b and not self.trans_a
-
-
-class Rule(NamedTuple, Generic[Subject]):
-    """Something that the compiler requires. `fields` are those of the request to show, and to vary, when it fails."""
-
-    text: str
-    holds: Callable[[Subject], object]
-    fields: str
-    source: str
-    code: str = ""
-
-
-def first_unmet(rules: Iterable[Rule[Subject]], subject: Subject) -> Rule[Subject] | None:
-    for rule in rules:
-        if not rule.holds(subject):
-            return rule
-    return None
 
 
 def is_narrow_float(dtype: DType) -> bool:
