@@ -28,6 +28,62 @@ def matmul(M=4096, N=4096, K=4096, block_M=128, block_N=128, block_K=32,
     return main
 """
 
+STAGED_GEMM = """\
+import tilelang
+import tilelang.language as T
+
+@tilelang.jit(out_idx=[-1])
+def matmul(block_M=128, block_N=128, block_K=64, num_stages=3, threads=128,
+           dtype="float16", staged=True, M=4096, N=4096, K=4096):
+    accum = "int32" if dtype == "int8" else "float32"
+
+    @T.prim_func
+    def main(A: T.Tensor((M, K), dtype), B: T.Tensor((N, K), dtype),
+             C: T.Tensor((M, N), "float16")):
+        with T.Kernel(N // block_N, M // block_M, threads=threads) as (bx, by):
+            A_s = T.alloc_shared((block_M, block_K), dtype)
+            B_s = T.alloc_shared((block_N, block_K), dtype)
+            acc = T.alloc_fragment((block_M, block_N), accum)
+
+            T.clear(acc)
+            for k in T.Pipelined(K // block_K, num_stages=num_stages):
+                T.copy(A[by * block_M, k * block_K], A_s)
+                T.copy(B[bx * block_N, k * block_K], B_s)
+                T.gemm(A_s, B_s, acc, transpose_B=True)
+            if staged:
+                C_s = T.alloc_shared((block_M, block_N), "float16")
+                T.copy(acc, C_s)
+                T.copy(C_s, C[by * block_M, bx * block_N])
+            else:
+                T.copy(acc, C[by * block_M, bx * block_N])
+
+    return main
+"""
+
+COLUMN_SUMS = """\
+import tilelang
+import tilelang.language as T
+
+@tilelang.jit(out_idx=[-1])
+def column_sums(vocabulary=50257, tokens=4096, num_stages=3, dtype="float16"):
+    @T.prim_func
+    def main(logits: T.Tensor((tokens, vocabulary), dtype),
+             sums: T.Tensor((vocabulary,), "float32")):
+        with T.Kernel(T.ceildiv(vocabulary, 128), threads=128) as bx:
+            tile = T.alloc_shared((64, 128), dtype)
+            total = T.alloc_fragment((128,), "float32")
+
+            T.clear(total)
+            for k in T.Pipelined(tokens // 64, num_stages=num_stages):
+                T.copy(logits[k * 64, bx * 128], tile)
+                for j in T.Parallel(128):
+                    for i in T.serial(64):
+                        total[j] += T.cast(tile[i, j], "float32")
+            T.copy(total, sums[bx * 128])
+
+    return main
+"""
+
 ATTENTION = """\
 import tilelang
 import tilelang.language as T
@@ -35,11 +91,11 @@ import tilelang.language as T
 @tilelang.jit(out_idx=[-1])
 def attention(block_M=128, block_N=128, num_stages=2, threads=256,
               causal=True, seq=4096, heads=16, dim=128):
-    Heads = T.Tensor((seq, heads, dim), "float16")
-    scale, rows = 1.44269504 / dim**0.5, T.GemmWarpPolicy.FullRow
-
+    shape, rows = (seq, heads, dim), T.GemmWarpPolicy.FullRow
+    scale = 1.44269504 / dim**0.5  # log2(e) / sqrt(dim)
     @T.prim_func
-    def main(Q: Heads, K: Heads, V: Heads, O: Heads):
+    def main(Q: T.Tensor(shape, "float16"), K: T.Tensor(shape, "float16"),
+             V: T.Tensor(shape, "float16"), O: T.Tensor(shape, "float16")):
         with T.Kernel(T.ceildiv(seq, block_M), heads, threads=threads) as (bx, h):
             Q_s = T.alloc_shared((block_M, dim), "float16")
             K_s = T.alloc_shared((block_N, dim), "float16")
@@ -116,4 +172,10 @@ def softmax(X, block_M=4, threads=128):
     return Y
 """
 
-EXAMPLES = {"example:gemm": GEMM, "example:attention": ATTENTION, "example:softmax": SOFTMAX}
+EXAMPLES = {
+    "example:gemm": GEMM,
+    "example:staged_gemm": STAGED_GEMM,
+    "example:column_sums": COLUMN_SUMS,
+    "example:attention": ATTENTION,
+    "example:softmax": SOFTMAX,
+}
