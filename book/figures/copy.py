@@ -1,8 +1,11 @@
-"""The copy chapter's sketch of who waits for a load."""
+"""The copy chapter's sketches: who waits for a load, and how threads share a tile."""
+
+from collections.abc import Iterable
 
 from matplotlib.figure import Figure
 
-from tilemodel.explorers.kit import palette
+from tilemodel.core.markup import Markup
+from tilemodel.explorers.kit import palette, svg
 from tilemodel.notebook.plots import figure
 
 from .outcomes import add_key
@@ -56,3 +59,20 @@ def who_waits() -> Figure:
     panels[-1].set_xlabel("time (a sketch, not to scale) →")
     add_key(drawn, _COLOURS)
     return drawn
+
+
+def idle_threads(elements: int, threads: int, widths: Iterable[int]) -> Markup:
+    """For each vector width, the rounds in which the threads copy a tile, and the threads that the last leaves idle."""
+    rows = {}
+    for width in widths:
+        rounds, busy = divmod(elements // width, threads)
+        segments = [svg.Segment(f"{threads} busy", threads, palette.BLUE)] * rounds
+        if busy:
+            segments.append(svg.Segment(f"{busy} busy", busy, palette.BLUE))
+            segments.append(svg.Segment(f"{threads - busy} idle", threads - busy, palette.GREY))
+        rows[f"width {width}"] = segments
+    return svg.bars(
+        rows,
+        alt=f"How {threads} threads share {elements} elements at each vector width.",
+        describe=lambda turns: f"{turns / threads:g} round{'s' * (turns > threads)}",
+    )

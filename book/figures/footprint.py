@@ -1,17 +1,19 @@
 """The figures of "Does it fit?"."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from tilemodel import estimate_occupancy
+from tilemodel.core.markup import Markup
 from tilemodel.core.sizes import KIB
-from tilemodel.explorers.kit import palette
+from tilemodel.explorers.kit import palette, svg
 from tilemodel.hardware import get_gpu
-from tilemodel.models.occupancy import estimate_occupancy
 from tilemodel.notebook.plots import INK, figure
 
 _LOAD_TICKS, _TIMELINE_TICKS = 2, 12
+_MAP_LEFT, _MAP_TOP, _KIB_HEIGHT = 70, 22, 22
 
 
 def _turns(stages: int) -> Iterator[tuple[int, int, int]]:
@@ -41,14 +43,14 @@ def ring_of_versions(stage_counts: Sequence[int]) -> Figure:
     return drawn
 
 
-def capacities(devices: Sequence[str], budget_bytes: int) -> Figure:
+def capacities(devices: Sequence[str], used_bytes: int) -> Figure:
     drawn, axes = figure(2.6)
     targets = [get_gpu(name).target for name in devices]
     labels = [f"{name} ({target})" for name, target in zip(devices, targets, strict=True)]
     bars = axes.barh(labels, [target.smem_per_block_bytes / KIB for target in targets], 0.65, color=palette.BLUE)
     axes.bar_label(bars, padding=3, fontsize=9)
-    axes.axvline(budget_bytes / KIB, color=palette.RED, linestyle="--")
-    axes.text(budget_bytes / KIB + 3, 0, "our kernel's budget", color=INK, va="center", fontsize=9)
+    axes.axvline(used_bytes / KIB, color=palette.RED, linestyle="--")
+    axes.text(used_bytes / KIB + 3, 0, "our kernel", color=INK, va="center", fontsize=9)
     axes.set(xlabel="shared memory per block (KiB)", xlim=(0, 250))
     axes.invert_yaxis()
     return drawn
@@ -65,3 +67,21 @@ def occupancy_steps(devices: Sequence[str]) -> Figure:
     axes.legend()
     axes.grid(axis="y")
     return drawn
+
+
+def packed(buffers: Sequence[tuple[str, int, int, int]], offsets: Mapping[str, int]) -> Markup:
+    """A small arena: each buffer (name, bytes, first step, last step) as a box at its offset."""
+    steps = 1 + max(last for *_, last in buffers)
+    top_kib = max(offsets[name] + size for name, size, _, _ in buffers) // KIB
+    pitch, bottom = (svg.WIDTH - 2 * _MAP_LEFT) / steps, _MAP_TOP + top_kib * _KIB_HEIGHT
+    parts = [
+        svg.label(_MAP_LEFT - 20, 8, "address (KiB)"),
+        svg.box(_MAP_LEFT, _MAP_TOP, steps * pitch, bottom - _MAP_TOP, None),
+        *(svg.label(_MAP_LEFT - 7, bottom - kib * _KIB_HEIGHT, kib, anchor="end") for kib in range(top_kib + 1)),
+        *(svg.label(_MAP_LEFT + (at + 0.5) * pitch, bottom + 12, f"step {at}", anchor="middle") for at in range(steps)),
+    ]
+    for index, (name, size, first, last) in enumerate(buffers):
+        left, width = _MAP_LEFT + first * pitch, (last - first + 1) * pitch
+        top, height = bottom - (offsets[name] + size) / KIB * _KIB_HEIGHT, size / KIB * _KIB_HEIGHT
+        parts.append(svg.box(left + 1, top + 1, width - 2, height - 2, palette.series_colour(index), name))
+    return svg.picture(bottom + 22, parts, alt="; ".join(f"{name} at {at:,}" for name, at in offsets.items()))

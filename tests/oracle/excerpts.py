@@ -5,6 +5,7 @@ import difflib
 import json
 import re
 import sys
+import tempfile
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from pathlib import Path
 
 from tests.book import material
 from tests.oracle.corpus import DEFAULT_VERSION
+from tilemodel.api.examples import EXAMPLES
 from tilemodel.notebook.records import RECORDED
 
 REPOSITORY = f"https://github.com/tile-ai/tilelang/blob/v{DEFAULT_VERSION}"
@@ -92,12 +94,17 @@ class Excerpt:
 def _lower_to_cuda(case):
     from tests.oracle.recorders.kernel_files import traced
 
-    with traced(json.loads(case)) as lower:
-        return lower().kernel_source
+    case = json.loads(case)
+    with tempfile.TemporaryDirectory() as folder:
+        if text := EXAMPLES.get(case["file"]):  # TileLang reads a kernel's source from its file
+            case["file"] = Path(folder, "example.py")
+            case["file"].write_text(text, encoding="utf-8")
+        with traced(case) as lower:
+            return lower().kernel_source
 
 
 def cuda_source(file, function, target, **arguments):
-    """A `produce` that lowers a `@tilelang.jit` function. `file` is relative to tests/oracle."""
+    """A `produce` that lowers a `@tilelang.jit` function. `file` is relative to tests/oracle, or an example."""
     case = json.dumps({"file": file, "function": function, "target": target, "args": arguments})
     return lambda: _lower_to_cuda(case)
 

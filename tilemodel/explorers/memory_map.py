@@ -15,6 +15,7 @@ _BOTTOM = _TOP + _HEIGHT
 _SMALL_FONT = 10
 _LABEL_CHARACTERS = 20
 _LOOP_COLUMNS = 3  # a loop is one step to the compiler, but most of the time to the reader
+_PHASE_NAMES = {"epilogue": "drain"}  # the book keeps "epilogue" for writing out a kernel's result
 _TONES: dict[str, kit.Tone] = {"works": "good", "unknown": "unknown"}
 
 
@@ -80,7 +81,7 @@ def _time_axis(steps: Sequence[Step], frame: _Frame) -> Iterator[Markup]:
             turn = f"rotate(-62 {x:.0f} {y})"
             yield svg.label(x, y, _step_text(step), anchor="end", font_size=_SMALL_FONT, transform=turn)
     first = 0
-    for phase, members in groupby(step.phase for step in steps):
+    for phase, members in groupby(_PHASE_NAMES.get(step.phase, step.phase) for step in steps):
         last = first + len(list(members))
         left, right, first = frame.edges[first], frame.edges[last], last
         if phase:

@@ -1,0 +1,18 @@
+"""A kernel that ships with the package, with the line numbers to which reports and memory maps refer."""
+
+from pygments import highlight
+from pygments.formatters import HtmlFormatter
+from pygments.lexers import PythonLexer
+
+from tilemodel.api.examples import EXAMPLES
+from tilemodel.core.markup import Markup, tag
+
+
+def listing(example: str) -> Markup:
+    """The whole file. The numbers cannot be selected, so that a copy of it runs."""
+    lines = highlight(EXAMPLES[example], PythonLexer(), HtmlFormatter(nowrap=True)).splitlines()
+    rows = (
+        (tag("span", f"{number:>2}  ", class_="linenos", style="opacity:.7;user-select:none"), Markup(line), "\n")
+        for number, line in enumerate(lines, 1)
+    )
+    return tag("div", tag("pre", rows, style="white-space:pre;overflow-x:auto", tabindex=0), class_="highlight")
