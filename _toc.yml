@@ -29,5 +29,6 @@ parts:
           - file: book/reference/ascend
           - file: book/reference/devices
           - file: book/reference/explorers
+      - file: book/reference/speed
       - file: book/reference/glossary
       - file: book/reference/contributing

@@ -1,4 +1,4 @@
-"""Write book/regret.json, from which "Choosing a tile" runs: `python -m book.tools.regret A100=FILE H100=FILE`.
+"""Record the summary from which "Choosing a tile" runs: `python -m book.tools.regret A100=FILE H100=FILE`.
 
 The files are the Triton timings that METHOD credits. They state no licence, so only these summary figures are kept.
 """
@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from book.tools import BOOK
 from tilemodel.api.carver.carve import score_tile
 from tilemodel.core.sizes import ceil_div
 from tilemodel.fit.optimise import held_out_us, predicted_us
 from tilemodel.fit.timings import Floats, Timings, read_timings
 from tilemodel.hardware import Gpu
+from tilemodel.notebook.records import RECORDED
 from tilemodel.tuning.calibration import machine_for
 from tilemodel.tuning.speed import Constants
 from tilemodel.tuning.work import Config, Problem, Work
@@ -105,7 +105,7 @@ def main() -> None:
     (first, _, first_path), (second, _, second_path) = (each.partition("=") for each in parser.parse_args().files)
     gpus = {first: summarise(first, second, first_path), second: summarise(second, first, second_path)}
     summary = {"format": 1, "method": METHOD, "gpus": gpus}
-    (BOOK / "regret.json").write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
+    (RECORDED / "regret.json").write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,7 @@
-import json
-
 import pytest
 
 from tilemodel.core.errors import InputError
-from tilemodel.notebook import Agreement, agreement, exercise, markdown_table, prose, say
+from tilemodel.notebook import Agreement, agreement, compiler, exercise, markdown_table, prose, say
 
 
 @pytest.fixture
@@ -34,13 +32,20 @@ def test_only_a_clean_sheet_reads_as_one():
     assert str(Agreement(20000, 19999, 0, 1)) == "19,999 of 20,000 recorded cases (99.9%)"
 
 
-def test_agreement_is_read_from_a_summary_of_format_1(tmp_path, monkeypatch):
-    path = tmp_path / "agreement.json"
-    monkeypatch.setattr(prose, "AGREEMENT_PATH", path)
-    with pytest.raises(InputError, match="make refresh"):
-        agreement("gemm")
-    path.write_text(json.dumps({"format": 1, "corpora": {"gemm": {"rows": 9, "exact": 6, "unknown": 2, "wrong": 1}}}))
+def test_agreement_is_read_from_the_shipped_summary(monkeypatch):
+    summary = {"corpora": {"gemm": {"rows": 9, "exact": 6, "unknown": 2, "wrong": 1}}}
+    monkeypatch.setattr(prose, "recorded", {"agreement": summary}.get)
     assert agreement("gemm") == Agreement(rows=9, exact=6, unknown=2, wrong=1)
-    path.write_text(json.dumps({"format": 2}))
-    with pytest.raises(InputError, match="format 1"):
-        agreement("gemm")
+    with pytest.raises(InputError, match="choose from gemm"):
+        agreement("copy")
+
+
+def test_an_excerpt_in_an_indented_box_keeps_its_own_indentation(said, monkeypatch):
+    entry = {"language": "cuda", "lines": ["if (x) {", "        y();", "}"]}
+    monkeypatch.setattr(compiler, "chapter_entry", lambda folder, name: entry)
+    compiler.in_the_compiler(f"""
+        It leaves:
+
+        {compiler.excerpt("toy.call")}
+    """)
+    assert "**In the compiler.** It leaves:\n\n```cuda\nif (x) {\n        y();\n}\n```\n" in said[0]

@@ -1,4 +1,4 @@
-"""`python -m tests.oracle.agreement` writes book/agreement.json: how often each model agrees with its corpus.
+"""`python -m tests.oracle.agreement` records for the book how often each model agrees with its corpus.
 
 It refuses while a row is answered wrongly, or has turned unknown. A row that was unknown when it was recorded is marked
 "unanswered"; this takes the mark off once the row is exact, and never puts one on.
@@ -7,11 +7,11 @@ It refuses while a row is answered wrongly, or has turned unknown. A row that wa
 import json
 import sys
 from functools import cache
-from pathlib import Path
 
 from tests.oracle import corpus
+from tilemodel.notebook.records import RECORDED
 
-SUMMARY = Path(__file__).parents[2] / "book" / "agreement.json"
+SUMMARY = RECORDED / "agreement.json"
 NEWER_VERSION = "0.1.16"
 
 

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from tilemodel.core.sizes import format_bytes as size
+from tilemodel.notebook.records import excerpt_text, recorded
 from tilemodel.notebook.scoring import cases, score
 
 if TYPE_CHECKING:
@@ -19,11 +20,13 @@ __all__ = [
     "cases",
     "cite",
     "excerpt",
+    "excerpt_text",
     "exercise",
     "explore",
     "figure",
     "in_the_compiler",
     "markdown_table",
+    "recorded",
     "say",
     "score",
     "show",

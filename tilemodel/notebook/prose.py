@@ -1,17 +1,14 @@
 """Sentences that hold results. They are cell outputs, so nbval fails when a model moves away from the text."""
 
-import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-from tilemodel.core.errors import InputError, choose
+from tilemodel.core.errors import choose
 from tilemodel.core.report import Table, format_cell
 from tilemodel.notebook.output import publish
+from tilemodel.notebook.records import recorded
 from tilemodel.notebook.scoring import percent
 
-AGREEMENT_PATH = Path(__file__).resolve().parents[2] / "book" / "agreement.json"
-AGREEMENT_FORMAT = 1
 # A line break that `unindent` does not see, so that interpolated code keeps its own indentation.
 VERBATIM_BREAK = "\N{LINE SEPARATOR}"
 
@@ -67,12 +64,7 @@ class Agreement:
 
 
 def agreement(kind: str) -> Agreement:
-    """The agreement on one corpus, from the summary that `make refresh` keeps beside the chapters."""
-    try:
-        summary = json.loads(AGREEMENT_PATH.read_text(encoding="utf-8"))
-    except FileNotFoundError:
-        raise InputError(f"{AGREEMENT_PATH} is missing; run `make refresh` in a checkout of the book") from None
-    if summary.get("format") != AGREEMENT_FORMAT:
-        raise InputError(f"{AGREEMENT_PATH} is not of format {AGREEMENT_FORMAT}; run `make refresh`")
+    """The agreement on one corpus, as `make refresh` last counted it."""
+    summary = recorded("agreement")
     counts = summary["corpora"][choose("corpus", kind, summary["corpora"])]
     return Agreement(counts["rows"], counts["exact"], counts["unknown"], counts["wrong"])

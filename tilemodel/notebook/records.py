@@ -22,3 +22,8 @@ def chapter_entry(folder: str, name: str) -> Any:
     chapter = choose("chapter", chapter, sorted(path.stem for path in (RECORDED / folder).glob("*.json")))
     entries = recorded(f"{folder}/{chapter}")
     return entries[choose(f"name among the {chapter} chapter's {folder}", key, entries)]
+
+
+def excerpt_text(name: str) -> str:
+    """The bare text of a recorded excerpt."""
+    return "\n".join(chapter_entry("excerpts", name)["lines"]) + "\n"
