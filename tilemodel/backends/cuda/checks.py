@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from tilemodel.backends.cuda.inject_pipeline import SAME_STAGES
+from tilemodel.backends.cuda.loop_partition import is_bulk_clear, partition_loop
 from tilemodel.backends.cuda.loop_vectorize import looped_side
-from tilemodel.backends.cuda.nesting import check_parallel
-from tilemodel.backends.cuda.sharing import is_bulk_clear, share_out
-from tilemodel.backends.cuda.state import Lowering
-from tilemodel.backends.cuda.tree import BARRIERS
+from tilemodel.backends.cuda.lowered import Lowering
+from tilemodel.backends.cuda.semantic_check import check_parallel
 from tilemodel.core.reasons import Finding
 from tilemodel.ir.analysis import bounds
 from tilemodel.ir.buffers import GLOBAL, LOCAL, SHARED, STATIC_SHARED, Buffer, product
 from tilemodel.ir.statements import Copy, Fill, Gemm, Parallel, Unresolved
+from tilemodel.ir.tree import BARRIERS
 
 _BOOL_LANES = 4
 _PAIRS = ((2, 1, 1), (1, 2, 1))
@@ -85,7 +85,7 @@ def check_fills(state: Lowering) -> None:
             continue
         elements, threads = product(fill.destination.extents), state.threads[fill]
         is_uneven = isinstance(elements, int) and elements % len(threads) and not is_bulk_clear(fill, state)
-        if is_uneven and share_out(fill, state).rounds > 1:
+        if is_uneven and partition_loop(fill, state).rounds > 1:
             name, who = fill.destination.buffer.name, " (the producer's too)" * (len(threads) > state.kernel.threads)
             message = f"The {elements:,} elements of {name} do not divide among the {len(threads)} threads{who}."
             state.refuse("uneven-fill", message, "Write the fill as a T.Parallel loop, which may be uneven.", fill.line)
@@ -95,6 +95,9 @@ def check_masks(state: Lowering) -> None:
     for copy in state.every(Copy):
         if not copy.source.buffer.dtype == copy.destination.buffer.dtype == "bool":
             continue
-        if state.instructions.get(copy, "Normal") == "Normal" and (width := share_out(copy, state).width) > _BOOL_LANES:
+        if (
+            state.instructions.get(copy, "Normal") == "Normal"
+            and (width := partition_loop(copy, state).width) > _BOOL_LANES
+        ):
             message = f"Each thread copies {width} bools at once, and code generation has no type for more than 4."
             state.refuse("bool-vector", message, "Keep the mask as int8.", copy.line)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import partial
 
-from tilemodel.backends.cuda.state import Lowering
+from tilemodel.backends.cuda.lowered import Lowering
 from tilemodel.backends.cuda.tiles import FREE, Arrangement
 from tilemodel.backends.report import CopyDecision
 from tilemodel.hardware.dtypes import DTYPES, DType
@@ -114,7 +114,7 @@ def _has_custom_layout(copy: Copy, state: Lowering) -> bool:
     return state.tiles.get(copy.destination.buffer.storage, FREE).layout is Layout.CUSTOM
 
 
-def earns_producer(copy: Statement, state: Lowering) -> bool:
+def triggers_warp_specialization(copy: Statement, state: Lowering) -> bool:
     """Whether this statement, inside a pipelined loop, sets warp specialisation going."""
     return type(copy) is Copy and is_tma_load(copy, state) and not _has_custom_layout(copy, state)
 

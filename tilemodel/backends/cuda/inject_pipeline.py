@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from tilemodel.backends.cuda.lowered import Lowering
 from tilemodel.backends.cuda.peeling import check_trip_count, peel
 from tilemodel.backends.cuda.pipeline_planning import (
     NO_PIPELINE,
@@ -13,18 +14,17 @@ from tilemodel.backends.cuda.pipeline_planning import (
     loaded_element,
     plan,
 )
-from tilemodel.backends.cuda.state import Lowering
-from tilemodel.backends.cuda.tree import (
+from tilemodel.core.reasons import Finding
+from tilemodel.ir.buffers import Buffer
+from tilemodel.ir.expressions import Op
+from tilemodel.ir.statements import Call, Loop, Statement, Store
+from tilemodel.ir.tree import (
     BARRIERS,
     Node,
     any_overlap,
     buffers_of,
     descend,
 )
-from tilemodel.core.reasons import Finding
-from tilemodel.ir.buffers import Buffer
-from tilemodel.ir.expressions import Op
-from tilemodel.ir.statements import Call, Loop, Statement, Store
 from tilemodel.models.copy.facts import Pipeline
 
 SAME_STAGES = "Give this line a buffer of its own, or put it in a loop with the same num_stages."

@@ -11,14 +11,14 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
-from tilemodel.backends.cuda.sharing import share_out
-from tilemodel.backends.cuda.state import Lowering
-from tilemodel.backends.cuda.tree import Guard, Node, Phase, descend, trip_count
+from tilemodel.backends.cuda.loop_partition import partition_loop
+from tilemodel.backends.cuda.lowered import Lowering
 from tilemodel.backends.report import Step
 from tilemodel.hardware.targets import MAX_THREADS_PER_BLOCK
 from tilemodel.ir.buffers import SHARED, Buffer, product
 from tilemodel.ir.expressions import Expr, Load
 from tilemodel.ir.statements import Copy, Fill, Gemm, If, Let, Loop, Parallel, Reduce, Statement, While
+from tilemodel.ir.tree import Guard, Node, Phase, descend, trip_count
 
 Scratch = Mapping[Statement, Sequence[Buffer]]
 
@@ -123,14 +123,14 @@ class _Clock:
         read = [tile for tile in node.tiles if tile.scope == SHARED and tile not in written + indices]
         if len(written) != 1 or all(tile.dtype == written[0].dtype for tile in read):
             return []
-        is_vector = share_out(statement, self.state).width > 1
+        is_vector = partition_loop(statement, self.state).width > 1
         return [Touch(node, phase, tiles, depth) for tiles in (read, written) if is_vector]
 
     def _runs_once(self, node: Node) -> bool:
         """Such a loop is dropped, and its statements take its place."""
         statement = node.statement
         if type(statement) is Parallel:
-            return len(node.body) > 1 and bool(node.tiles) and share_out(statement, self.state).rounds == 1
+            return len(node.body) > 1 and bool(node.tiles) and partition_loop(statement, self.state).rounds == 1
         return type(statement) is Loop and trip_count(statement) == 1
 
     def _merged(self, nodes: Sequence[Node]) -> Iterator[Node]:
@@ -150,7 +150,7 @@ class _Clock:
             is_awaited_later = statement.kind == "tma_copy" or statement in self.state.pipelines
             return "one thread" if is_awaited_later else node
         if instruction == "Normal" and isinstance(statement, (Parallel, Fill, Copy)) and _is_small(node):
-            share = share_out(statement, self.state)
+            share = partition_loop(statement, self.state)
             if share.rounds < 1 and not share.follows_fragment:
                 return self.state.threads[statement], share.rounds  # the threads that have work
         return node
@@ -165,7 +165,7 @@ class _Clock:
             has_barriers = statement in self.state.loops and self.state.loops[statement].schedule == "warp-specialized"
             return trip_count(statement) != 1 and (has_barriers or self._is_sequence(node.body))
         if type(statement) is Parallel:
-            return self._is_sequence(node.body) and share_out(statement, self.state).rounds > 1
+            return self._is_sequence(node.body) and partition_loop(statement, self.state).rounds > 1
         if type(statement) is Gemm and (plan := self.state.plans.get(statement)):
             steps_through_k = plan.selected == "mma" and plan.shape is not None and plan.shape[2] < plan.request.k
             return steps_through_k or plan.selected == "fma"

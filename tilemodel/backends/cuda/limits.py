@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tilemodel.backends.cuda.placement import Placement
-from tilemodel.backends.cuda.state import Lowering
+from tilemodel.backends.cuda.lowered import Lowering
+from tilemodel.backends.cuda.merge_shared_memory import Placement
 from tilemodel.backends.cuda.threads import WARP_GROUP_THREADS
 from tilemodel.core.reasons import Finding
 from tilemodel.core.sizes import format_bytes

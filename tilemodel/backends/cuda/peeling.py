@@ -5,9 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import groupby
 
+from tilemodel.backends.cuda.lowered import Lowering
 from tilemodel.backends.cuda.pipeline_planning import NO_PIPELINE, Slot
-from tilemodel.backends.cuda.state import Lowering
-from tilemodel.backends.cuda.tree import (
+from tilemodel.core.reasons import Finding
+from tilemodel.ir.analysis import accesses
+from tilemodel.ir.buffers import GLOBAL
+from tilemodel.ir.expressions import Index
+from tilemodel.ir.statements import If, Let, Loop
+from tilemodel.ir.tree import (
     Guard,
     Node,
     Phase,
@@ -16,11 +21,6 @@ from tilemodel.backends.cuda.tree import (
     case_bounds,
     trip_count,
 )
-from tilemodel.core.reasons import Finding
-from tilemodel.ir.analysis import accesses
-from tilemodel.ir.buffers import GLOBAL
-from tilemodel.ir.expressions import Index
-from tilemodel.ir.statements import If, Let, Loop
 from tilemodel.models.copy.conditions import MIN_CP_ASYNC_BITS
 
 _MOST_PEELED_STEPS = 32  # more would only repeat the same lifetimes

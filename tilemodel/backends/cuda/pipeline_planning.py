@@ -6,8 +6,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tilemodel.backends.cuda.state import Lowering
-from tilemodel.backends.cuda.tree import (
+from tilemodel.backends.cuda.lowered import Lowering
+from tilemodel.ir.analysis import accesses
+from tilemodel.ir.buffers import GLOBAL, LOCAL, VARIABLE, Buffer, Region
+from tilemodel.ir.expressions import Load, Op
+from tilemodel.ir.statements import Copy, If, Let, Loop, Statement, Store
+from tilemodel.ir.tree import (
     TILE_OPERATIONS,
     Node,
     any_overlap,
@@ -16,10 +20,6 @@ from tilemodel.backends.cuda.tree import (
     is_replayable,
     lets_used,
 )
-from tilemodel.ir.analysis import accesses
-from tilemodel.ir.buffers import GLOBAL, LOCAL, VARIABLE, Buffer, Region
-from tilemodel.ir.expressions import Load, Op
-from tilemodel.ir.statements import Copy, If, Let, Loop, Statement, Store
 
 
 @dataclass(slots=True, eq=False, repr=False)

@@ -8,10 +8,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from tilemodel.backends.cuda.tree import Node, Phase, descend, lets_used
 from tilemodel.ir.buffers import FRAGMENT, LOCAL, VARIABLE, Buffer
 from tilemodel.ir.expressions import Var
 from tilemodel.ir.statements import Atomic, Copy, Fill, Gemm, Let, Reduce
+from tilemodel.ir.tree import Node, Phase, descend, lets_used
 
 PRIVATE_SCOPES = frozenset((FRAGMENT, LOCAL, VARIABLE))
 _OVERLOOKED = frozenset((Reduce, Atomic))

@@ -8,16 +8,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal
 
-from tilemodel.backends.cuda.copies import earns_producer, is_asynchronous, is_tma_load
+from tilemodel.backends.cuda.copies import is_asynchronous, is_tma_load, triggers_warp_specialization
+from tilemodel.backends.cuda.lowered import Lowering
+from tilemodel.backends.cuda.multi_version_buffers import version_buffers
 from tilemodel.backends.cuda.pipeline_planning import is_load
 from tilemodel.backends.cuda.prelude import Split
-from tilemodel.backends.cuda.state import Lowering
 from tilemodel.backends.cuda.threads import WARP_GROUP_THREADS
-from tilemodel.backends.cuda.tree import BARRIERS, TILE_OPERATIONS, Guard, Node, buffers_of, descend, lets_used
-from tilemodel.backends.cuda.versioning import version_buffers
 from tilemodel.core.reasons import Finding
 from tilemodel.ir.buffers import FRAGMENT, GLOBAL, LOCAL, SHARED, STATIC_SHARED, VARIABLE
 from tilemodel.ir.statements import Block, Call, Copy, If, Let, Loop, Store, While
+from tilemodel.ir.tree import BARRIERS, TILE_OPERATIONS, Guard, Node, buffers_of, descend, lets_used
 from tilemodel.models.copy.facts import Pipeline
 
 _CP_ASYNC_CALLS = ("ptx_cp_async", "ptx_commit_group", "ptx_wait_group")
@@ -36,7 +36,7 @@ def specialize(nodes: list[Node], state: Lowering) -> list[Node]:
     if state.every(Block) and any(type(block := node.statement) is Block and block.name == "ws" for node in everything):
         return nodes
     loops = {node: node.statement for node in everything if type(node.statement) is Loop and node.statement.stages}
-    if not any(earns_producer(inner.statement, state) for node in loops for inner in node.below):
+    if not any(triggers_warp_specialization(inner.statement, state) for node in loops for inner in node.below):
         return nodes
     versions, misshapen = version_buffers(nodes, state)
     first, loop = next(iter(loops.items()))

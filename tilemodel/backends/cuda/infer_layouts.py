@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from tilemodel.backends.cuda.state import Lowering
+from tilemodel.backends.cuda.lowered import Lowering
 from tilemodel.backends.report import GemmDecision
 from tilemodel.hardware.dtypes import get_dtype
 from tilemodel.ir.buffers import FRAGMENT, SHARED, STATIC_SHARED, TMEM

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from tilemodel.backends.cuda.copies import PLAIN_KINDS, align_for_tma, decide, describe_copy
+from tilemodel.backends.cuda.loop_partition import partition_loop
+from tilemodel.backends.cuda.lowered import Lowering
 from tilemodel.backends.cuda.pipeline_planning import loaded_element
-from tilemodel.backends.cuda.sharing import share_out
-from tilemodel.backends.cuda.state import Lowering
-from tilemodel.backends.cuda.tree import Node, descend
 from tilemodel.backends.report import CopyDecision
 from tilemodel.core.reasons import Finding
 from tilemodel.ir.analysis import known_divisor
@@ -16,6 +15,7 @@ from tilemodel.ir.arithmetic import substitute
 from tilemodel.ir.buffers import Region
 from tilemodel.ir.expressions import Pointer
 from tilemodel.ir.statements import Atomic, Call, Copy, Parallel, Statement, Store, walk
+from tilemodel.ir.tree import Node, descend
 from tilemodel.models.copy.conditions import MIN_CP_ASYNC_BITS
 from tilemodel.models.copy.decide import REFUSED
 from tilemodel.models.copy.facts import Pipeline
@@ -95,7 +95,7 @@ def _is_offered_cp_async(loop: Parallel, state: Lowering) -> bool:
 
 def _element_loads(loop: Parallel, state: Lowering) -> Iterator[CopyDecision]:
     """What becomes of each store to shared memory (src/cuda/transform/ptx_async_copy_injector.cc)."""
-    width = share_out(loop, state).width
+    width = partition_loop(loop, state).width
     lane = [inner for inner in walk((loop,)) if type(inner) is Parallel][-1].variables[-1]
     for store in walk(loop.body):
         if type(store) is not Store or not store.buffer.is_shared:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tilemodel.backends.cuda import limits, tree
+from tilemodel.backends.cuda import limits
 from tilemodel.backends.cuda.checks import (
     check_extents,
     check_fills,
@@ -12,21 +12,22 @@ from tilemodel.backends.cuda.checks import (
     refuse_arrangement,
 )
 from tilemodel.backends.cuda.copies import DESCRIPTOR_ALIGNMENT_BYTES
-from tilemodel.backends.cuda.gemms import describe_gemm, plan_gemms
+from tilemodel.backends.cuda.infer_layouts import describe_gemm, plan_gemms
 from tilemodel.backends.cuda.inject_pipeline import pipeline_loops
 from tilemodel.backends.cuda.layout_inference import Fragments, infer_fragments
 from tilemodel.backends.cuda.lifetimes import find_lifetimes
-from tilemodel.backends.cuda.placement import place_buffers
-from tilemodel.backends.cuda.state import Lowering
+from tilemodel.backends.cuda.lower_tile_op import count_own_barriers, describe_transfers
+from tilemodel.backends.cuda.lowered import Lowering
+from tilemodel.backends.cuda.merge_shared_memory import place_buffers
 from tilemodel.backends.cuda.threads import threads_of
 from tilemodel.backends.cuda.tiles import annotated_tiles, arrange_operands
-from tilemodel.backends.cuda.transfers import count_own_barriers, describe_transfers
 from tilemodel.backends.cuda.warp_specialize import specialize
 from tilemodel.backends.report import KernelReport
 from tilemodel.core.errors import InputError, quoted
 from tilemodel.core.sizes import MAX_SIZE, parse_size
 from tilemodel.hardware import Device, Target, get_device, get_target
 from tilemodel.hardware.versions import DEFAULT_VERSION, Version, get_version
+from tilemodel.ir import tree
 from tilemodel.ir.buffers import TMEM
 from tilemodel.ir.statements import If, Kernel, Loop, Parallel
 

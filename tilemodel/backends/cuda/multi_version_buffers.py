@@ -7,10 +7,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tilemodel.backends.cuda.state import Lowering
-from tilemodel.backends.cuda.tree import TILE_OPERATIONS, Node, descend
+from tilemodel.backends.cuda.lowered import Lowering
 from tilemodel.ir.buffers import BARRIER, GLOBAL, Buffer, Region
 from tilemodel.ir.statements import If, Let, Loop, Store, While
+from tilemodel.ir.tree import TILE_OPERATIONS, Node, descend
 
 _UNSPECIALIZED = "or set tl.disable_warp_specialized in pass_configs"
 

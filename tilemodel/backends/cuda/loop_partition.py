@@ -6,7 +6,7 @@ from math import gcd, inf
 from typing import NamedTuple
 
 from tilemodel.backends.cuda.loop_vectorize import copy_as_loop, least_padded_width, vector_width
-from tilemodel.backends.cuda.state import Lowering
+from tilemodel.backends.cuda.lowered import Lowering
 from tilemodel.ir.buffers import FRAGMENT, LOCAL, product
 from tilemodel.ir.statements import Copy, Fill, Parallel, Statement, walk
 
@@ -19,7 +19,7 @@ class Share(NamedTuple):
     follows_fragment: bool = False
 
 
-def share_out(statement: Parallel | Copy | Fill, state: Lowering) -> Share:
+def partition_loop(statement: Parallel | Copy | Fill, state: Lowering) -> Share:
     if isinstance(statement, Fill):
         loop = copy_as_loop(Copy(statement.destination, statement.destination), guarded=False)
     else:

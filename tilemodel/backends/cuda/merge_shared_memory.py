@@ -8,12 +8,12 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from tilemodel.backends.cuda.lifetimes import Timeline
-from tilemodel.backends.cuda.state import Lowering
+from tilemodel.backends.cuda.lowered import Lowering
 from tilemodel.backends.cuda.tiles import FREE
-from tilemodel.backends.cuda.tree import BARRIERS, Node
 from tilemodel.backends.report import PlacedBuffer
 from tilemodel.core.sizes import ceil_div, round_up
 from tilemodel.ir.buffers import STATIC_SHARED, TMEM, Buffer
+from tilemodel.ir.tree import BARRIERS, Node
 from tilemodel.models.footprint.rules import MIN_ALIGNMENT_BYTES, BufferInterval, arena_bytes, pack, pack_without_reuse
 
 BARRIER_BYTES = 8

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from tilemodel.backends.cuda.layout_inference.steps import elements_of
-from tilemodel.backends.cuda.state import Lowering
-from tilemodel.backends.cuda.tree import TILE_OPERATIONS
+from tilemodel.backends.cuda.lowered import Lowering
 from tilemodel.ir.analysis import all_constant, variables
 from tilemodel.ir.buffers import FRAGMENT, LOCAL
 from tilemodel.ir.statements import Loop, Parallel, Statement, walk
+from tilemodel.ir.tree import TILE_OPERATIONS
 
 _USE_SERIAL = "Make the outer loop a T.serial, or write this part element by element."
 
