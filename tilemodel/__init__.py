@@ -17,10 +17,11 @@ if TYPE_CHECKING:
     from tilemodel.api.footprint import Footprint, StorageFit, Tile, estimate_footprint
     from tilemodel.api.gemm.lowering import GemmFix, GemmLowering, lower_gemm
     from tilemodel.api.gemm.surveys import Tcgen05Atoms, list_tcgen05_atoms, run_gemm_scenarios
+    from tilemodel.api.kernel.lowering import lower_kernel
+    from tilemodel.api.kernel.report import KernelReport
     from tilemodel.api.occupancy import estimate_occupancy
     from tilemodel.api.self_test import SelfTest
     from tilemodel.api.suggestions import Suggestion
-    from tilemodel.backends.cuda import KernelReport, lower_kernel
     from tilemodel.core.errors import InputError
     from tilemodel.core.reasons import Check, Finding
     from tilemodel.hardware import (

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from tilemodel.api.examples import EXAMPLES
-from tilemodel.backends.cuda import KernelReport, lower_kernel
+from tilemodel.api.kernel.lowering import lower_kernel
+from tilemodel.api.kernel.report import KernelReport
 from tilemodel.core.errors import InputError, choose, nearest, quoted
 from tilemodel.core.faults import model_fault
 from tilemodel.core.files import PathLike, read_text

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import count, islice
 from typing import Any
 
-from tilemodel.backends.cuda import KernelReport
+from tilemodel.api.kernel.report import KernelReport
 from tilemodel.core.report import Table
 from tilemodel.frontend.settings import meaning
 from tilemodel.hardware.targets import MAX_THREADS_PER_BLOCK, WARP_THREADS

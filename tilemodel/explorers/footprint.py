@@ -5,7 +5,7 @@ from typing import Any
 
 from tilemodel.api.explanation import KernelFile
 from tilemodel.api.footprint import Tile, estimate_footprint
-from tilemodel.backends.cuda import KernelReport
+from tilemodel.api.kernel.report import KernelReport
 from tilemodel.core.markup import Markup, join
 from tilemodel.core.sizes import format_bytes
 from tilemodel.explorers import kit

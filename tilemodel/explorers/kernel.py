@@ -4,7 +4,7 @@ from functools import cache
 from typing import Any
 
 from tilemodel.api.explanation import KernelFile
-from tilemodel.backends.cuda import KernelReport
+from tilemodel.api.kernel.report import KernelReport
 from tilemodel.core.markup import Markup, join
 from tilemodel.core.report import Table
 from tilemodel.explorers import kit

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, count, groupby
 
+from tilemodel.api.kernel.report import KernelReport, Step
 from tilemodel.api.suggestions import suggestion_table
-from tilemodel.backends.report import KernelReport, PlacedBuffer, Step
+from tilemodel.backends.cuda.decisions import PlacedBuffer
 from tilemodel.core.markup import Markup, join, tag
 from tilemodel.core.sizes import KIB, format_bytes
 from tilemodel.explorers import kit

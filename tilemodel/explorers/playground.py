@@ -8,7 +8,7 @@ from typing import Any
 
 from tilemodel.api import examples
 from tilemodel.api.explanation import KernelFile
-from tilemodel.backends.cuda import KernelReport
+from tilemodel.api.kernel.report import KernelReport
 from tilemodel.core.errors import InputError, quoted
 from tilemodel.core.markup import Markup, join, tag
 from tilemodel.explorers import kit

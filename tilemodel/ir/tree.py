@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import cast
 
 from tilemodel.ir.analysis import Bounds, bounds, variables
 from tilemodel.ir.arithmetic import substitute
 from tilemodel.ir.buffers import BARRIER, CLUSTER_BARRIER, GLOBAL, Buffer, Region
-from tilemodel.ir.expressions import Expr, Index, Op, Var, affine_parts
-from tilemodel.ir.statements import COMPOUND, Atomic, Copy, Fill, Gemm, If, Let, Loop, Reduce, Statement
+from tilemodel.ir.expressions import Expr, Index, Op, Value, Var, affine_parts
+from tilemodel.ir.statements import Atomic, Copy, Fill, Gemm, If, Let, Loop, Reduce, Statement
 
 BARRIERS = (BARRIER, CLUSTER_BARRIER)
 TILE_OPERATIONS = frozenset((Copy, Gemm, Reduce, Fill, Atomic))
-_MOST_UNROLLED_STATEMENTS = 2048
 _MOST_SPLIT_NODES = 24  # each min or max doubles the cases
 
 
@@ -31,15 +30,16 @@ class Guard(Statement):
     """A condition that a pass has put around statements."""
 
     line: int = 0
+    condition: Value = True
 
 
 class Node:
     """A statement in its place. `reads` and `writes` cover its body; `own_reads` are those of its first line alone.
 
     The compiler's passes see a tile operation as reading its destination too, and a barrier as only ever read.
+    A pass that repeats a statement gives each copy its loop variables' `values`, and a shortened loop its `trips`.
     """
 
-    __slots__ = ("below", "body", "line", "orelse", "own_reads", "reads", "statement", "tiles", "writes")
     reads: list[Region]
     writes: list[Region]
     tiles: list[Buffer]  # the allocations in shared memory that are read or written
@@ -54,6 +54,8 @@ class Node:
         own_writes: Sequence[Region] = (),
     ) -> None:
         self.statement = statement
+        self.values: Mapping[Var, Index] = {}
+        self.trips: Index | None = None
         self.line = statement.line
         self.body = body
         self.orelse = orelse
@@ -72,14 +74,17 @@ class Node:
             below.append(inner)
             below += inner.below
 
-    @property
-    def is_nested(self) -> bool:
-        """Whether some statement of its body has a body too."""
-        return len(self.below) > len(self.body) + len(self.orelse)
-
-    def around(self, body: Sequence[Node], orelse: Sequence[Node] = ()) -> Node:
+    def around(self, body: Sequence[Node], orelse: Sequence[Node] = (), trips: Index | None = None) -> Node:
         """The same loop or condition with another body."""
-        return Node(self.statement, body, orelse, self.own_reads)
+        node = Node(self.statement, body, orelse, self.own_reads)
+        node.values, node.trips = self.values, self.trips if trips is None else trips
+        return node
+
+    def at(self, values: Mapping[Var, Index]) -> Node:
+        """The same statement in another iteration. Its regions stay in terms of the variables: see `at_iteration`."""
+        node = Node(self.statement, self.body, self.orelse, self.own_reads, () if self.below else self.writes)
+        node.values = {**self.values, **values}
+        return node
 
     def reads_scope(self, *scopes: str) -> bool:
         return any(region.buffer.scope in scopes for region in self.reads)
@@ -92,7 +97,7 @@ def build(statements: Iterable[Statement]) -> list[Node]:
     nodes = []
     for statement in statements:
         reads, writes = statement.accesses()
-        if type(statement) in COMPOUND:
+        if statement.bodies:
             if not (type(statement) is Loop and bounds(statement.extent)[1] <= 0):
                 bodies = statement.bodies
                 nodes.append(Node(statement, build(bodies[0]), build(bodies[1]) if bodies[1:] else (), reads))
@@ -174,54 +179,20 @@ def at_iteration(nodes: Iterable[Node], values: Mapping[Var, Index]) -> list[Nod
             result += body if holds else orelse
         else:
             own_writes = () if statement.bodies else moved(node.writes)
-            result.append(Node(statement, body, orelse, moved(node.own_reads), own_writes))
+            result.append(
+                Node(statement, body, orelse, moved(node.own_reads), own_writes).at({**node.values, **values})
+            )
     return result
 
 
-def normalize(nodes: Sequence[Node]) -> list[Node]:
-    """Give each statement under an `if` with no `else` an `if` of its own, and expand explicitly unrolled loops.
-
-    After this a guarded load can run ahead of a guarded GEMM (src/transform/if_stmt_binding.cc, unroll_loop.cc).
-    """
-    result: list[Node] = []
-    for node in nodes:
-        statement = node.statement
-        if not node.below:
-            result.append(node)
-        elif type(statement) is If and not node.orelse:
-            result += _split_condition(node, normalize(node.body))
-        elif type(statement) is Loop and statement.options.get("pragma_unroll_explicit"):
-            result += _unroll(node.around(normalize(node.body)), statement)
-        elif node.orelse or node.is_nested:
-            result.append(node.around(normalize(node.body), normalize(node.orelse)))
-        else:
-            result.append(node)
-    return result
+def rewrite(nodes: Iterable[Node], rule: Callable[[Node], Iterable[Node]]) -> list[Node]:
+    """`nodes` with each one replaced by what `rule` makes of it, from the inside out."""
+    rebuilt = (
+        node.around(rewrite(node.body, rule), rewrite(node.orelse, rule)) if node.below else node for node in nodes
+    )
+    return [new for node in rebuilt for new in rule(node)]
 
 
 def is_replayable(node: Node, written: set[Buffer]) -> bool:
     """Whether `node` is a let that gives the same value wherever it is repeated among statements that write these."""
     return type(node.statement) is Let and written.isdisjoint(buffers_of(node.reads))
-
-
-def _split_condition(condition: Node, body: list[Node]) -> list[Node]:
-    written, pieces, lets = buffers_of(condition.writes), [], []
-    for position, node in enumerate(body):
-        if is_replayable(node, written):
-            lets.append(node)
-            continue
-        stays_whole = type(node.statement) is Let
-        rest = body[position:] if stays_whole else [node]
-        used = set().union(*map(lets_used, rest)) if lets else set()
-        inlined = [read for let in lets if let.statement.variable in used for read in let.reads]  # type: ignore[attr-defined]
-        pieces.append(Node(condition.statement, rest, (), [*condition.own_reads, *inlined]))
-        if stays_whole:
-            break
-    return pieces
-
-
-def _unroll(node: Node, loop: Loop) -> list[Node]:
-    size = len(node.below)
-    if not isinstance(loop.extent, int) or loop.extent * size > _MOST_UNROLLED_STATEMENTS:
-        return [node]
-    return [copy for step in range(loop.extent) for copy in at_iteration(node.body, {loop.variable: loop.start + step})]

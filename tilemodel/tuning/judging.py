@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from tilemodel.api.explanation import Destination, lower_reading, unused_settings
-from tilemodel.backends.cuda import KernelReport
+from tilemodel.api.kernel.report import KernelReport
 from tilemodel.core.errors import InputError, fold, quoted
 from tilemodel.core.sizes import format_bytes
 from tilemodel.frontend import LimitReached, Reading, SourceFile

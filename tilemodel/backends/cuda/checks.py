@@ -1,70 +1,59 @@
-"""What the compiler refuses, and what this model cannot follow, in a single statement or allocation."""
+"""What the compiler refuses in a single tile operation, once layouts and instructions are chosen."""
 
-from __future__ import annotations
+from collections.abc import Iterator
 
+from tilemodel.backends.cuda.decisions import Diagnostic, not_modelled, refusal
 from tilemodel.backends.cuda.inject_pipeline import SAME_STAGES
 from tilemodel.backends.cuda.loop_partition import is_bulk_clear, partition_loop
 from tilemodel.backends.cuda.loop_vectorize import looped_side
-from tilemodel.backends.cuda.lowered import Lowering
-from tilemodel.backends.cuda.semantic_check import check_parallel
-from tilemodel.core.reasons import Finding
-from tilemodel.ir.analysis import bounds
-from tilemodel.ir.buffers import GLOBAL, LOCAL, SHARED, STATIC_SHARED, Buffer, product
-from tilemodel.ir.statements import Copy, Fill, Gemm, Parallel, Unresolved
-from tilemodel.ir.tree import BARRIERS
+from tilemodel.backends.cuda.lowered import LoweredKernel
+from tilemodel.ir.analysis import bounds, known_divisor
+from tilemodel.ir.buffers import GLOBAL, SHARED, STATIC_SHARED, product
+from tilemodel.ir.statements import Copy, Fill
 
 _BOOL_LANES = 4
-_PAIRS = ((2, 1, 1), (1, 2, 1))
 
 
-def check_kernel(state: Lowering) -> None:
-    kernel = state.kernel
-    if not state.target.has_mbarrier and (barrier := next((b for b in kernel.buffers if b.scope in BARRIERS), None)):
-        message = f"{barrier.name} is a hardware barrier, and {state.target} has none."
-        state.refuse("barrier-unavailable", message, "Use T.sync_threads(), or compile for sm_90a.", barrier.line)
-    has_schedule = state.config("tl.enable_auto_warp_specialization")
-    if has_schedule and state.target.has_tma and not state.config("tl.disable_warp_specialized"):
-        state.give_up("Warp specialisation by a schedule", kernel.line)
-    cluster = kernel.annotations.get("cluster_dims")
-    has_locals = LOCAL in [buffer.scope for buffer in kernel.buffers]
-    for loop in state.every(Parallel):
-        check_parallel(loop, state, has_locals=has_locals)
-    for gap in state.every(Unresolved):
-        state.is_unknown = state.has_gaps = True
-        state.findings.append(Finding("warning", "unresolved", gap.cause, line=gap.line))
-    for gemm in state.every(Gemm):
-        if gemm.options.get("use_2cta") and cluster not in _PAIRS:
-            message = "use_2cta needs blocks that are launched in pairs."
-            state.refuse("2cta-unpaired", message, "Launch with T.ClusterKernel(..., cluster_dims=2).", gemm.line)
+def check_tile_ops(lowered: LoweredKernel) -> Iterator[Diagnostic]:
+    for check in (_check_special_copies, _check_versions, _check_extents, _check_fills, _check_masks):
+        yield from check(lowered)
 
 
-def check_shapes(state: Lowering) -> None:
+def _check_special_copies(lowered: LoweredKernel) -> Iterator[Diagnostic]:
+    for copy in lowered.every(Copy):
+        if lowered.instruction(copy) == "unknown":
+            yield not_modelled(f"T.{copy.kind}", copy.line)
+        elif lowered.is_tma_im2col(copy):
+            channels, width = copy.source.buffer.shape[-1], copy.destination.extents[-1]
+            if isinstance(width, int) and known_divisor(channels) % width:
+                message = f"TMA gathers whole groups of channels, and {width} does not divide {channels}."
+                fix = "Make the tile's width divide the number of channels."
+                yield refusal("copy-refused", message, fix, copy.line)
+        elif copy.kind == "transpose":
+            sides = copy.source.buffer, copy.destination.buffer
+            names = [tile.name for tile in sides if lowered.versions.get(tile, 1) > 1]
+            if len(names) == 1:
+                message = f"Pipelining gives {names[0]} an axis for its versions, which T.transpose does not expect."
+                yield refusal("copy-refused", message, "Transpose in a T.Parallel loop, or use one stage.", copy.line)
+
+
+def _check_versions(lowered: LoweredKernel) -> Iterator[Diagnostic]:
     """A layout spreads to every shape under which its buffer is used, and those must hold as many elements."""
-    for buffer, line in state.misshapen.items():
-        if buffer in state.tiles or buffer in state.alignments:
+    for buffer, line in lowered.version_mismatches.items():
+        if buffer in lowered.tiles or buffer in lowered.alignment_bytes:
             message = (
-                f"Pipelining gives {buffer.name} {state.versions[buffer]} versions, but this line uses it with another "
-                "number, which crashes layout inference."
+                f"Pipelining gives {buffer.name} {lowered.versions[buffer]} versions, but this line uses it with "
+                "another number, which crashes layout inference."
             )
-            state.refuse("versions-mismatch", message, SAME_STAGES, line)
+            yield refusal("versions-mismatch", message, SAME_STAGES, line)
 
 
-def refuse_arrangement(gemm: Gemm, tile: Buffer, state: Lowering) -> None:
-    selected = state.plans[gemm].selected
-    if not state.tiles[tile].is_certain:
-        state.give_up(f"Whether {selected} can read the layout that was written for {tile.name}", gemm.line)
-    elif not state.plans[gemm].refusal:
-        message = f"{selected} reads {tile.name} in a layout of its own, but the tile already has another."
-        fix = "Remove it from T.annotate_layout, or give this GEMM a copy of the tile."
-        state.refuse("tile-layout-conflict", message, fix, gemm.line)
-
-
-def check_extents(state: Lowering) -> None:
+def _check_extents(lowered: LoweredKernel) -> Iterator[Diagnostic]:
     """A copy by the threads loops over the side that is nearer to them (src/op/copy.cc, MakeIterVars)."""
-    for copy in state.every(Copy):
+    for copy in lowered.every(Copy):
         if copy.source.extents == copy.destination.extents or copy.kind != "copy":
             continue
-        if state.instructions.get(copy, "Normal") not in ("Normal", "CPAsync"):
+        if lowered.instruction(copy) not in ("Normal", "CPAsync"):
             continue
         read = [side for side in copy.source.extents if side != 1]
         written = [side for side in copy.destination.extents if side != 1]
@@ -75,29 +64,28 @@ def check_extents(state: Lowering) -> None:
         )
         if is_cut or len(read) != len(written):
             message = f"{copy.source} does not fit {copy.destination}."
-            state.refuse("copy-extents", message, "Give both sides of the copy the same extents.", copy.line)
+            yield refusal("copy-extents", message, "Give both sides of the copy the same extents.", copy.line)
 
 
-def check_fills(state: Lowering) -> None:
+def _check_fills(lowered: LoweredKernel) -> Iterator[Diagnostic]:
     """Unlike a copy, a fill of memory gets no guard for a last round with idle threads (backend/common/op/fill.h)."""
-    for fill in state.every(Fill):
+    for fill in lowered.every(Fill):
         if fill.destination.buffer.scope not in (SHARED, STATIC_SHARED, GLOBAL):
             continue
-        elements, threads = product(fill.destination.extents), state.threads[fill]
-        is_uneven = isinstance(elements, int) and elements % len(threads) and not is_bulk_clear(fill, state)
-        if is_uneven and partition_loop(fill, state).rounds > 1:
-            name, who = fill.destination.buffer.name, " (the producer's too)" * (len(threads) > state.kernel.threads)
+        elements, threads = product(fill.destination.extents), lowered.threads[fill]
+        is_uneven = isinstance(elements, int) and elements % len(threads) and not is_bulk_clear(fill, lowered)
+        if is_uneven and partition_loop(fill, lowered).rounds > 1:
+            name, who = fill.destination.buffer.name, " (the producer's too)" * (len(threads) > lowered.kernel.threads)
             message = f"The {elements:,} elements of {name} do not divide among the {len(threads)} threads{who}."
-            state.refuse("uneven-fill", message, "Write the fill as a T.Parallel loop, which may be uneven.", fill.line)
+            yield refusal(
+                "uneven-fill", message, "Write the fill as a T.Parallel loop, which may be uneven.", fill.line
+            )
 
 
-def check_masks(state: Lowering) -> None:
-    for copy in state.every(Copy):
+def _check_masks(lowered: LoweredKernel) -> Iterator[Diagnostic]:
+    for copy in lowered.every(Copy):
         if not copy.source.buffer.dtype == copy.destination.buffer.dtype == "bool":
             continue
-        if (
-            state.instructions.get(copy, "Normal") == "Normal"
-            and (width := partition_loop(copy, state).width) > _BOOL_LANES
-        ):
+        if lowered.instruction(copy) == "Normal" and (width := partition_loop(copy, lowered).width) > _BOOL_LANES:
             message = f"Each thread copies {width} bools at once, and code generation has no type for more than 4."
-            state.refuse("bool-vector", message, "Keep the mask as int8.", copy.line)
+            yield refusal("bool-vector", message, "Keep the mask as int8.", copy.line)

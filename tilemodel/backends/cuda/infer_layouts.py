@@ -1,56 +1,71 @@
-"""Each GEMM of a kernel, put to the GEMM model."""
+"""LayoutInference: each GEMM gets its instruction, and then each fragment and operand tile its layout."""
 
-from __future__ import annotations
+from collections.abc import Iterator
+from dataclasses import replace
 
-from functools import partial
-
-from tilemodel.backends.cuda.lowered import Lowering
-from tilemodel.backends.report import GemmDecision
+from tilemodel.backends.cuda.decisions import Diagnostic, not_modelled, refusal
+from tilemodel.backends.cuda.layout_inference import infer_fragments
+from tilemodel.backends.cuda.lowered import LoweredKernel
+from tilemodel.backends.cuda.tiles import arrange_operands
 from tilemodel.hardware.dtypes import get_dtype
-from tilemodel.ir.buffers import FRAGMENT, SHARED, STATIC_SHARED, TMEM
+from tilemodel.ir.buffers import FRAGMENT, SHARED, STATIC_SHARED, TMEM, Buffer
 from tilemodel.ir.statements import Gemm
-from tilemodel.models.gemm.advice import findings_for, reason_for
 from tilemodel.models.gemm.plan import GemmPlan, plan_gemm
 from tilemodel.models.gemm.request import GemmRequest
 
 _SCOPES = {SHARED: "shared", STATIC_SHARED: "shared", FRAGMENT: "fragment", TMEM: "tmem"}
 
 
-def plan_gemms(state: Lowering) -> dict[Gemm, GemmPlan]:
-    plans = {}
-    for gemm in state.every(Gemm):
-        a, b, c = gemm.a.buffer, gemm.b.buffer, gemm.c.buffer
-        a_scope, b_scope, c_scope = _SCOPES.get(a.scope), _SCOPES.get(b.scope), _SCOPES.get(c.scope)
-        if "E" in gemm.options or not (a_scope and b_scope and c_scope):
-            state.give_up(f"T.{gemm.kind} on these operands", gemm.line)
-            state.has_gaps = True
-            continue
-        family = gemm.kind.partition("_")[0]
-        request = GemmRequest(
-            *gemm.shape,
-            a_dtype=get_dtype(a.dtype),
-            b_dtype=get_dtype(b.dtype),
-            accum_dtype=get_dtype(c.dtype),
-            target=state.target,
-            threads=len(state.threads[gemm]),
-            a_scope=a_scope,
-            b_scope=b_scope,
-            c_scope=c_scope,
-            trans_a=gemm.transpose_a,
-            trans_b=gemm.transpose_b,
-            policy=gemm.policy,
-            explicit=family if family in ("wgmma", "tcgen05") else None,
-            use_2cta=bool(gemm.options.get("use_2cta")),
-            block_scaled="blockscaled" in gemm.kind,
-            disable_wgmma=state.config("tl.disable_wgmma"),
-            has_mbar=gemm.options.get("mbar") is not None,
-            version=state.version,
-        )
-        plans[gemm] = plan_gemm(request)
-    return plans
+def infer_layouts(lowered: LoweredKernel) -> LoweredKernel:
+    planned = {gemm: _plan(gemm, lowered) for gemm in lowered.every(Gemm)}
+    gemms = {gemm: plan for gemm, plan in planned.items() if plan}
+    found = [
+        not_modelled(f"T.{gemm.kind} on these operands", gemm.line, "gap") for gemm in planned if gemm not in gemms
+    ]
+    tiles = dict(lowered.tiles)
+    for gemm, tile in arrange_operands(tiles, gemms):
+        found += _check_clash(gemm, gemms[gemm], tile, is_certain=tiles[tile].is_certain)
+    accepted = {gemm: plan for gemm, plan in gemms.items() if not plan.refusal}
+    fragments = infer_fragments(lowered.kernel, lowered.target, lowered.version, accepted, lowered.threads)
+    if len(accepted) == len(gemms) and (finding := fragments.refusal or fragments.unknown):
+        found.append(Diagnostic(finding, "refused" if fragments.refusal else "unknown"))
+    return replace(lowered, gemms=gemms, tiles=tiles, fragments=fragments).with_diagnostics(found)
 
 
-def describe_gemm(gemm: Gemm, plan: GemmPlan, state: Lowering) -> GemmDecision:
-    state.is_refused |= plan.refusal is not None
-    state.findings += findings_for(plan, gemm.line, search=state.wants_advice)
-    return GemmDecision(gemm.line, partial(reason_for, plan), plan.instruction, gemm.shape, plan.warp_partition)
+def _plan(gemm: Gemm, lowered: LoweredKernel) -> GemmPlan | None:
+    """The GEMM model's answer, unless the operands are of a kind that it does not cover."""
+    a, b, c = gemm.a.buffer, gemm.b.buffer, gemm.c.buffer
+    a_scope, b_scope, c_scope = _SCOPES.get(a.scope), _SCOPES.get(b.scope), _SCOPES.get(c.scope)
+    if "E" in gemm.options or not (a_scope and b_scope and c_scope):
+        return None
+    family = gemm.kind.partition("_")[0]
+    request = GemmRequest(
+        *gemm.shape,
+        a_dtype=get_dtype(a.dtype),
+        b_dtype=get_dtype(b.dtype),
+        accum_dtype=get_dtype(c.dtype),
+        target=lowered.target,
+        threads=len(lowered.threads[gemm]),
+        a_scope=a_scope,
+        b_scope=b_scope,
+        c_scope=c_scope,
+        trans_a=gemm.transpose_a,
+        trans_b=gemm.transpose_b,
+        policy=gemm.policy,
+        explicit=family if family in ("wgmma", "tcgen05") else None,
+        use_2cta=bool(gemm.options.get("use_2cta")),
+        block_scaled="blockscaled" in gemm.kind,
+        disable_wgmma=lowered.config("tl.disable_wgmma"),
+        has_mbar=gemm.options.get("mbar") is not None,
+        version=lowered.version,
+    )
+    return plan_gemm(request)
+
+
+def _check_clash(gemm: Gemm, plan: GemmPlan, tile: Buffer, *, is_certain: bool) -> Iterator[Diagnostic]:
+    if not is_certain:
+        yield not_modelled(f"Whether {plan.selected} can read the layout that was written for {tile.name}", gemm.line)
+    elif not plan.refusal:
+        message = f"{plan.selected} reads {tile.name} in a layout of its own, but the tile already has another."
+        fix = "Remove it from T.annotate_layout, or give this GEMM a copy of the tile."
+        yield refusal("tile-layout-conflict", message, fix, gemm.line)

@@ -4,47 +4,22 @@ The compiler's clock ticks once for each outermost statement, so a whole loop is
 tl.enable_aggressive_shared_memory_merge it ticks for each innermost statement instead.
 """
 
-from __future__ import annotations
-
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import NamedTuple
 
+from tilemodel.backends.cuda.decisions import Touch
 from tilemodel.backends.cuda.loop_partition import partition_loop
-from tilemodel.backends.cuda.lowered import Lowering
-from tilemodel.backends.report import Step
+from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.hardware.targets import MAX_THREADS_PER_BLOCK
 from tilemodel.ir.buffers import SHARED, Buffer, product
 from tilemodel.ir.expressions import Expr, Load
-from tilemodel.ir.statements import Copy, Fill, Gemm, If, Let, Loop, Parallel, Reduce, Statement, While
+from tilemodel.ir.statements import Copy, Fill, Gemm, If, Let, Loop, Parallel, Reduce
 from tilemodel.ir.tree import Guard, Node, Phase, descend, trip_count
 
-Scratch = Mapping[Statement, Sequence[Buffer]]
 
-
-@dataclass(slots=True, eq=False, repr=False)
-class Touch:
-    """One step. `depth` counts the loops of several statements that it is, or is inside, once it is lowered."""
-
-    node: Node
-    phase: str
-    buffers: list[Buffer]
-    depth: int
-
-    def describe(self) -> Step:
-        node = self.node
-        last_line = max([inner.line for inner in node.body]) if node.body else node.line
-        return Step(_label(node), node.line, last_line, self.phase)
-
-
-class Timeline(NamedTuple):
-    touches: list[Touch]
-    spans: dict[Buffer, tuple[int, int]]  # the first and last step of each buffer; -1 is the launch itself
-
-
-def find_lifetimes(nodes: Sequence[Node], scratch: Scratch, state: Lowering) -> Timeline:
-    touches = list(_Clock(scratch, state).touches(nodes, "", 0))
+def find_lifetimes(lowered: LoweredKernel) -> tuple[list[Touch], dict[Buffer, tuple[int, int]]]:
+    """The steps, and the first and last step of each buffer; -1 is the launch itself."""
+    touches = list(_Clock(lowered).touches(lowered.body, "", 0))
     spans: dict[Buffer, tuple[int, int]] = {}
     for step, touch in enumerate(touches):
         for buffer in touch.buffers:
@@ -53,7 +28,7 @@ def find_lifetimes(nodes: Sequence[Node], scratch: Scratch, state: Lowering) -> 
     for touch in touches:
         if type(touch.node.statement) is Let and not touch.depth:  # it belongs to the launch itself, not to a step
             spans.update(dict.fromkeys(touch.buffers, (-1, len(touches) - 1)))
-    return Timeline(touches, spans)
+    return touches, spans
 
 
 def _outlast_loops(touches: Sequence[Touch], spans: dict[Buffer, tuple[int, int]]) -> None:
@@ -64,17 +39,6 @@ def _outlast_loops(touches: Sequence[Touch], spans: dict[Buffer, tuple[int, int]
         if touches[last].depth > depth:
             end = next((step for step in events if step > last and touches[step].depth == depth), len(touches))
             spans[buffer] = first, max(step for step in events if step < end)
-
-
-def _label(node: Node) -> str:
-    statement = node.statement
-    if type(statement) is Copy:
-        return f"{statement.source.buffer.name} -> {statement.destination.buffer.name}"
-    if type(statement) is Reduce:
-        return statement.kind
-    if len(node.body) == 1 and type(statement) not in (Loop, Parallel, While):
-        return _label(node.body[0])
-    return "loop" if type(statement) in (Loop, While) else type(statement).__name__.lower()
 
 
 def _is_small(node: Node) -> bool:
@@ -89,10 +53,10 @@ def _own_copy(scratch: Buffer) -> Buffer:
 
 
 class _Clock:
-    def __init__(self, scratch: Scratch, state: Lowering) -> None:
-        self.scratch, self.state = scratch, state
-        self.is_aggressive = state.config("tl.enable_aggressive_shared_memory_merge")
-        self.has_tma = any(instruction.startswith("Bulk") for instruction in state.instructions.values())
+    def __init__(self, lowered: LoweredKernel) -> None:
+        self.lowered, self.scratch = lowered, lowered.fragments.scratch
+        self.is_aggressive = lowered.config("tl.enable_aggressive_shared_memory_merge")
+        self.has_tma = any(transfer.instruction.startswith("Bulk") for transfer in lowered.transfers.values())
 
     def touches(self, nodes: Sequence[Node], phase: str, depth: int) -> Iterator[Touch]:
         for node in self._merged(nodes) if self.has_tma and not self.is_aggressive else nodes:
@@ -123,14 +87,14 @@ class _Clock:
         read = [tile for tile in node.tiles if tile.scope == SHARED and tile not in written + indices]
         if len(written) != 1 or all(tile.dtype == written[0].dtype for tile in read):
             return []
-        is_vector = partition_loop(statement, self.state).width > 1
+        is_vector = partition_loop(statement, self.lowered).width > 1
         return [Touch(node, phase, tiles, depth) for tiles in (read, written) if is_vector]
 
     def _runs_once(self, node: Node) -> bool:
         """Such a loop is dropped, and its statements take its place."""
         statement = node.statement
         if type(statement) is Parallel:
-            return len(node.body) > 1 and bool(node.tiles) and partition_loop(statement, self.state).rounds == 1
+            return len(node.body) > 1 and bool(node.tiles) and partition_loop(statement, self.lowered).rounds == 1
         return type(statement) is Loop and trip_count(statement) == 1
 
     def _merged(self, nodes: Sequence[Node]) -> Iterator[Node]:
@@ -145,14 +109,14 @@ class _Clock:
             return statement.condition
         if not node.tiles:
             return node
-        instruction = self.state.instructions.get(statement, "Normal")
+        instruction = self.lowered.instruction(statement)
         if type(statement) is Copy and instruction.startswith("Bulk"):
-            is_awaited_later = statement.kind == "tma_copy" or statement in self.state.pipelines
+            is_awaited_later = statement.kind == "tma_copy" or statement in self.lowered.pipelines
             return "one thread" if is_awaited_later else node
         if instruction == "Normal" and isinstance(statement, (Parallel, Fill, Copy)) and _is_small(node):
-            share = partition_loop(statement, self.state)
+            share = partition_loop(statement, self.lowered)
             if share.rounds < 1 and not share.follows_fragment:
-                return self.state.threads[statement], share.rounds  # the threads that have work
+                return self.lowered.threads[statement], share.rounds  # the threads that have work
         return node
 
     def _scratch(self, node: Node) -> list[Buffer]:
@@ -162,14 +126,16 @@ class _Clock:
         """Whether `node` lowers to a loop whose body is a sequence of statements."""
         statement = node.statement
         if type(statement) is Loop:
-            has_barriers = statement in self.state.loops and self.state.loops[statement].schedule == "warp-specialized"
+            has_barriers = statement in self.lowered.loops and self.lowered.loops[statement].kind == "warp-specialized"
             return trip_count(statement) != 1 and (has_barriers or self._is_sequence(node.body))
         if type(statement) is Parallel:
-            return self._is_sequence(node.body) and partition_loop(statement, self.state).rounds > 1
-        if type(statement) is Gemm and (plan := self.state.plans.get(statement)):
+            return self._is_sequence(node.body) and partition_loop(statement, self.lowered).rounds > 1
+        if type(statement) is Gemm and (plan := self.lowered.gemms.get(statement)):
             steps_through_k = plan.selected == "mma" and plan.shape is not None and plan.shape[2] < plan.request.k
             return steps_through_k or plan.selected == "fma"
-        if type(statement) is Reduce and (owners := self.state.owners.get(statement.destination.buffer.storage)):
+        if type(statement) is Reduce and (
+            owners := self.lowered.fragments.layouts.get(statement.destination.buffer.storage)
+        ):
             elements = product(statement.destination.extents)
             return isinstance(elements, int) and owners.slots(elements) > 1
         return False
@@ -180,4 +146,4 @@ class _Clock:
         (node,) = nodes
         if type(node.statement) in (Phase, Guard, If):
             return self._is_sequence(node.body) or self._is_sequence(node.orelse)
-        return self.state.instructions.get(node.statement, "").startswith("Bulk")  # with its barrier or its wait
+        return self.lowered.instruction(node.statement).startswith("Bulk")  # with its barrier or its wait

@@ -1,12 +1,10 @@
 """How the threads share out a `T.Parallel`, a fill or a plain copy (src/op/parallel.cc)."""
 
-from __future__ import annotations
-
 from math import gcd, inf
 from typing import NamedTuple
 
 from tilemodel.backends.cuda.loop_vectorize import copy_as_loop, least_padded_width, vector_width
-from tilemodel.backends.cuda.lowered import Lowering
+from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.ir.buffers import FRAGMENT, LOCAL, product
 from tilemodel.ir.statements import Copy, Fill, Parallel, Statement, walk
 
@@ -19,15 +17,15 @@ class Share(NamedTuple):
     follows_fragment: bool = False
 
 
-def partition_loop(statement: Parallel | Copy | Fill, state: Lowering) -> Share:
+def partition_loop(statement: Parallel | Copy | Fill, lowered: LoweredKernel) -> Share:
     if isinstance(statement, Fill):
         loop = copy_as_loop(Copy(statement.destination, statement.destination), guarded=False)
     else:
         loop = statement if isinstance(statement, Parallel) else copy_as_loop(statement)
-    inside, threads = list(walk((loop,))), len(state.threads[statement])
+    inside, threads = list(walk((loop,))), len(lowered.threads[statement])
     iterations = product(tuple(extent for inner in inside if type(inner) is Parallel for extent in inner.extents))
     touched = [region.buffer for inner in inside for regions in inner.accesses() for region in regions]
-    widest = vector_width(loop, state.target)
+    widest = vector_width(loop, lowered.target)
     if asked := loop.options.get("coalesced_width"):
         widest = min(widest, asked)
     if not isinstance(iterations, int):
@@ -35,7 +33,9 @@ def partition_loop(statement: Parallel | Copy | Fill, state: Lowering) -> Share:
     if isinstance(statement, Copy) and any(buffer.scope == LOCAL for buffer in touched):
         return Share(widest, iterations / widest)  # every thread copies its own
     if fragments := [buffer for buffer in touched if buffer.scope == FRAGMENT]:
-        whole = (state.owners.get(buffer.storage) for buffer in fragments if product(buffer.shape) == iterations)
+        whole = (
+            lowered.fragments.layouts.get(buffer.storage) for buffer in fragments if product(buffer.shape) == iterations
+        )
         if owners := next(filter(None, whole), None):
             width = gcd(widest, owners.slots(iterations))
             return Share(width, owners.slots(iterations) / width, follows_fragment=True)
@@ -43,9 +43,9 @@ def partition_loop(statement: Parallel | Copy | Fill, state: Lowering) -> Share:
     return Share(width, iterations / (width * threads), bool(fragments))
 
 
-def is_bulk_clear(statement: Statement, state: Lowering) -> bool:
+def is_bulk_clear(statement: Statement, lowered: LoweredKernel) -> bool:
     """From sm_100 on, one thread zeroes a whole shared buffer with one instruction (src/cuda/op/fill.cc)."""
-    if type(statement) is not Fill or not state.target.has_bulk_clear or statement.value != 0:
+    if type(statement) is not Fill or not lowered.target.has_bulk_clear or statement.value != 0:
         return False
     tile = statement.destination.buffer
     return tile.is_shared and statement.destination.is_whole and tile.bits >= 8 and (tile.size_bytes or 1) % 8 == 0

@@ -1,96 +1,96 @@
-"""What the passes learn about one kernel, and hand on to each other."""
+"""The value that every pass takes and returns: a kernel, and all that has been decided about it so far."""
 
-from __future__ import annotations
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self, TypeVar
 
-from collections import defaultdict
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
-
-from tilemodel.backends.cuda.layout_inference.program import Layouts
+from tilemodel.backends.cuda.decisions import Diagnostic, LoopSchedule, Placement, Producer, Transfer
+from tilemodel.backends.cuda.layout_inference import Fragments
 from tilemodel.backends.cuda.tiles import Arrangement
-from tilemodel.backends.report import LoopDecision, Status
-from tilemodel.core.reasons import Finding
 from tilemodel.hardware import Target
 from tilemodel.hardware.versions import Version
-from tilemodel.ir.buffers import Buffer, Region
-from tilemodel.ir.statements import Copy, Gemm, Kernel, Loop, Statement
-from tilemodel.models.copy import facts
+from tilemodel.ir.buffers import TMEM, Buffer
+from tilemodel.ir.statements import Copy, Gemm, Kernel, Loop, Parallel, Statement
+from tilemodel.ir.tree import BARRIERS, Node, descend
+from tilemodel.models.copy.decide import REFUSED
 from tilemodel.models.copy.facts import Pipeline
 from tilemodel.models.gemm.plan import GemmPlan
 
 Kind = TypeVar("Kind", bound=Statement)
+Status = Literal["ok", "refused", "unknown"]
 
 
-@dataclass(slots=True, eq=False, repr=False)
-class Lowering:
-    """A pass that would stop the compiler notes it here and carries on, so that the report still says what it can."""
+@dataclass(frozen=True, eq=False, repr=False)
+class LoweredKernel:
+    """A pass that would stop the compiler adds a diagnostic and carries on, so that a report says what it still can."""
 
-    kernel: Kernel
+    kernel: Kernel  # as it was written
     target: Target
     version: Version
-    threads: dict[Statement, range]  # those that run each statement
-    tiles: dict[Buffer, Arrangement]  # of the shared buffers that something has arranged
-    wants_advice: bool = True
-    producer_threads: int = 0  # added by warp specialisation
-    producer_only_issues_tma: bool = False
-    barriers: int = 0  # added by the compiler
-    versions: dict[Buffer, int] = field(default_factory=dict)
-    misshapen: dict[Buffer, int] = field(default_factory=dict)  # a line that expects another number of versions
-    pipelines: dict[Statement, Pipeline] = field(default_factory=dict)  # of the loads that run ahead
-    early_loads: list[Statement] = field(default_factory=list)  # before a specialized loop, and waited for in it
-    loops: dict[Loop, LoopDecision] = field(default_factory=dict)
-    plans: dict[Gemm, GemmPlan] = field(default_factory=dict)
-    instructions: dict[Statement, str] = field(default_factory=dict)  # of the plain copies
-    tma_loads: dict[Copy, bool] = field(default_factory=dict)
-    sides: dict[Region, facts.Region] = field(default_factory=dict)  # each side of a copy, as the copy model sees it
-    owners: Layouts = field(default_factory=dict)  # which threads hold each fragment
-    matrix_fragments: dict[Buffer, tuple[int, int] | None] = field(default_factory=dict)  # with their warp partition
-    alignments: dict[Buffer, int] = field(default_factory=dict)  # in bytes
-    findings: list[Finding] = field(default_factory=list)
-    is_refused: bool = False
-    is_unknown: bool = False
-    is_idle: bool = False  # nothing is left to run, so the threads are simplified away as well
-    has_gaps: bool = False  # some statement is not understood at all
-    _by_type: dict[type, list[Any]] = field(init=False)
+    body: Sequence[Node]  # as the passes have rearranged it
+    threads: Mapping[Statement, range]  # every statement in program order, with the threads that run it
+    tiles: Mapping[Buffer, Arrangement]  # the layouts of the shared buffers that have one
+    diagnostics: tuple[Diagnostic, ...] = ()
 
-    def __post_init__(self) -> None:
-        self._by_type = defaultdict(list)
-        for statement in self.threads:
-            self._by_type[type(statement)].append(statement)
+    # From warp specialisation and software pipelining.
+    producer: Producer = field(default_factory=Producer)
+    loops: Mapping[Loop, LoopSchedule] = field(default_factory=dict)
+    pipelines: Mapping[Statement, Pipeline] = field(default_factory=dict)  # of the loads that run ahead
+    versions: Mapping[Buffer, int] = field(default_factory=dict)
+    version_mismatches: Mapping[Buffer, int] = field(default_factory=dict)  # a line that expects another number
+    added_barriers: int = 0
+
+    # From LayoutInference and the passes after it.
+    gemms: Mapping[Gemm, GemmPlan] = field(default_factory=dict)
+    fragments: Fragments = field(default_factory=lambda: Fragments({}, 0))
+    transfers: Mapping[Statement, Transfer] = field(default_factory=dict)
+    alignment_bytes: Mapping[Buffer, int] = field(default_factory=dict)
+    placement: Placement = field(default_factory=Placement)
+    register_limit: int | None = None  # of one computing thread
+
+    def with_diagnostics(self, found: Iterable[Diagnostic]) -> Self:
+        added = tuple(found)
+        return replace(self, diagnostics=self.diagnostics + added) if added else self
 
     def every(self, kind: type[Kind]) -> list[Kind]:
         """The kernel's statements of one type, in program order."""
-        return self._by_type[kind]
+        return [statement for statement in self.threads if type(statement) is kind]
 
-    @property
-    def status(self) -> Status:
-        """With a statement missing, only a GEMM's refusal is sure: the others depend on the whole kernel."""
-        if self.has_gaps and not any(plan.refusal for plan in self.plans.values()):
-            return "unknown"
-        return "refused" if self.is_refused else "unknown" if self.is_unknown else "ok"
+    def config(self, key: str, default: bool = False) -> bool:
+        return bool(self.kernel.pass_configs.get(key, default))
 
-    @property
-    def launch_threads(self) -> int:
-        x, y, z = self.kernel.thread_extents
-        return 1 if self.is_idle else (x + self.producer_threads) * y * z
+    def instruction(self, statement: Statement) -> str:
+        """How a statement moves data: "Normal", unless LowerTileOp chose otherwise."""
+        return self.transfers[statement].instruction if statement in self.transfers else "Normal"
+
+    def is_tma_im2col(self, statement: Statement) -> bool:
+        return type(statement) is Copy and statement.kind == "im2col" and self.target.has_tma_im2col
 
     @property
     def has_cp_async(self) -> bool:
         return self.target.has_cp_async and self.config("tirx.use_async_copy", default=True)
 
-    def is_tma_im2col(self, statement: Statement) -> bool:
-        return type(statement) is Copy and statement.kind == "im2col" and self.target.has_tma_im2col
+    @property
+    def is_certain(self) -> bool:
+        """Whether the model has followed all of the kernel."""
+        return not any(found.effect in ("unknown", "gap") for found in self.diagnostics)
 
-    def config(self, key: str, default: bool = False) -> bool:
-        return bool(self.kernel.pass_configs.get(key, default))
+    @property
+    def status(self) -> Status:
+        """With a statement missing, only a GEMM's refusal is sure: the others depend on the whole kernel."""
+        effects = {found.effect for found in self.diagnostics}
+        if any(plan.refusal for plan in self.gemms.values()):
+            return "refused"
+        refuses_copy = any(copy.instruction == REFUSED and copy.is_certain for copy in self.transfers.values())
+        if (refuses_copy or "refused" in effects) and "gap" not in effects:
+            return "refused"
+        return "ok" if self.is_certain else "unknown"
 
-    def refuse(self, code: str, message: str, fix: str, line: int) -> None:
-        self.is_refused = True
-        self.findings.append(Finding("error", code, message, fix, line))
-
-    def give_up(self, cause: str, line: int) -> None:
-        self.is_unknown = True
-        self.findings.append(Finding("warning", "not-modelled", f"{cause} is not modelled.", line=line))
-
-    def decide_loop(self, loop: Loop, schedule: str, reason: str) -> None:
-        self.loops[loop] = LoopDecision(loop.line, lambda: reason, schedule, loop.stages)
+    @property
+    def launch_threads(self) -> int:
+        """A kernel of empty loops loses its threads too, unless it has barriers or tensor memory to set up."""
+        kernel, (x, y, z) = self.kernel, self.kernel.thread_extents
+        has_work = any(type(node.statement) not in (Loop, Parallel) for node in descend(self.body))
+        if has_work or kernel.annotations or any(buffer.scope in (*BARRIERS, TMEM) for buffer in kernel.buffers):
+            return (x + self.producer.threads) * y * z
+        return 1

@@ -3,67 +3,58 @@
 The pass runs over every pipelined loop of the kernel, though only the first is then split.
 """
 
-from __future__ import annotations
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
-from collections.abc import Sequence
-
-from tilemodel.backends.cuda.lowered import Lowering
+from tilemodel.backends.cuda.decisions import Diagnostic, refusal
+from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.ir.buffers import BARRIER, GLOBAL, Buffer, Region
 from tilemodel.ir.statements import If, Let, Loop, Store, While
 from tilemodel.ir.tree import TILE_OPERATIONS, Node, descend
 
 _UNSPECIALIZED = "or set tl.disable_warp_specialized in pass_configs"
 
-Versions = dict[Buffer, tuple[int, Loop]]
+Versions = Mapping[Buffer, Loop]  # each buffer gets one version for each stage of its loop
 
 
-def version_buffers(nodes: Sequence[Node], state: Lowering) -> tuple[dict[Buffer, int], dict[Buffer, int]]:
-    """Each buffer's versions, and the line of any use that is left without them."""
-    versions: Versions = {}
-    _visit(nodes, versions, state, is_pipelined=False)
-    return {buffer: count for buffer, (count, _) in versions.items()}, _used_earlier(nodes, versions)
+def version_buffers(lowered: LoweredKernel) -> LoweredKernel:
+    barriers = [buffer for buffer in lowered.kernel.buffers if buffer.scope == BARRIER]
+    versions: dict[Buffer, Loop] = {}
+    pipelined: set[Node] = set()
+    found: list[Diagnostic] = []
+    for node in descend(lowered.body):
+        if type(loop := node.statement) is Loop and loop.stages > 0:
+            pipelined.update(node.below)
+            for buffer in barriers + (_handed_over(node.body) if loop.stages > 1 else []):
+                versions.setdefault(buffer, loop)
+        elif node not in pipelined:
+            found += _check_escape(node, versions)
+        elif type(loop) is While:
+            message = "Warp specialisation cannot classify a while loop inside a pipelined loop."
+            found.append(refusal("specialization-crash", message, f"Use a T.serial loop, {_UNSPECIALIZED}.", node.line))
+    counts = {buffer: loop.stages for buffer, loop in versions.items()}
+    return replace(lowered, versions=counts, version_mismatches=_used_earlier(lowered.body, versions)).with_diagnostics(
+        found
+    )
 
 
-def _used_earlier(nodes: Sequence[Node], versions: Versions) -> dict[Buffer, int]:
+def _used_earlier(nodes: Sequence[Node], waiting: Versions) -> dict[Buffer, int]:
     """The line of a use that comes before the loop that gives a buffer its versions, and so is left without."""
-    waiting = {buffer: loop for buffer, (_, loop) in versions.items()}
     lines: dict[Buffer, int] = {}
     for node in descend(nodes):
         if type(node.statement) is Loop:
             waiting = {buffer: loop for buffer, loop in waiting.items() if loop is not node.statement}
-        if not waiting:
-            break
-        if node.tiles and not node.body:
-            for region in node.reads + node.writes:
-                if region.buffer in waiting:
-                    lines[region.buffer] = node.line
+        elif node.tiles and not node.body:
+            lines |= {region.buffer: node.line for region in node.reads + node.writes if region.buffer in waiting}
     return lines
 
 
-def _visit(nodes: Sequence[Node], versions: Versions, state: Lowering, *, is_pipelined: bool) -> None:
-    for node in nodes:
-        statement = node.statement
-        is_inside = is_pipelined
-        if type(statement) is Loop and statement.stages > 0:
-            is_inside = True
-            barriers = [buffer for buffer in state.kernel.buffers if buffer.scope == BARRIER]
-            for buffer in barriers + (_handed_over(node.body) if statement.stages > 1 else []):
-                versions.setdefault(buffer, (statement.stages, statement))
-        elif type(statement) is While and is_pipelined:
-            message = "Warp specialisation cannot classify a while loop inside a pipelined loop."
-            state.refuse("specialization-crash", message, f"Use a T.serial loop, {_UNSPECIALIZED}.", node.line)
-        elif versions and not is_pipelined:
-            _check_escape(node, versions, state)
-        if node.below:
-            _visit((*node.body, *node.orelse), versions, state, is_pipelined=is_inside)
-
-
-def _check_escape(node: Node, versions: Versions, state: Lowering) -> None:
+def _check_escape(node: Node, versions: Versions) -> Iterator[Diagnostic]:
     for region in node.own_reads if node.body else (*node.reads, *node.writes):
         if region.buffer in versions:
             name = region.buffer.name
             message = f"{name} has one version for each stage of a warp-specialized loop, and is used after that loop."
-            state.refuse("versions-escape", message, f"Use another buffer here, {_UNSPECIALIZED}.", node.line)
+            yield refusal("versions-escape", message, f"Use another buffer here, {_UNSPECIALIZED}.", node.line)
             return
 
 

@@ -1,12 +1,11 @@
-"""Which statements of a pipelined loop run ahead, and in what order (src/transform/pipeline_planning.cc)."""
-
-from __future__ import annotations
+"""PipelinePlanning: which statements of a loop run ahead, and in what order (src/transform/pipeline_planning.cc)."""
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
-from tilemodel.backends.cuda.lowered import Lowering
+from tilemodel.backends.cuda.decisions import Diagnostic, LoopSchedule, Slot, refusal, warning
+from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.ir.analysis import accesses
 from tilemodel.ir.buffers import GLOBAL, LOCAL, VARIABLE, Buffer, Region
 from tilemodel.ir.expressions import Load, Op
@@ -21,34 +20,42 @@ from tilemodel.ir.tree import (
     lets_used,
 )
 
-
-@dataclass(slots=True, eq=False, repr=False)
-class Slot:
-    """A statement of the loop's body and its place in the schedule. In step i, stage s works on iteration i - s."""
-
-    node: Node
-    reads: Sequence[Region]  # those that the planner sees
-    is_load: bool  # it does nothing but copy from global to shared memory
-    is_conditional: bool
-    feeds_load: bool = False
-    last_use: int = -1
-    order: int = -1
-    stage: int = -1
-
-    @property
-    def is_early(self) -> bool:
-        return self.is_load or self.feeds_load
-
-    @property
-    def runs_ahead(self) -> bool:
-        return self.is_early and self.last_use >= 0
+NO_PIPELINE = "or set num_stages=0"
 
 
-class Unschedulable(Exception):
+class _Unschedulable(Exception):
     """The compiler stops at this loop. The arguments are a finding's code, message, fix and line."""
 
 
-NO_PIPELINE = "or set num_stages=0"
+def plan_pipelines(lowered: LoweredKernel) -> LoweredKernel:
+    """Schedule every outermost pipelined loop that warp specialisation has left alone."""
+    loops = dict(lowered.loops)
+    found: list[Diagnostic] = []
+    for node in descend(lowered.body):
+        loop = node.statement
+        if type(loop) is not Loop or not (loop.stages or (loop.order and loop.stage)) or loop in loops:
+            continue
+        for inner in node.below:
+            if type(inner.statement) is Loop and inner.statement.stages:
+                loops[inner.statement] = LoopSchedule("sequential", "Only the outer of two nested loops is pipelined.")
+        try:
+            slots = _plan(loop, node.body, lowered)
+            _check_dependencies(slots, lowered)
+            loops[loop] = _schedule(slots)
+            found += map(_guarded_load, filter(_is_guarded_load, slots if lowered.has_cp_async else ()))
+        except _Unschedulable as error:
+            found.append(refusal(*error.args))
+            loops[loop] = LoopSchedule("refused", error.args[1])
+    return replace(lowered, loops=loops).with_diagnostics(found)
+
+
+def _schedule(slots: list[Slot]) -> LoopSchedule:
+    if len({slot.stage for slot in slots}) < 2:
+        return LoopSchedule("sequential", "No statement is a plain load from global to shared memory.", slots)
+    lag = max(slot.stage for slot in slots)
+    *others, last = dict.fromkeys(str(slot.node.line) for slot in slots if slot.stage < lag)
+    subject = f"Lines {', '.join(others)} and {last} run" if others else f"Line {last} runs"
+    return LoopSchedule("pipelined", f"{subject} {lag} iteration{'s' * (lag > 1)} ahead of the rest.", slots)
 
 
 def is_load(statement: Statement) -> bool:
@@ -94,24 +101,24 @@ def _reads_outside_indices(node: Node) -> Sequence[Region]:
     return [region for region in node.reads if everywhere[region.buffer] > in_indices[region.buffer]]
 
 
-def _slot(node: Node, state: Lowering) -> Slot:
+def _slot(node: Node, lowered: LoweredKernel) -> Slot:
     statements = [inner.statement for inner in descend((node,))]
     is_conditional = If in map(type, statements)
     loads = node.fills_shared_from_global() and _only_loads(statements, is_conditional)
-    reads = node.reads if state.version.plans_through_indices else _reads_outside_indices(node)
+    reads = node.reads if lowered.version.plans_through_indices else _reads_outside_indices(node)
     return Slot(node, reads, loads, is_conditional)
 
 
-def plan(loop: Loop, body: Sequence[Node], state: Lowering) -> list[Slot]:
+def _plan(loop: Loop, body: Sequence[Node], lowered: LoweredKernel) -> list[Slot]:
     """The schedule of a loop's body, in program order. A let that can be repeated anywhere has no slot."""
     written = buffers_of(region for node in body for region in node.writes)
-    slots = [_slot(node, state) for node in body if not is_replayable(node, written)]
+    slots = [_slot(node, lowered) for node in body if not is_replayable(node, written)]
     if loop.order and loop.stage:
         _follow_author(loop, body, slots)
-        if state.has_cp_async:
+        if lowered.has_cp_async:
             _find_last_uses(slots)
         return slots
-    if state.version.plans_through_indices:
+    if lowered.version.plans_through_indices:
         _find_last_uses(slots)
         _anchor_feeders(slots)
     else:
@@ -127,7 +134,7 @@ def _follow_author(loop: Loop, body: Sequence[Node], slots: list[Slot]) -> None:
     if not len(loop.order) == len(loop.stage) == len(counted):
         message = f"The loop has {len(slots)} statements, but {len(loop.order)} orders and {len(loop.stage)} stages."
         fix = "Give one order and one stage to each statement, or remove both lists."
-        raise Unschedulable("pipeline-order", message, fix, loop.line)
+        raise _Unschedulable("pipeline-order", message, fix, loop.line)
     for slot in slots:
         position = counted.index(slot.node)
         slot.order, slot.stage = loop.order[position], loop.stage[position]
@@ -145,7 +152,7 @@ def _find_last_uses(slots: list[Slot]) -> None:
                 name = slot.node.writes[0].buffer.name
                 message = f"{name} is loaded at line {slot.node.line}, and written again in the same pipelined loop."
                 fix = f"Write the second value to a buffer of its own, {NO_PIPELINE}."
-                raise Unschedulable("pipeline-rewrite", message, fix, slots[later].node.line)
+                raise _Unschedulable("pipeline-rewrite", message, fix, slots[later].node.line)
 
 
 def _mark_feeders(slots: list[Slot]) -> None:
@@ -159,7 +166,7 @@ def _mark_feeders(slots: list[Slot]) -> None:
             needed |= buffers_of(slot.reads)
 
 
-def lets_needed(slot: Slot, slots: Sequence[Slot]) -> list[Slot]:
+def _lets_needed(slot: Slot, slots: Sequence[Slot]) -> list[Slot]:
     """The scheduled lets whose values `slot` uses."""
     lets = {other.node.statement.variable: other for other in slots if type(other.node.statement) is Let}
     return [lets[variable] for variable in lets_used(slot.node) if variable in lets] if lets else []
@@ -167,7 +174,7 @@ def lets_needed(slot: Slot, slots: Sequence[Slot]) -> list[Slot]:
 
 def _bring_lets_along(slots: list[Slot]) -> None:
     for slot in reversed(slots):
-        for let in lets_needed(slot, slots) if slot.runs_ahead else ():
+        for let in _lets_needed(slot, slots) if slot.runs_ahead else ():
             let.last_use = min(let.last_use, slot.last_use) if let.runs_ahead else slot.last_use
             let.feeds_load = True
 
@@ -181,7 +188,7 @@ def _anchor_feeders(slots: list[Slot]) -> None:
         if slots[slot.last_use].runs_ahead:
             slot.last_use = slots[slot.last_use].last_use
         writers = [earlier for earlier in slots[:position] if any_overlap(earlier.node.writes, slot.reads)]
-        for feeder in writers + lets_needed(slot, slots):
+        for feeder in writers + _lets_needed(slot, slots):
             feeder.last_use = min(feeder.last_use, slot.last_use) if feeder.runs_ahead else slot.last_use
             feeder.feeds_load = not feeder.is_load
 
@@ -196,10 +203,48 @@ def _assign(loop: Loop, slots: list[Slot]) -> None:
         name, user = stranded[0].node.writes[0].buffer.name, slots[stranded[0].last_use].node.line
         message = f"{name} must run ahead to feed a load, but its last use, at line {user}, runs ahead as well."
         fix = f"Compute the value inside the load itself, {NO_PIPELINE}."
-        raise Unschedulable("pipeline-dependency", message, fix, stranded[0].node.line)
+        raise _Unschedulable("pipeline-dependency", message, fix, stranded[0].node.line)
     early = sum(slot.is_early for slot in slots)
     # If the loads all come last, they move to the front instead, and the lag is one less.
     rotates = loop.stages >= 2 and 0 < early < len(slots) and all(slot.is_early for slot in ordered[-early:])
     for order, slot in enumerate(ordered):
         slot.order = (order + early) % len(slots) if rotates else order
         slot.stage = 0 if slot.runs_ahead else loop.stages - (rotates and not slot.is_early)
+
+
+def _check_dependencies(slots: list[Slot], lowered: LoweredKernel) -> None:
+    """Nothing may be scheduled before what it reads is written."""
+    for position, slot in enumerate(slots):
+        lets = _lets_needed(slot, slots)
+        for earlier in slots[:position]:
+            is_later = (earlier.stage, earlier.order) >= (slot.stage, slot.order)
+            if (
+                earlier.order == slot.order
+                or (earlier in lets and (is_later or earlier.stage != slot.stage))
+                or (is_later and _reads_from(slot.node, earlier.node, lowered))
+            ):
+                message = f"The schedule separates this statement from line {earlier.node.line}, which it depends on."
+                fix = f"Read the value straight from global memory where it is used, {NO_PIPELINE}."
+                raise _Unschedulable("pipeline-dependency", message, fix, slot.node.line)
+
+
+def _reads_from(reader: Node, writer: Node, lowered: LoweredKernel) -> bool:
+    if lowered.version.plans_through_indices:
+        return any_overlap(writer.writes, reader.reads)
+    written = {region.buffer.storage for region in writer.writes}
+    return any(region.buffer.storage in written for region in reader.reads)
+
+
+def _is_guarded_load(slot: Slot) -> bool:
+    """Whether only a condition keeps this statement from being a plain load."""
+    if slot.is_load or not slot.node.fills_shared_from_global():
+        return slot.is_load and slot.is_conditional
+    stores = [node.statement for node in descend((slot.node,)) if type(node.statement) is Store]
+    return any(loaded_element(store.value) and (slot.is_conditional or type(store.value) is Op) for store in stores)
+
+
+def _guarded_load(slot: Slot) -> Diagnostic:
+    effect = "its threads wait for it" if slot.is_load else "it does not run ahead either"
+    message = f"This load is under a condition, so it loses cp.async, and {effect}."
+    fix = "Load without a condition (T.copy checks a tensor's edges itself), and mask the values afterwards."
+    return warning("cp-async-lost", message, fix, slot.node.line)

@@ -1,26 +1,53 @@
-"""What may not stand inside a `T.Parallel` (tilelang/analysis, which runs before any pass)."""
+"""PreLowerSemanticCheck (tilelang/analysis), and whatever else can be told from the kernel as it was written."""
 
-from __future__ import annotations
+from collections.abc import Iterator
 
+from tilemodel.backends.cuda.decisions import Diagnostic, not_modelled, refusal
 from tilemodel.backends.cuda.layout_inference.steps import elements_of
-from tilemodel.backends.cuda.lowered import Lowering
+from tilemodel.backends.cuda.lowered import LoweredKernel
+from tilemodel.core.reasons import Finding
 from tilemodel.ir.analysis import all_constant, variables
 from tilemodel.ir.buffers import FRAGMENT, LOCAL
-from tilemodel.ir.statements import Loop, Parallel, Statement, walk
-from tilemodel.ir.tree import TILE_OPERATIONS
+from tilemodel.ir.statements import Gemm, Loop, Parallel, Statement, Unresolved, walk
+from tilemodel.ir.tree import BARRIERS, TILE_OPERATIONS
 
 _USE_SERIAL = "Make the outer loop a T.serial, or write this part element by element."
+_PAIRS = ((2, 1, 1), (1, 2, 1))
 
 
-def check_parallel(loop: Parallel, state: Lowering, *, has_locals: bool) -> None:
+def check_semantics(lowered: LoweredKernel) -> LoweredKernel:
+    return lowered.with_diagnostics(_check_kernel(lowered))
+
+
+def _check_kernel(lowered: LoweredKernel) -> Iterator[Diagnostic]:
+    kernel = lowered.kernel
+    if not lowered.target.has_mbarrier and (barrier := next((b for b in kernel.buffers if b.scope in BARRIERS), None)):
+        message = f"{barrier.name} is a hardware barrier, and {lowered.target} has none."
+        yield refusal("barrier-unavailable", message, "Use T.sync_threads(), or compile for sm_90a.", barrier.line)
+    has_schedule = lowered.config("tl.enable_auto_warp_specialization")
+    if has_schedule and lowered.target.has_tma and not lowered.config("tl.disable_warp_specialized"):
+        yield not_modelled("Warp specialisation by a schedule", kernel.line)
+    cluster = kernel.annotations.get("cluster_dims")
+    if not lowered.config("tl.disable_prelower_semantic_check"):
+        has_locals = any(buffer.scope == LOCAL for buffer in kernel.buffers)
+        for loop in lowered.every(Parallel):
+            yield from _check_parallel(loop, has_locals=has_locals)
+    for gap in lowered.every(Unresolved):
+        yield Diagnostic(Finding("warning", "unresolved", gap.cause, line=gap.line), "gap")
+    for gemm in lowered.every(Gemm):
+        if gemm.options.get("use_2cta") and cluster not in _PAIRS:
+            message = "use_2cta needs blocks that are launched in pairs."
+            yield refusal("2cta-unpaired", message, "Launch with T.ClusterKernel(..., cluster_dims=2).", gemm.line)
+
+
+def _check_parallel(loop: Parallel, *, has_locals: bool) -> Iterator[Diagnostic]:
     """Refuse the first statement of the body that breaks a rule."""
     while len(loop.body) == 1 and type(inner := loop.body[0]) is Parallel:  # a perfect nest is one loop
         loop = Parallel(loop.variables + inner.variables, loop.extents + inner.extents, inner.body)
     checks_indices = has_locals or not all_constant(loop.extents)
     for statement in walk(loop.body):
         if fault := _misplaced(statement) or (checks_indices and _misindexed(statement, loop)):
-            if not state.config("tl.disable_prelower_semantic_check"):
-                state.refuse("parallel-body", *fault, statement.line)
+            yield refusal("parallel-body", *fault, statement.line)
             return
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from tilemodel.ir.expressions import Expr, Op, Var, add, affine_parts
-from tilemodel.ir.statements import COMPOUND, Block, If, Kernel, Statement
+from tilemodel.ir.statements import Block, If, Kernel, Statement
 
 WARP_GROUP_THREADS = 128
 _NEGATED = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt", "ne": "eq"}
@@ -22,8 +22,6 @@ def _visit(body: Iterable[Statement], threads: range, index: Var | None) -> dict
     found = {}
     for statement in body:
         found[statement] = threads
-        if type(statement) not in COMPOUND:
-            continue
         if type(statement) is If and index is not None:
             found |= _visit(statement.body, _narrowed(threads, statement.condition, index, True), index)
             found |= _visit(statement.orelse, _narrowed(threads, statement.condition, index, False), index)

@@ -1,22 +1,22 @@
-"""Automatic warp specialisation: extra threads load the tiles while the author's compute.
+"""ProducerConsumerWarpSpecialized: extra threads load the tiles while the author's compute.
 
 This mirrors src/cuda/transform/producer_consumer_ws.cc and ws_analysis.cc.
 """
 
-from __future__ import annotations
-
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Literal, NamedTuple
 
 from tilemodel.backends.cuda.copies import is_asynchronous, is_tma_load, triggers_warp_specialization
-from tilemodel.backends.cuda.lowered import Lowering
+from tilemodel.backends.cuda.decisions import Diagnostic, LoopSchedule, Producer, refusal, warning
+from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.backends.cuda.multi_version_buffers import version_buffers
 from tilemodel.backends.cuda.pipeline_planning import is_load
 from tilemodel.backends.cuda.prelude import Split
 from tilemodel.backends.cuda.threads import WARP_GROUP_THREADS
-from tilemodel.core.reasons import Finding
 from tilemodel.ir.buffers import FRAGMENT, GLOBAL, LOCAL, SHARED, STATIC_SHARED, VARIABLE
-from tilemodel.ir.statements import Block, Call, Copy, If, Let, Loop, Store, While
+from tilemodel.ir.expressions import Op
+from tilemodel.ir.statements import Block, Call, Copy, If, Let, Loop, Statement, Store, While
 from tilemodel.ir.tree import BARRIERS, TILE_OPERATIONS, Guard, Node, buffers_of, descend, lets_used
 from tilemodel.models.copy.facts import Pipeline
 
@@ -28,43 +28,82 @@ Path = list[tuple[Sequence[Node], int]]
 Role = Literal["tma", "cp.async", "elements", "consumer"]
 
 
-def specialize(nodes: list[Node], state: Lowering) -> list[Node]:
-    """`nodes` with the first pipelined loop split between producer and consumer, if the compiler does that."""
-    if not state.target.has_tma or state.config("tl.disable_warp_specialized"):
-        return nodes
-    everything = descend(nodes)
-    if state.every(Block) and any(type(block := node.statement) is Block and block.name == "ws" for node in everything):
-        return nodes
+class _Division(NamedTuple):
+    """The statements of a loop's body, by where they go."""
+
+    loads: list[Node]  # by TMA
+    helpers: list[Node]  # the producer's other loads
+    consumers: list[Node]  # all the rest
+    prefixes: list[list[Node]]  # for each TMA load, the consumers that are moved to just before it
+    barrier_pairs: int  # "full" and "empty", in each stage
+
+    @property
+    def moved(self) -> list[Node]:
+        return [node for prefix in self.prefixes for node in prefix if type(node.statement) is not Let]
+
+    @property
+    def staying(self) -> list[Node]:
+        moved = self.moved
+        return [node for node in self.consumers if node not in moved]
+
+
+def specialize_warps(lowered: LoweredKernel) -> LoweredKernel:
+    """Split the first pipelined loop between a producer and a consumer, if some pipelined load can use TMA."""
+    if not lowered.target.has_tma or lowered.config("tl.disable_warp_specialized"):
+        return lowered
+    everything = descend(lowered.body)
+    if any(type(block := node.statement) is Block and block.name == "ws" for node in everything):
+        return lowered
     loops = {node: node.statement for node in everything if type(node.statement) is Loop and node.statement.stages}
-    if not any(triggers_warp_specialization(inner.statement, state) for node in loops for inner in node.below):
-        return nodes
-    versions, misshapen = version_buffers(nodes, state)
+    if not any(triggers_warp_specialization(inner.statement, lowered) for node in loops for inner in node.below):
+        return lowered
+    versioned = version_buffers(lowered)
     first, loop = next(iter(loops.items()))
-    path = _path_to(first, nodes)
-    body, is_guarded = _flat_body(first.body)
-    roles = {node: _role(node, state) for node in body}
-    enclosing = [type(siblings[place].statement) for siblings, place in path[:-1]]
-    is_in_while, is_nested = While in enclosing, Loop in enclosing
-    if "tma" not in roles.values() or (is_in_while and state.version.declines_inside_while):
-        _abandon(list(loops.values()), state)
-        return nodes
+    path = _path_to(first, lowered.body)
+    roles = {node: _role(node, lowered) for node in _flat_body(first.body)[0]}
+    is_in_while = any(type(siblings[place].statement) is While for siblings, place in path)
+    if "tma" not in roles.values() or (is_in_while and lowered.version.declines_inside_while):
+        return _abandon(list(loops.values()), replace(lowered, diagnostics=versioned.diagnostics))
     if is_in_while:
         message = "Warp specialisation cannot split a pipelined loop that is inside a while loop."
         fix = "Use a T.serial loop with a condition, set tl.disable_warp_specialized, or use TileLang 0.1.16."
-        state.refuse("specialization-crash", message, fix, loop.line)
-    state.versions |= versions
-    state.misshapen |= misshapen
-    producer, consumer = _divide(loop, roles, [] if is_nested else _prelude(path), state)
-    producer_loop = _with_body(first, body, producer)
-    if state.version.narrows_producer and state.producer_only_issues_tma and body[0] is first.body[0]:
-        producer_loop = Node(Guard(loop.line), [producer_loop])
-    state.producer_only_issues_tma &= not (is_guarded or is_nested)  # either makes the producer keep a counter
-    split = Split(
-        [producer_loop], [_with_body(first, body, consumer)], state.version.keeps_prelude_nested, bool(state.every(Let))
-    )
-    rebuilt = split.rebuild(path)
-    _share_threads(split, state)
-    return rebuilt
+        versioned = versioned.with_diagnostics([refusal("specialization-crash", message, fix, loop.line)])
+    return _split_loop(first, loop, path, roles, versioned)
+
+
+def _split_loop(node: Node, loop: Loop, path: Path, roles: dict[Node, Role], lowered: LoweredKernel) -> LoweredKernel:
+    body, is_guarded = _flat_body(node.body)
+    is_nested = any(type(siblings[place].statement) is Loop for siblings, place in path[:-1])
+    parts = _divide(roles, lowered)
+    prelude = [] if is_nested else [before for siblings, place in path for before in siblings[:place]]
+    early = [load for load in prelude if _users(load, parts.consumers)[0] and _role(load, lowered) == "tma"]
+    plain = [load for load in parts.consumers if _is_plain_load(load, lowered)]
+    pipelines = {load.statement: Pipeline.SPECIALIZED for load in parts.loads + early + plain if not load.body}
+    pipelines |= {helper.statement: Pipeline.SOFTWARE for helper in descend(parts.helpers)}
+
+    by_threads = plain + [helper for helper in parts.helpers if roles[helper] == "elements"]
+    added = lowered.kernel.thread_extents[0] if by_threads else WARP_GROUP_THREADS
+    reason = f"The load at line {parts.loads[0].line} can use TMA, so {added} more threads do the loading"
+    why_many = f": as many as compute, since line {by_threads[0].line} loads without TMA" if by_threads else ""
+
+    only_tma = not parts.helpers and not parts.moved
+    wait = [Node(Guard(loop.line))] * (parts.barrier_pairs > 1)  # on each load's own "empty" barrier
+    steps = [step for prefix, load in zip(parts.prefixes, parts.loads, strict=True) for step in (*wait, *prefix, load)]
+    producer = _with_body(node, body, parts.helpers + steps)
+    if lowered.version.narrows_producer and only_tma and body[0] is node.body[0]:
+        producer = Node(Guard(loop.line, Op("shuffle_elect", (added,))), [producer])
+    consumer = _with_body(node, body, parts.staying)
+    split = Split([producer], [consumer], lowered.version.keeps_prelude_nested, bool(lowered.every(Let)))
+    return replace(
+        lowered,
+        body=split.rebuild(path),
+        threads=_share_threads(split, added, lowered),
+        # A condition or an outer loop makes the producer keep a counter as well.
+        producer=Producer(added, only_tma and not (is_guarded or is_nested), [load.statement for load in early]),
+        loops={loop: LoopSchedule("warp-specialized", f"{reason}{why_many}.")},
+        pipelines=pipelines,
+        added_barriers=2 * parts.barrier_pairs * loop.stages + len(early),
+    ).with_diagnostics((*_check_registers_stay_private(parts), *_check_lets_reach_producer(parts)))
 
 
 def _path_to(loop: Node, nodes: Sequence[Node]) -> Path:
@@ -74,10 +113,6 @@ def _path_to(loop: Node, nodes: Sequence[Node]) -> Path:
         if node.body and (rest := _path_to(loop, node.body) or _path_to(loop, node.orelse)):
             return [(nodes, place), *rest]
     return []
-
-
-def _prelude(path: Path) -> list[Node]:
-    return [node for siblings, place in path for node in siblings[:place]]
 
 
 def _after_lets(nodes: Sequence[Node]) -> Sequence[Node]:
@@ -102,12 +137,12 @@ def _with_body(node: Node, old: Sequence[Node], new: list[Node]) -> Node:
     return node.around([*node.body[:-1], _with_body(node.body[-1], old, new)])
 
 
-def _role(node: Node, state: Lowering) -> Role:
+def _role(node: Node, lowered: LoweredKernel) -> Role:
     statement = node.statement
     if type(statement) in TILE_OPERATIONS:
         if type(statement) is not Copy or not node.tiles:
             return "consumer"
-        if is_tma_load(statement, state) or state.is_tma_im2col(statement):
+        if is_tma_load(statement, lowered) or lowered.is_tma_im2col(statement):
             return "tma"
         return "cp.async" if is_asynchronous(statement) else "consumer"
     stores_to_shared = False
@@ -119,30 +154,28 @@ def _role(node: Node, state: Lowering) -> Role:
     return "elements" if is_fed_from_global else "consumer"
 
 
-def _abandon(loops: list[Loop], state: Lowering) -> None:
+def _abandon(loops: list[Loop], lowered: LoweredKernel) -> LoweredKernel:
     """The pass has found a TMA load that it cannot move. It then takes num_stages off every loop of the kernel."""
     reason = "Warp specialisation starts and gives up, which turns pipelining off for the whole kernel."
-    for loop in loops:
-        if not (loop.order and loop.stage):
-            state.decide_loop(loop, "sequential", reason)
+    schedules = {loop: LoopSchedule("sequential", reason) for loop in loops if not (loop.order and loop.stage)}
     message = f"{reason} It needs a TMA load directly in the first pipelined loop, and that loop not inside a while."
     fix = "Move the copy out of the inner loop or condition, or set tl.disable_warp_specialized in pass_configs."
-    state.findings.append(Finding("warning", "pipeline-lost", message, fix, loops[0].line))
+    return replace(lowered, loops=schedules).with_diagnostics([warning("pipeline-lost", message, fix, loops[0].line)])
 
 
-def _is_plain_load(node: Node, state: Lowering) -> bool:
+def _is_plain_load(node: Node, lowered: LoweredKernel) -> bool:
     """Whether `node`, perhaps under conditions, is a same-dtype load that the threads must do themselves."""
     while type(node.statement) is If and len(node.body) == 1 and not node.orelse:
         node = node.body[0]
     copy = node.statement
     if not (type(copy) is Copy and is_load(copy) and copy.kind == "copy"):
         return False
-    return copy.source.buffer.dtype == copy.destination.buffer.dtype and _role(node, state) == "consumer"
+    return copy.source.buffer.dtype == copy.destination.buffer.dtype and _role(node, lowered) == "consumer"
 
 
-def _is_movable(node: Node, state: Lowering) -> bool:
+def _is_movable(node: Node, lowered: LoweredKernel) -> bool:
     """Whether a statement that comes before the first use of a loaded tile may go to the producer as well."""
-    if _is_plain_load(node, state):
+    if _is_plain_load(node, lowered):
         return True
     has_work = False
     for inner in (node, *node.below):
@@ -182,14 +215,14 @@ def _windows(loads: list[Node], helpers: list[Node], consumers: list[Node]) -> l
 
 
 def _moved_prefixes(
-    waits: list[int], producers: list[Node], consumers: list[Node], state: Lowering
+    waits: list[int], producers: list[Node], consumers: list[Node], lowered: LoweredKernel
 ) -> list[list[Node]]:
     """For each TMA load, the consumer statements just before its wait that move to the producer."""
 
     def can_move(node: Node) -> bool:
         if type(node.statement) is Let:
             return any(node.statement.variable in lets_used(producer) for producer in producers)
-        return _is_movable(node, state)
+        return _is_movable(node, lowered)
 
     prefixes, cursor = [], 0
     for wait in waits:
@@ -199,81 +232,49 @@ def _moved_prefixes(
     return prefixes
 
 
-def _divide(loop: Loop, roles: dict[Node, Role], prelude: list[Node], state: Lowering) -> tuple[list[Node], list[Node]]:
-    """The bodies of the producer's loop and of the consumer's."""
-    loads: list[Node] = []
-    helpers: list[Node] = []
-    consumers: list[Node] = []
-    for node, role in roles.items():
-        (consumers if role == "consumer" else loads if role == "tma" else helpers).append(node)
+def _divide(roles: dict[Node, Role], lowered: LoweredKernel) -> _Division:
+    loads = [node for node, role in roles.items() if role == "tma"]
+    helpers = [node for node, role in roles.items() if role in ("cp.async", "elements")]
+    consumers = [node for node, role in roles.items() if role == "consumer"]
     windows = _windows(loads, helpers, consumers)
-    prefixes = _moved_prefixes([wait for wait, _ in windows], loads + helpers, consumers, state)
-    moved = [node for prefix in prefixes for node in prefix if type(node.statement) is not Let]
-    early_loads = [
-        node for node in prelude if node.tiles and _role(node, state) == "tma" and _users(node, consumers)[0]
-    ]
-
-    # A pair of barriers, "full" and "empty", for each stage of each load; loads that are used together share them.
-    pairs = 1 if len(set(windows)) == 1 and not helpers else len(loads)
-    state.barriers += 2 * pairs * loop.stages + len(early_loads)
-    plain_loads = [node for node in consumers if node.tiles and _is_plain_load(node, state)]
-    by_threads = plain_loads + [node for node in helpers if roles[node] == "elements"]
-    state.producer_threads = state.kernel.thread_extents[0] if by_threads else WARP_GROUP_THREADS
-    state.producer_only_issues_tma = not helpers and not moved
-    for node in loads + early_loads + plain_loads:
-        if not node.body:
-            state.pipelines[node.statement] = Pipeline.SPECIALIZED
-    state.early_loads = [node.statement for node in early_loads]
-    for node in descend(helpers):
-        state.pipelines[node.statement] = Pipeline.SOFTWARE
-
-    reason = f"The load at line {loads[0].line} can use TMA, so {state.producer_threads} more threads do the loading"
-    why_many = f": as many as compute, since line {by_threads[0].line} loads without TMA" if by_threads else ""
-    state.decide_loop(loop, "warp-specialized", f"{reason}{why_many}.")
-    staying = [node for node in consumers if node not in moved]
-    _check_registers_stay_private(helpers + moved, staying, state)
-    _check_lets_reach_producer(loads + helpers + moved, consumers, prefixes, state)
-    wait = [Node(Guard(loop.line))] * (pairs > 1)
-    producer = helpers + [node for early, load in zip(prefixes, loads, strict=True) for node in (*wait, *early, load)]
-    return producer, staying
+    prefixes = _moved_prefixes([wait for wait, _ in windows], loads + helpers, consumers, lowered)
+    are_used_together = len(set(windows)) == 1 and not helpers
+    return _Division(loads, helpers, consumers, prefixes, 1 if are_used_together else len(loads))
 
 
-def _check_lets_reach_producer(
-    producers: list[Node], consumers: list[Node], prefixes: list[list[Node]], state: Lowering
-) -> None:
-    for node in consumers:
+def _check_lets_reach_producer(parts: _Division) -> Iterator[Diagnostic]:
+    producers = parts.loads + parts.helpers + parts.moved
+    for node in parts.consumers:
         let = node.statement
-        if type(let) is not Let or any(node in prefix for prefix in prefixes):
+        if type(let) is not Let or any(node in prefix for prefix in parts.prefixes):
             continue
         if any(let.variable in lets_used(producer) for producer in producers):
             message = f"A load needs {let.variable}, but specialisation leaves this line with the consumer threads."
-            state.refuse("specialization-crash", message, "Move this line to the top of the loop's body.", let.line)
+            yield refusal("specialization-crash", message, "Move this line to the top of the loop's body.", let.line)
 
 
-def _check_registers_stay_private(producers: list[Node], consumers: list[Node], state: Lowering) -> None:
+def _check_registers_stay_private(parts: _Division) -> Iterator[Diagnostic]:
     """The producer gets fragments of its own, so nothing passes through one between it and the consumer."""
-    if not producers:
-        return
-    read = buffers_of(region for node in consumers for region in node.reads)
-    written = buffers_of(region for node in consumers for region in node.writes)
-    for node in producers:
+    read = buffers_of(region for node in parts.staying for region in node.reads)
+    written = buffers_of(region for node in parts.staying for region in node.writes)
+    for node in parts.helpers + parts.moved:
         crossing = (buffers_of(node.writes) & read) | (buffers_of(node.reads) & written)
         if names := [buffer.name for buffer in crossing if buffer.scope == FRAGMENT]:
             message = f"This statement moves to the producer threads, which do not share the consumers' {min(names)}."
             fix = "Move it below the first use of the loaded tiles, or set tl.disable_warp_specialized."
-            state.findings.append(Finding("warning", "fragment-split", message, fix, node.line))
+            yield warning("fragment-split", message, fix, node.line)
 
 
-def _share_threads(split: Split, state: Lowering) -> None:
+def _share_threads(split: Split, added: int, lowered: LoweredKernel) -> dict[Statement, range]:
     """The producer takes the first threads. What stays before the split runs on the producer's and the consumer's."""
-    added, asked = state.producer_threads, state.kernel.thread_extents[0]
-    threads = dict.fromkeys(state.threads, range(added, added + asked))
-    for statement, span in state.threads.items():
+    asked = lowered.kernel.thread_extents[0]
+    threads = dict.fromkeys(lowered.threads, range(added, added + asked))
+    for statement, span in lowered.threads.items():
         if len(span) != asked:
             threads[statement] = range(span.start + added, span.stop + added)
     consumers = {node.statement for node in descend(split.consumer)}
     for nodes, everyone in ((split.shared, range(added + asked)), (split.producer, range(added))):
         for node in descend(nodes):
-            if node.statement not in consumers and (written := state.threads.get(node.statement)):
+            if node.statement not in consumers and (written := lowered.threads.get(node.statement)):
                 threads[node.statement] = everyone if len(written) == asked else written
-    state.threads = threads
+    return threads

@@ -8,10 +8,7 @@ from pathlib import Path
 import pytest
 
 from tilemodel import KernelBuilder, KernelFile, lower_kernel
-from tilemodel.backends.cuda.gemms import plan_gemms
-from tilemodel.backends.cuda.layout_inference import infer_fragments
-from tilemodel.backends.cuda.state import Lowering
-from tilemodel.backends.cuda.threads import threads_of
+from tilemodel.backends.cuda.pipeline import lower
 from tilemodel.frontend import Machine, SourceFile
 from tilemodel.hardware import get_target
 from tilemodel.hardware.versions import DEFAULT_VERSION
@@ -37,8 +34,7 @@ def read(function, settings, target):
 
 
 def infer(kernel, target):
-    state = Lowering(kernel, get_target(target), DEFAULT_VERSION, threads_of(kernel), {})
-    return infer_fragments(kernel, state.target, state.version, plan_gemms(state), state.threads)
+    return lower(kernel, get_target(target), DEFAULT_VERSION, stop_after="LayoutInference").fragments
 
 
 def reduced_product(m, n, threads, policy, dim):

@@ -2,42 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Any
 
+from tilemodel.backends.cuda.decisions import PlacedBuffer
+from tilemodel.backends.cuda.lowered import Status
 from tilemodel.core.reasons import Finding
 from tilemodel.core.report import EXIT_FINE, EXIT_REFUSED, EXIT_UNKNOWN, Record, Report, Table
 from tilemodel.core.sizes import format_bytes
 from tilemodel.hardware import Device, Target
 from tilemodel.hardware.versions import DEFAULT_VERSION
 from tilemodel.models.occupancy import Occupancy
-
-Status = Literal["ok", "refused", "unknown"]
-
-
-@dataclass(frozen=True)
-class PlacedBuffer:
-    """A buffer in shared memory. `bytes` is of one version; it lives from `first_step` to `last_step` of the report.
-
-    `kind` is "dynamic" (in the arena, at `offset`), "scratch" (the compiler's own, also there) or "static".
-    """
-
-    name: str
-    bytes: int
-    versions: int = 1
-    offset: int | None = None
-    alignment: int = 16
-    first_step: int = 0
-    last_step: int = 0
-    kind: str = "dynamic"
-    line: int = 0
-
-    _derived = ("total_bytes",)
-
-    @property
-    def total_bytes(self) -> int:
-        return self.bytes * self.versions
 
 
 @dataclass(frozen=True)
@@ -53,18 +28,12 @@ class Step:
     phase: str = ""
 
 
-@dataclass(frozen=True, init=False, repr=False, eq=False)
+@dataclass(frozen=True)
 class Decision:
-    """What the compiler decided about one line. The reason is put into words only when it is asked for."""
+    """What the compiler decided about one line, and why."""
 
     line: int
-    _explain: Callable[[], str] = field(repr=False, compare=False)
-
-    _derived = ("reason",)
-
-    @property
-    def reason(self) -> str:
-        return self._explain()
+    reason: str
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""A kernel, put through the passes, and what they decided in words."""
