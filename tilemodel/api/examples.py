@@ -28,6 +28,48 @@ def matmul(M=4096, N=4096, K=4096, block_M=128, block_N=128, block_K=32,
     return main
 """
 
+MATMUL_RELU = """\
+import tilelang
+import tilelang.language as T
+
+
+@tilelang.jit(out_idx=[-1])
+def matmul_relu(M=4096, N=4096, K=4096, block_M=128, block_N=128,
+                block_K=64, num_stages=3, threads=128):
+    @T.prim_func
+    def main(A: T.Tensor((M, K), "float16"),
+             B: T.Tensor((N, K), "float16"),
+             C: T.Tensor((M, N), "float16")):
+        grid = T.ceildiv(N, block_N), T.ceildiv(M, block_M)
+        with T.Kernel(*grid, threads=threads) as (bx, by):
+            A_shared = T.alloc_shared((block_M, block_K), "float16")
+            B_shared = T.alloc_shared((block_N, block_K), "float16")
+            C_local = T.alloc_fragment((block_M, block_N), "float32")
+
+            T.clear(C_local)
+            steps = T.ceildiv(K, block_K)
+            for k in T.Pipelined(steps, num_stages=num_stages):
+                T.copy(A[by * block_M, k * block_K], A_shared)
+                T.copy(B[bx * block_N, k * block_K], B_shared)
+                T.gemm(A_shared, B_shared, C_local, transpose_B=True)
+
+            for i, j in T.Parallel(block_M, block_N):
+                C_local[i, j] = T.max(C_local[i, j], 0)
+            T.copy(C_local, C[by * block_M, bx * block_N])
+
+    return main
+
+
+if __name__ == "__main__":
+    import torch
+
+    a, b = torch.randn(2, 4096, 4096, dtype=torch.float16, device="cuda")
+    kernel = matmul_relu()
+    c = kernel(a, b)
+    torch.testing.assert_close(c, (a @ b.T).relu(), rtol=0.01, atol=0.1)
+    print(kernel.get_kernel_source())
+"""
+
 STAGED_GEMM = """\
 import tilelang
 import tilelang.language as T
@@ -174,6 +216,7 @@ def softmax(X, block_M=4, threads=128):
 
 EXAMPLES = {
     "example:gemm": GEMM,
+    "example:matmul_relu": MATMUL_RELU,
     "example:staged_gemm": STAGED_GEMM,
     "example:column_sums": COLUMN_SUMS,
     "example:attention": ATTENTION,
