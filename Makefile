@@ -11,6 +11,8 @@ BIN := $(CURDIR)/.venv/bin
 ORACLE := .oracle/$(VERSION)
 # Notebooks start their kernel as plain `python`.
 export PATH := $(BIN):$(PATH)
+# A crash in the model is an error here, not an "unknown".
+export TILEMODEL_RAISE_FAULTS := 1
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
 .PHONY: help serve book lab lint quick test refresh oracle bench installed pins

@@ -6,7 +6,7 @@ import openpyxl
 import pytest
 
 from tilemodel import InputError
-from tilemodel.formats import tables
+from tilemodel.formats import sources, tables
 
 CELLS = [("1", "é"), ("2", "b"), ("3", "c")]
 
@@ -14,7 +14,7 @@ CELLS = [("1", "é"), ("2", "b"), ("3", "c")]
 def read(tmp_path, data):
     path = tmp_path / "table"
     path.write_bytes(data)
-    return tables.read_sheet(path, lambda name: name in ("size", "note"), "size and note")
+    return tables.read_sheet(sources.read_source(path), lambda name: name in ("size", "note"), "size and note")
 
 
 def workbook(*sheets):
@@ -91,7 +91,7 @@ def zipped(data):
     ids=range(12),
 )
 def test_a_broken_table_is_named_with_its_cause(tmp_path, monkeypatch, data, cause):
-    monkeypatch.setattr(tables, "MAX_ROWS", 4)
-    monkeypatch.setattr(tables, "MAX_TABLE_BYTES", 2**19)
+    monkeypatch.setattr(sources, "MAX_ROWS", 4)
+    monkeypatch.setattr(sources, "MAX_TABLE_BYTES", 2**19)
     with pytest.raises(InputError, match=cause):
         read(tmp_path, data)

@@ -2,17 +2,18 @@
 
 import argparse
 import json
-import os
 import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import NoReturn
+from itertools import chain
+from typing import Any, NoReturn
 
 from tilemodel import __version__
-from tilemodel.cli.printing import print_report
-from tilemodel.core.errors import InputError, nearest, unknown_name
-from tilemodel.core.report import EXIT_BAD_INPUT, Record, printable
+from tilemodel.cli.printing import report_lines
+from tilemodel.core.errors import InputError, nearest, quoted, unknown_name
+from tilemodel.core.report import Record
+from tilemodel.core.streams import exit_status, write_out
 from tilemodel.hardware import get_device
 
 JSON_FORMAT = 1
@@ -28,7 +29,16 @@ COMMANDS = {
     "devices": "list the devices, or show one with its sources",
 }
 _EXIT_STATUSES = "exit status: 0 fine; 1 refused, too big or miscompiled; 2 bad input; 3 unknown"
-_EXIT_INTERRUPTED = 130
+
+
+class _StoreOnce(argparse.Action):
+    """A second device or file would be expected to add to the first, so it must not silently replace it."""
+
+    def __call__(self, parser: argparse.ArgumentParser, args: argparse.Namespace, value: Any, flag: Any = None) -> None:
+        first = vars(args).setdefault("_first_values", {}).setdefault(self.dest, value)
+        if first != value and self.dest in ("device", "target", "configs", "shapes"):
+            raise InputError(f"{flag} is given twice, as {quoted(first)} and {quoted(value)}; it takes one value")
+        setattr(args, self.dest, value)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -70,37 +80,31 @@ def _run(name: str, arguments: Sequence[str]) -> int:
     command = import_module(f"tilemodel.cli.commands.{name}")
     examples = "\n".join(f"  {line}" for line in command.EXAMPLE.strip().splitlines())
     parser = _parser(f"tilemodel {name}", f"{COMMANDS[name][0].upper()}{COMMANDS[name][1:]}.", f"example:\n{examples}")
+    parser.register("action", None, _StoreOnce)
     command.add_arguments(parser)
     parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
     args = parser.parse_args(arguments)
     result: Record = command.run(args)
     if args.json:
-        json.dump({"format": JSON_FORMAT, **result.to_dict()}, sys.stdout, indent=2)
-        print()
+        write_out(chain(json.JSONEncoder(indent=2).iterencode({"format": JSON_FORMAT, **result.to_dict()}), "\n"))
     else:
-        print_report(result.report(), _device_notes(args))
-    sys.stdout.flush()
+        write_out(report_lines(result.report(), _device_notes(args)))
     return result.exit_status
 
 
 def _device_notes(args: argparse.Namespace) -> list[str]:
     """How each ambiguous device name on the command line was read."""
     given = getattr(args, "device", None) or []
-    return [note for name in ([given] if isinstance(given, str) else given) if (note := get_device(name).note)]
+    names = [name for name in ([given] if isinstance(given, str) else given) if not name.casefold().endswith(".json")]
+    return [note for name in names if (note := get_device(name).note)]
+
+
+def _dispatch(arguments: list[str]) -> int:
+    if arguments and not arguments[0].startswith("-"):
+        return _run(arguments[0], arguments[1:])
+    _overview().parse_args(arguments)
+    raise InputError(f"name a command: {', '.join(COMMANDS)}")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = list(sys.argv[1:] if argv is None else argv)
-    try:
-        if arguments and not arguments[0].startswith("-"):
-            return _run(arguments[0], arguments[1:])
-        _overview().parse_args(arguments)
-        raise InputError(f"name a command: {', '.join(COMMANDS)}")
-    except InputError as error:
-        print(f"tilemodel: {printable(error)}", file=sys.stderr)
-        return EXIT_BAD_INPUT
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
-    except KeyboardInterrupt:
-        return _EXIT_INTERRUPTED
+    return exit_status("tilemodel", lambda: _dispatch(list(sys.argv[1:] if argv is None else argv)))

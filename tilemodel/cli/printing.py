@@ -1,49 +1,101 @@
-"""A report on the terminal. Everything goes through rich's Text, so a user's brackets are never read as style."""
+"""A report as the terminal shows it. Lines break between words, so no value or heading is ever split."""
 
+import os
 import sys
-from collections.abc import Iterable
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
 
-from rich import box
+from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Table as RichTable
 from rich.text import Text
 
 from tilemodel.core.report import Report, Table, printable
 
 _PIPE_WIDTH = 120
-_MAX_STYLED_ROWS = 500  # rich takes about a millisecond a row
+_GAP = "   "
+_LEAST_PROSE_WIDTH = 24  # a narrower column has a word to a line, and would break values such as "RTX 4090"
 _STYLE_BY_OPENING = {"error [": "red", "warning [": "yellow"}
 
 
-def print_report(report: Report, notes: Iterable[str] = ()) -> None:
-    if hasattr(sys.stdout, "reconfigure"):
-        sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal's encoding has a user's characters
-    console = Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH, highlight=False)
-    _print(console, Report(report.title, [*report.blocks, *notes]))
+def report_lines(report: Report, notes: Iterable[str] = ()) -> Iterator[str]:
+    is_screen = sys.stdout.isatty() or os.environ.get("COLUMNS", "").isdecimal()
+    console = Console(width=None if is_screen else _PIPE_WIDTH, highlight=False)
+    for line, style in _lines(Report(report.title, [*report.blocks, *notes]), console, is_screen):
+        if style and console.is_terminal:
+            with console.capture() as styled:
+                console.print(Text(line, style=style), soft_wrap=True)  # as Text, so brackets are never read as style
+            yield styled.get()
+        else:
+            yield f"{line}\n"
 
 
-def _print(console: Console, report: Report) -> None:
-    console.print(Text(printable(report.title), style="bold"), soft_wrap=True)
+def _wrap(text: str, width: int) -> list[str]:
+    if cell_len(text) <= width:
+        return [text]
+    return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
+
+
+def _lines(report: Report, console: Console, is_screen: bool) -> Iterator[tuple[str, str]]:
+    """Each line, with its style. In a pipe a paragraph stays on one line, for grep."""
+
+    def paragraph(text: str, style: str) -> list[tuple[str, str]]:
+        return [(line, style) for line in _wrap(printable(text), console.width if is_screen else sys.maxsize)]
+
+    yield from paragraph(report.title, "bold")
     for part in report.parts():
-        console.print()
+        yield "", ""
         if isinstance(part, Report):
-            _print(console, part)
+            yield from _lines(part, console, is_screen)
         elif isinstance(part, Table):
-            _print_table(console, part)
+            yield from paragraph(part.title, "italic") if part.title else ()
+            yield from _table_lines(part, console.width, may_split=is_screen)
         else:
             style = next((style for opening, style in _STYLE_BY_OPENING.items() if part.startswith(opening)), "")
-            console.print(Text(printable(part), style=style), soft_wrap=not console.is_terminal)
+            yield from paragraph(part, style)
 
 
-def _print_table(console: Console, table: Table) -> None:
-    if len(table.rows) > _MAX_STYLED_ROWS:
-        print(table.to_text())
-        return
-    if table.title:
-        console.print(Text(printable(table.title), style="italic"), soft_wrap=True)
-    styled = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for name, numeric in zip(table.columns, table.numeric_columns(), strict=True):
-        styled.add_column(Text(printable(name)), justify="right" if numeric else "left", overflow="fold")
-    for row in table.cells():
-        styled.add_row(*map(Text, row))
-    console.print(styled)
+def _table_lines(table: Table, width: int, may_split: bool) -> Iterator[tuple[str, str]]:
+    """A table that cannot be made narrow enough is shown in parts, each of which repeats the first column."""
+    rows, is_numeric = [[*map(printable, table.columns)], *table.cells()], table.numeric_columns()
+    columns = list(zip(*rows, strict=True))
+    widest = [max(map(cell_len, column)) for column in columns]
+    least = [_least_width(column) for column in columns]
+    parts = [[0]]
+    for index in range(1, len(columns)):
+        if may_split and len(parts[-1]) > 1 and _span([least[each] for each in (*parts[-1], index)]) > width:
+            parts.append([0])
+        parts[-1].append(index)
+    for part in parts:
+        widths = _narrowed([widest[index] for index in part], [least[index] for index in part], width)
+        if part is not parts[0]:
+            yield "", ""
+        for row in rows:
+            for pieces in zip_longest(*map(_wrap, (row[index] for index in part), widths), fillvalue=""):
+                cells = map(_padded, pieces, widths, (is_numeric[index] for index in part))
+                yield _GAP.join(cells).rstrip(), "bold" if row is rows[0] else ""
+            if row is rows[0]:
+                yield "─" * _span(widths), ""
+
+
+def _least_width(column: Sequence[str]) -> int:
+    longest_word = max((cell_len(word) for cell in set(column) for word in cell.split()), default=1)
+    return max(longest_word, min(max(map(cell_len, column[1:])), _LEAST_PROSE_WIDTH))
+
+
+def _span(widths: Sequence[int]) -> int:
+    return sum(widths) + len(_GAP) * (len(widths) - 1)
+
+
+def _narrowed(widest: Sequence[int], least: Sequence[int], width: int) -> list[int]:
+    """The widths under the highest common cap at which the columns fit, if any does."""
+    for cap in range(width, -1, -1):
+        widths = [max(low, min(high, cap)) for low, high in zip(least, widest, strict=True)]
+        if _span(widths) <= width:
+            break
+    return widths
+
+
+def _padded(text: str, width: int, is_numeric: bool) -> str:
+    padding = " " * (width - cell_len(text))
+    return padding + text if is_numeric else text + padding

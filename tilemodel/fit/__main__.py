@@ -6,9 +6,10 @@ import sys
 from collections.abc import Sequence
 
 from tilemodel.core.errors import InputError
-from tilemodel.core.files import refuse_to_overwrite, write_atomically
-from tilemodel.core.report import EXIT_BAD_INPUT, Table, printable
+from tilemodel.core.files import check_output, write_atomically
+from tilemodel.core.report import EXIT_FINE, Table
 from tilemodel.core.sizes import parse_size
+from tilemodel.core.streams import exit_status, write_out
 from tilemodel.tuning.calibration import Calibration, machine_for
 
 
@@ -26,7 +27,7 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _run(args: argparse.Namespace) -> None:
+def _run(args: argparse.Namespace) -> int:
     try:
         from tilemodel.fit.optimise import fit_constants, held_out_us, predicted_us
         from tilemodel.fit.timings import read_timings
@@ -35,7 +36,7 @@ def _run(args: argparse.Namespace) -> None:
     if args.output and args.score_only:
         raise InputError("--score-only fits nothing, so it has no --output")
     if args.output:
-        refuse_to_overwrite(args.output, [args.timings, args.device])
+        check_output(args.output, [args.timings, args.device, args.calibration])
     machine, folds = machine_for(args.device, args.calibration), parse_size(args.folds, "--folds", minimum=2)
     timings = read_timings(args.timings)
     work = timings.work(machine.peaks, triton=args.compiler == "triton")
@@ -46,7 +47,7 @@ def _run(args: argparse.Namespace) -> None:
         constants = fit_constants(timings, work)
         estimates["fitted, on the same shapes"] = predicted_us(work, constants)
         estimates["fitted, on shapes left out"] = held_out_us(timings, work, folds)
-        print(Table(("constant", "value"), list(constants._asdict().items())).to_text(), end="\n\n")
+        write_out([Table(("constant", "value"), list(constants._asdict().items())).to_text(), "\n\n"])
         if args.output:
             side = max(max(config[:3]) for config in timings.configs)
             source = f"{args.compiler.title().replace('lang', 'Lang')} timings with no tile side above {side}"
@@ -56,16 +57,12 @@ def _run(args: argparse.Namespace) -> None:
             write_atomically(args.output, f"{json.dumps(stored, indent=2)}\n".encode())
     rows = [(name, *(f"{each:.3f}" for each in timings.regret(costs).values())) for name, costs in estimates.items()]
     title = f"Regret over {len(timings.starts):,} problems on the {machine.gpu.name}"
-    print(Table(("ranked by", "first pick", "best of five"), rows, title).to_text())
+    write_out([Table(("ranked by", "first pick", "best of five"), rows, title).to_text(), "\n"])
+    return EXIT_FINE
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    try:
-        _run(_parser().parse_args(argv))
-    except InputError as error:
-        print(f"tilemodel.fit: {printable(error)}", file=sys.stderr)
-        return EXIT_BAD_INPUT
-    return 0
+    return exit_status("tilemodel.fit", lambda: _run(_parser().parse_args(argv)))
 
 
 if __name__ == "__main__":

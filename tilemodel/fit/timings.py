@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from tilemodel.core.errors import InputError, fold, quoted
 from tilemodel.core.files import PathLike
 from tilemodel.core.sizes import parse_size
+from tilemodel.formats.sources import read_source
 from tilemodel.formats.tables import read_sheet
 from tilemodel.tuning.shapes import is_problem_column, problem_in
 from tilemodel.tuning.work import Config, Peaks, Problem, Work, count_work
@@ -73,7 +74,9 @@ class Timings:
 def read_timings(path: PathLike) -> Timings:
     """Rows with M, N, K, a configuration and time_us. An infinite time marks a run that failed, and is left out."""
     known = {*map(fold, _NEEDED), "problem"}
-    sheet = read_sheet(path, lambda name: fold(name) in known or is_problem_column(name), ", ".join(_NEEDED))
+    sheet = read_sheet(
+        read_source(path), lambda name: fold(name) in known or is_problem_column(name), ", ".join(_NEEDED)
+    )
     folded = [fold(name) for name in sheet.columns]
     if unclear := [name for name in _NEEDED if folded.count(fold(name)) != 1]:
         raise InputError(f"{path} needs exactly one column named {unclear[0]}")

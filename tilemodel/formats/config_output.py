@@ -3,21 +3,22 @@
 import csv
 import io
 import json
-import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from tilemodel.core.errors import InputError
-from tilemodel.core.files import PathLike
+from tilemodel.core.files import PathLike, plain_name
 from tilemodel.core.report import printable
+from tilemodel.core.values import plain_value
 
 Configs = Sequence[Mapping[str, Any]]
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def _rows(configs: Configs, columns: Sequence[str]) -> list[list[Any]]:
-    cells = ([config.get(column) for column in columns] for config in configs)
+    cells = ([plain_value(config.get(column)) for column in columns] for config in configs)
     plain = ([cell if isinstance(cell, int | float | None) else printable(cell) for cell in row] for row in cells)
     return [list(map(printable, columns)), *plain]
 
@@ -47,7 +48,7 @@ def _as_workbook(configs: Configs, columns: Sequence[str]) -> bytes:
 
 
 def _lines(configs: Configs) -> list[str]:
-    return [json.dumps(dict(config), default=str) for config in configs]
+    return [json.dumps(plain_value(config), default=str) for config in configs]
 
 
 _WRITERS: dict[str, Callable[[Configs, Sequence[str]], bytes]] = {
@@ -60,7 +61,7 @@ _WRITERS: dict[str, Callable[[Configs, Sequence[str]], bytes]] = {
 
 
 def writer_for(path: PathLike) -> Callable[[Configs, Sequence[str]], bytes]:
-    ending = os.path.splitext(path)[1].lower()
+    ending = Path(plain_name(path)).suffix
     if ending not in _WRITERS:
         raise InputError(f"the output {path} must end in one of {', '.join(_WRITERS)}, which sets its format")
     return _WRITERS[ending]

@@ -11,13 +11,18 @@ from math import prod
 from typing import Any
 
 from tilemodel.core.errors import InputError, quoted
-from tilemodel.core.files import PathLike, read_bytes
-from tilemodel.formats.json_configs import is_json, read_json
-from tilemodel.formats.tables import MAX_ROWS, MAX_TABLE_BYTES, read_sheet
+from tilemodel.core.files import PathLike
+from tilemodel.core.values import plain_value
+from tilemodel.formats.json_configs import read_json
+from tilemodel.formats.sources import MAX_ROWS, Source, read_source
+from tilemodel.formats.tables import read_sheet
 from tilemodel.frontend.settings import is_size, parse_value
+from tilemodel.hardware.dtypes import WEIGHT_ONLY_DTYPES, get_dtype, get_operand_dtype
 
 _DECIMAL_COMMA = re.compile(r"(\d+),0{1,2}")
 _NAME_FIELD = re.compile(r"(?:^|,)(N|K|device_name|dtype)=([^,]+)")
+_WEIGHT_DTYPE_ARGUMENTS = ("bdtype", "wdtype", "weightdtype")
+_NAME_ENDING = re.compile(r"(?:_down)?(?: \(\d+\))?\.json(?:\.gz)?$")  # SGLang's second GEMM; a browser's second copy
 _TRITON_NOTE = (
     "This is a vLLM or SGLang file. Triton keeps num_stages - 1 copies of a tile where TileLang keeps num_stages, so "
     "the same configuration takes more shared memory here."
@@ -57,11 +62,19 @@ def from_dicts(configs: Any) -> ConfigList:
     return listed
 
 
+def _axis(values: Any) -> Collection[Any]:
+    if isinstance(values, set | frozenset):
+        return sorted(values, key=lambda value: (len(str(value)), str(value)))  # whatever the hash seed
+    if isinstance(values, range | list | tuple):
+        return values
+    return plain if isinstance(plain := plain_value(values), list) else [plain]
+
+
 def from_grid(grid: Any) -> ConfigList:
     """Every combination, with the last name varying fastest."""
     if not isinstance(grid, Mapping) or not grid:
         raise InputError(f"a grid maps names to lists of values, as in {{'block_M': [64, 128]}}, not {quoted(grid)}")
-    axes = [values if isinstance(values, list | tuple | range) else [values] for values in grid.values()]
+    axes = [_axis(values) for values in grid.values()]
     if (count := prod(map(len, axes))) > MAX_ROWS:
         raise _too_many(f"the grid's {count:,}")
     return from_dicts(dict(zip(grid, values, strict=True)) for values in product(*axes))
@@ -69,31 +82,44 @@ def from_grid(grid: Any) -> ConfigList:
 
 def from_file(path: PathLike, is_argument: Callable[[str], bool]) -> ConfigList:
     """The format is told from the content. `is_argument` finds a table's header among its titles and notes."""
-    name = str(path)
-    if name.endswith((".pkl", ".pickle")):
-        raise InputError(f"{name} is a pickle, which is never opened; give the best_config.json beside it")
-    data = read_bytes(path, MAX_TABLE_BYTES)
-    listed = _from_json(data, name) if is_json(data, name) else _from_table(path, is_argument)
-    stated = dict(_NAME_FIELD.findall(os.path.basename(name).removesuffix(".json")))
+    source = read_source(path)
+    listed = _from_json(source) if source.kind == "json" else _from_table(source, is_argument)
+    stated = dict(_NAME_FIELD.findall(_NAME_ENDING.sub("", os.path.basename(source.name))))
     if "device_name" in stated:
         listed.device = stated.pop("device_name")
         listed.implied = {key: parse_value(value) for key, value in stated.items()}
+        if (weights := stated.get("dtype", "")) in WEIGHT_ONLY_DTYPES:
+            activations = get_operand_dtype(weights)
+            listed.implied["dtype"] = activations.name
+            listed.implied |= dict.fromkeys(_WEIGHT_DTYPE_ARGUMENTS, get_dtype(weights).name)
+            listed.notes += (f"With {weights} only the weights are {get_dtype(weights)}, so dtype is {activations}.",)
     return listed
 
 
-def _from_json(data: bytes, name: str) -> ConfigList:
-    document = read_json(data, name)
+def arguments_in(config: Mapping[str, Any], is_argument: Callable[[str], bool]) -> dict[str, Any]:
+    """A configuration as plain values. Those of an inner object, such as Triton's "kwargs", come up beside the rest."""
+    found: dict[str, Any] = {}
+    for key, value in plain_value(config).items():
+        holds_arguments = isinstance(value, dict) and not is_argument(key) and any(map(is_argument, map(str, value)))
+        for name, item in arguments_in(value, is_argument).items() if holds_arguments else [(key, value)]:
+            if found.setdefault(name, item) is not item and found[name] != item:
+                raise InputError(f"{name} is given twice, as {quoted(found[name])} and {quoted(item)}")
+    return found
+
+
+def _from_json(source: Source) -> ConfigList:
+    document = read_json(source)
     entries = document.entries
     listed = ConfigList([entry.config for entry in entries], without=document.without)
-    listed.place = lambda index: f"{name}, {entries[index].place}"
+    listed.place = lambda index: f"{source.name}, {entries[index].place}"
     if any(entry.batch is not None for entry in entries):
         listed.implied_for = lambda index: {"M": entries[index].batch}
         listed.notes = (_TRITON_NOTE,)
     return listed
 
 
-def _from_table(path: PathLike, is_argument: Callable[[str], bool]) -> ConfigList:
-    sheet = read_sheet(path, is_argument, "an argument of the kernel, such as block_M or num_stages")
+def _from_table(source: Source, is_argument: Callable[[str], bool]) -> ConfigList:
+    sheet = read_sheet(source, is_argument, "an argument of the kernel, such as block_M or num_stages")
     sizes = [is_size(column) for column in sheet.columns]
     configs = []
     for row in sheet.rows:
@@ -109,6 +135,7 @@ def _from_table(path: PathLike, is_argument: Callable[[str], bool]) -> ConfigLis
         configs,
         lambda index: f"{sheet.name}, row {sheet.rows[index].number}",
         lambda indices: sheet.without({sheet.rows[index].number for index in indices}),
+        notes=sheet.notes,
     )
 
 

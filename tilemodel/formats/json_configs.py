@@ -11,11 +11,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from tilemodel.core.errors import InputError, quoted
-from tilemodel.core.files import BYTE_ORDER_MARK, decode_exactly
-from tilemodel.formats.tables import MAX_ROWS
+from tilemodel.core.files import BYTE_ORDER_MARK, decode_exactly, plain_name
+from tilemodel.formats.sources import MAX_ROWS, Source
 
 _SPACE = re.compile(rf"(?:[\s{BYTE_ORDER_MARK}]|(?://|#|```).*)*+")  # and comments, between configurations
-_STARTS_AS_JSON = re.compile(rb"[\s\x00\xef\xbb\xbf\xfe\xff]*(\{|\[[\s\x00]*[\[\]{\d\"])")
 _CLOSERS = {"[": "]", "{": "}"}
 
 
@@ -39,10 +38,6 @@ class _Member(NamedTuple):
 class Document:
     entries: list[Entry]
     without: Callable[[Collection[int]], bytes]
-
-
-def is_json(data: bytes, name: str) -> bool:
-    return name.lower().endswith((".json", ".jsonl", ".ndjson")) or bool(_STARTS_AS_JSON.match(data))
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -112,6 +107,14 @@ class _Scanner:
         if len(members) == MAX_ROWS:
             raise InputError(f"{self.name} has more than the limit of {MAX_ROWS:,} configurations; split it")
         members.append(member)
+        if member.key is None:  # at once, before a long list of something else has filled the memory
+            self.place_of_config(member, len(members))
+
+    def place_of_config(self, member: _Member, number: int) -> str:
+        place = f"line {self.line(member.start)} (configuration {number})"
+        if not isinstance(member.value, dict):
+            raise InputError(f"{self.name}, {place}: {quoted(member.value)} is not an object of names and values")
+        return place
 
 
 def _find_members(scanner: _Scanner) -> tuple[list[_Member], str]:
@@ -129,7 +132,9 @@ def _find_members(scanner: _Scanner) -> tuple[list[_Member], str]:
             return scanner.members(member.value_start)[0], ""
     if any(_batch(member) is not None for member in members):
         return members, ""
-    return scanner.lines(first) if members else [], "" if scanner.name.endswith((".jsonl", ".ndjson")) else "{}"
+    return scanner.lines(first) if members else [], "" if plain_name(scanner.name).endswith(
+        (".jsonl", ".ndjson")
+    ) else "{}"
 
 
 def _batch(member: _Member) -> int | None:
@@ -144,16 +149,14 @@ def _entries(scanner: _Scanner, members: list[_Member]) -> Iterator[tuple[int, E
         if member.key is not None and batch is None:
             continue  # such as triton_version
         number += 1
-        place = f"line {scanner.line(member.start)} (configuration {number})"
-        if not isinstance(config, dict):
-            raise InputError(f"{scanner.name}, {place}: {quoted(config)} is not an object of names and values")
+        place = scanner.place_of_config(member, number)
         # A record of a tuning run, such as `prune --json` prints, holds its configuration under "config".
         yield position, Entry(config["config"] if isinstance(config.get("config"), dict) else config, place, batch)
 
 
-def read_json(data: bytes, name: str) -> Document:
-    text, encoding = decode_exactly(data, name)
-    scanner = _Scanner(text, name)
+def read_json(source: Source) -> Document:
+    text, encoding = decode_exactly(source.data, source.name)
+    scanner = _Scanner(text, source.name)
     if text[scanner.skip(0) : scanner.skip(0) + 1] not in _CLOSERS:
         raise scanner.error(scanner.skip(0), "this is not JSON: [ or { is expected")
     members, nothing = _find_members(scanner)

@@ -1,31 +1,26 @@
-"""Tables as people save them: CSV or TSV with any separator and encoding, gzipped or not, and xlsx.
+"""Tables as people save them: CSV or TSV with any separator and encoding, and xlsx.
 
 The header is the row that holds the most names that the caller knows, so titles and notes above it do no harm.
 """
 
-import csv
-import io
 import re
-import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
+from itertools import dropwhile, islice
 from typing import NamedTuple
 
 from tilemodel.core.errors import InputError, quoted
-from tilemodel.core.files import BYTE_ORDER_MARK, PathLike, decode_exactly, read_bytes
-from tilemodel.core.sizes import MIB, format_bytes
 from tilemodel.formats import workbooks
+from tilemodel.formats.delimited import DelimitedText, NumberedCells
+from tilemodel.formats.sources import MAX_ROWS, SEPARATORS, Source, too_many_rows
 
-MAX_TABLE_BYTES = 256 * MIB
-MAX_ROWS = 1_000_000
-_SEPARATORS = ",;\t| "
 _COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$|#+$)")  # but not a spreadsheet's error, such as #DIV/0! or ####
+_NUMBER = re.compile(r"[\d.,]+")
+_SUMMARY = re.compile(r"(?:grand |sub-?)?totals?:?|sum:?|average:?", re.IGNORECASE)
 _ROWS_SEARCHED_FOR_HEADER = 50
-_GZIP_MAGIC, _ZIP_MAGIC, _XLS_MAGIC = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 IsKnown = Callable[[str], object]
+Without = Callable[[Collection[int]], bytes]
 
 
 class Row(NamedTuple):
@@ -41,123 +36,92 @@ class Sheet:
 
     name: str
     columns: tuple[str, ...]
-    rows: Sequence[Row]
-    without: Callable[[Collection[int]], bytes]
+    rows: Sequence[Row] = ()
+    without: Without = lambda numbers: b""
+    notes: tuple[str, ...] = ()
 
     def error(self, row: Row, cause: object) -> InputError:
         return InputError(f"{self.name}, row {row.number}: {cause}")
 
 
-def read_sheet(path: PathLike, is_known: IsKnown, wanted: str) -> Sheet:
+def read_sheet(source: Source, is_known: IsKnown, wanted: str, max_rows: int = MAX_ROWS) -> Sheet:
     """The table in a file. `wanted` names, for the error, the columns that `is_known` looks for."""
-    name, data = str(path), read_bytes(path, MAX_TABLE_BYTES)
-    if data.startswith(_XLS_MAGIC):
-        raise InputError(f"{name} is an old or password-protected Excel file; save it as xlsx or CSV")
-    if data.startswith(_GZIP_MAGIC):
-        data = _gunzip(data, name)
-    sheet = (_from_workbook if data.startswith(_ZIP_MAGIC) else _from_text)(data, name, is_known)
-    if sheet is None:
-        raise InputError(f"{name} has no header row with {wanted}")
-    return sheet
+    no_header = InputError(f"{source.name} has no header row with {wanted}")
+    if source.kind != "xlsx":
+        text = DelimitedText(source)
+        headers = {separator: _best_header(text.lines(separator), is_known) for separator in SEPARATORS}
+        separator = max(headers, key=lambda each: headers[each].known)
+        if not headers[separator].known:
+            raise no_header
+        rows = text.rows(separator, headers[separator].number)
+        return _under_header(source.name, rows, is_known, max_rows, text.without)
+    with workbooks.opened(source) as sheets:
+        headers = {title: _best_header(rows_of(), is_known) for title, rows_of in sheets.items()}
+        if not (most := max((header.known for header in headers.values()), default=0)):
+            raise no_header
+        title, *others = (title for title, header in headers.items() if header.known == most)
+        if others:
+            both = f"{quoted(title)} and {quoted(others[0])}"
+            raise InputError(f"{source.name} has a table on both {both}; keep one sheet")
+        rows = dropwhile(lambda row: row[0] < headers[title].number, sheets[title]())
+        return _under_header(
+            source.name, rows, is_known, max_rows, lambda numbers: workbooks.without_rows(source, title, numbers)
+        )
 
 
-def _gunzip(data: bytes, name: str) -> bytes:
-    import gzip
-
-    try:
-        plain = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_TABLE_BYTES + 1)
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{name} is a broken gzip file: {error}") from None
-    if len(plain) > MAX_TABLE_BYTES:
-        raise InputError(f"{name} unpacks to more than the limit of {format_bytes(MAX_TABLE_BYTES)}")
-    return plain
+class _Header(NamedTuple):
+    known: int  # how many of its names the caller knows
+    number: int
 
 
 def _tidy(cells: Iterable[object]) -> list[object]:
     return [cell.strip() if isinstance(cell, str) else "" if cell is None else cell for cell in cells]
 
 
-def _best_header(rows: Iterable[Sequence[object]], is_known: IsKnown) -> tuple[int, int]:
-    """How many known names the likeliest header holds, and how many rows come before it."""
-    searched = islice(rows, _ROWS_SEARCHED_FOR_HEADER)
-    counts = [sum(bool(isinstance(cell, str) and cell and is_known(cell)) for cell in _tidy(row)) for row in searched]
-    return (max(counts), counts.index(max(counts))) if counts else (0, 0)
+def _best_header(rows: Iterable[NumberedCells], is_known: IsKnown) -> _Header:
+    headers = (
+        _Header(sum(bool(isinstance(cell, str) and cell and is_known(cell)) for cell in _tidy(cells)), number)
+        for number, cells in islice(rows, _ROWS_SEARCHED_FOR_HEADER)
+    )
+    return max(headers, key=lambda header: header.known, default=_Header(0, 0))
 
 
-def _under_header(name: str, rows: Iterator[Row], without: Callable[[Collection[int]], bytes]) -> Sheet:
+def _is_comment(cells: Sequence[object], known: Sequence[int]) -> bool:
+    """In a column of labels, "#1" is a label if the row has values as well."""
+    first = str(cells[0])
+    if not _COMMENT.match(first):
+        return False
+    values = [str(cells[index]) for index in known if cells[index] != ""]
+    has_values = any(map(_NUMBER.fullmatch, values)) or (bool(values) and " " not in first)
+    return 0 in known or not has_values
+
+
+def _under_header(name: str, rows: Iterator[NumberedCells], is_known: IsKnown, limit: int, without: Without) -> Sheet:
     """Columns with no name, such as a margin or pandas' index, are left out; a value past the last one is an error."""
-    header = _tidy(next(rows).cells)
+    header = _tidy(next(rows)[1])
     named = [index for index, cell in enumerate(header) if cell != ""]
-    width, body = named[-1] + 1, list[Row]()
-    sheet = Sheet(name, tuple(str(header[index]) for index in named), body, without)
-    for row in rows:
-        cells = _tidy(row.cells)
-        if cells == header or all(cell == "" for cell in cells) or _COMMENT.match(str(cells[0])):
+    known = [index for index in named if is_known(str(header[index]))]
+    body, summaries = list[Row](), dict[int, object]()
+    sheet = Sheet(name, tuple(str(header[index]) for index in named), body)
+    for number, given in rows:
+        cells = _tidy(given)
+        cells += [""] * (len(header) - len(cells))
+        label = next((cell for cell in cells if cell != ""), None)
+        if label is None or cells == header or _is_comment(cells, known):
             continue
-        if extra := [cell for cell in cells[max(width, len(header)) :] if cell != ""]:
-            raise sheet.error(row, f"{quoted(extra[0])} lies beyond the header's {width} columns")
-        if len(body) == MAX_ROWS:
-            raise InputError(f"{name} has more than the limit of {MAX_ROWS:,} rows; split it")
-        cells += [""] * (width - len(cells))
-        body.append(Row(row.number, tuple([cells[index] for index in named])))
-    return sheet
-
-
-def _from_workbook(data: bytes, name: str, is_known: IsKnown) -> Sheet | None:
-    with workbooks.opened(data, name, MAX_TABLE_BYTES) as sheets:
-        headers = {title: _best_header(rows(), is_known) for title, rows in sheets.items()}
-        most = max((count for count, _ in headers.values()), default=0)
-        if not most:
-            return None
-        title, *others = (title for title, (count, _) in headers.items() if count == most)
-        if others:
-            raise InputError(f"{name} has a table on both {quoted(title)} and {quoted(others[0])}; keep one sheet")
-        rows = (Row(number, cells) for number, cells in enumerate(sheets[title](), start=1))
-        below = islice(rows, headers[title][1], None)
-        return _under_header(name, below, lambda numbers: workbooks.without_rows(data, title, numbers))
-
-
-def _from_text(data: bytes, name: str, is_known: IsKnown) -> Sheet | None:
-    text, encoding = decode_exactly(data, name)
-    mark = BYTE_ORDER_MARK * text.startswith(BYTE_ORDER_MARK)
-    lines = io.StringIO(text[len(mark) :], newline="").readlines()
-    if len(lines) > MAX_ROWS + _ROWS_SEARCHED_FOR_HEADER and sum(map(_has_content, lines)) > MAX_ROWS + 1:
-        raise InputError(f"{name} has more than the limit of {MAX_ROWS:,} rows; split it")
-    headers = {each: _best_header((_split(line, each) for line in lines), is_known) for each in _SEPARATORS}
-    separator = max(headers, key=lambda each: headers[each][0])
-    known, skipped = headers[separator]
-    if not known:
-        return None
-    last_lines: dict[int, int] = {}  # of the rows whose quoted cells span several lines
-
-    def rows() -> Iterator[Row]:
-        reader = csv.reader(islice(lines, skipped, None), delimiter=separator, skipinitialspace=True)
-        number = skipped + 1
-        try:
-            for cells in reader:
-                last = skipped + reader.line_num
-                if last > number:
-                    if "".join(lines[number - 1 : last]).count('"') % 2:
-                        raise InputError(f"{name}, row {number}: a quotation mark is never closed")
-                    last_lines[number] = last
-                yield Row(number, tuple(cells))
-                number = last + 1
-        except csv.Error as error:
-            raise InputError(f"{name}, row {number}: {error}") from None
-
-    def without(numbers: Collection[int]) -> bytes:
-        dropped = {line for number in numbers for line in range(number, last_lines.get(number, number) + 1)}
-        kept = (line for number, line in enumerate(lines, start=1) if number not in dropped)
-        return (mark + "".join(kept)).encode(encoding)
-
-    return _under_header(name, rows(), without)
-
-
-def _has_content(line: str) -> bool:
-    return bool(line.strip(_SEPARATORS + "\r\n"))
-
-
-def _split(line: str, separator: str) -> list[str]:
-    with suppress(csv.Error):
-        return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-    return []
+        if _SUMMARY.fullmatch(str(label)):
+            summaries[number] = label
+            continue
+        row = Row(number, tuple([cells[index] for index in named]))
+        if extra := [cell for cell in cells[len(header) :] if cell != ""]:
+            raise sheet.error(row, f"{quoted(extra[0])} lies beyond the header's {named[-1] + 1} columns")
+        if unsaved := [cell for index in known if isinstance(cell := cells[index], workbooks.UnsavedFormula)]:
+            cause = f"the formula in {unsaved[0].cell} has no stored value"
+            raise sheet.error(row, f"{cause}; open the workbook in a spreadsheet and save it, or type the value")
+        if len(body) == limit:
+            raise too_many_rows(name, limit)
+        body.append(row)
+    notes = (
+        f"Row {number}, {quoted(label)}, is taken for a summary, and left out." for number, label in summaries.items()
+    )
+    return replace(sheet, without=lambda numbers: without({*numbers, *summaries}), notes=tuple(notes))

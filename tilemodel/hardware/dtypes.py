@@ -5,6 +5,7 @@ from typing import Literal
 
 from tilemodel.core.errors import unknown_name
 from tilemodel.core.sizes import ceil_div
+from tilemodel.core.values import plain_value
 
 Kind = Literal["float", "int", "uint", "bool"]
 
@@ -68,6 +69,7 @@ DTYPES = tuple(DType(name, bits, kind) for name, bits, kind, _ in _TABLE)
 _BY_SPELLING = {
     spelling: dtype for dtype, (name, _, _, others) in zip(DTYPES, _TABLE, strict=True) for spelling in (name, *others)
 }
+WEIGHT_ONLY_DTYPES = ("int8_w8a16", "int4_w4a16")  # vLLM's names: the activations keep 16 bits
 _MODULE_PREFIXES = ("t", "tl", "torch", "tilelang.language", "np", "numpy")
 
 
@@ -75,10 +77,15 @@ def get_dtype(dtype: "str | DType") -> DType:
     """The dtype that `dtype` spells: "float16", "fp16", "half", "T.float16", "torch.float16" and so on."""
     if isinstance(dtype, DType):
         return dtype
-    text = str(dtype)  # torch.float16 itself prints as one of the spellings
+    text = str(plain_value(dtype))  # torch.float16 itself prints as one of the spellings
     if text in _BY_SPELLING:
         return _BY_SPELLING[text]
     module, dot, spelling = text.strip().casefold().rpartition(".")
     if spelling in _BY_SPELLING and (not dot or module in _MODULE_PREFIXES):
         return _BY_SPELLING[spelling]
     raise unknown_name("dtype", dtype, _BY_SPELLING)
+
+
+def get_operand_dtype(dtype: "str | DType") -> DType:
+    """The dtype of both operands of a GEMM. Quantised weights are widened to the activations' 16 bits first."""
+    return get_dtype("float16" if str(dtype).strip().casefold() in WEIGHT_ONLY_DTYPES else dtype)

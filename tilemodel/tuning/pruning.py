@@ -6,10 +6,10 @@ from typing import Any
 
 from tilemodel.api.explanation import KernelFile, checked_settings, destinations, source_file
 from tilemodel.core.errors import InputError
-from tilemodel.core.files import PathLike, refuse_to_overwrite, write_atomically
+from tilemodel.core.files import PathLike, check_output, write_atomically
 from tilemodel.core.sizes import parse_size
 from tilemodel.formats.config_output import writer_for
-from tilemodel.formats.configs import ConfigList, from_dicts, from_file, from_grid
+from tilemodel.formats.configs import ConfigList, arguments_in, from_dicts, from_file, from_grid
 from tilemodel.frontend import SourceFile
 from tilemodel.frontend.settings import check_size, is_size, meaning
 from tilemodel.hardware import Device, Gpu, Target
@@ -20,19 +20,23 @@ from tilemodel.tuning.verdicts import DROP, KEEP, PrunedConfig, Pruning
 from tilemodel.tuning.work import Config, Problem
 
 
-def _listed(file: SourceFile, function: str, configs: Any, grid: Any) -> ConfigList:
+def _argument_test(file: SourceFile, function: str) -> Callable[[str], bool]:
+    meanings = {meaning(name) for name in file.argument_names(function)}
+    return lambda name: len(name) < 100 and (is_size(name) or meaning(name) in meanings)
+
+
+def _listed(configs: Any, grid: Any, is_argument: Callable[[str], bool]) -> ConfigList:
     if (configs is None) == (grid is None):
         raise InputError("give either configs (--configs FILE) or a grid (--grid block_M=64,128), and not both")
     if isinstance(configs, str | os.PathLike):
-        meanings = {meaning(name) for name in file.argument_names(function)}
-        listed = from_file(configs, lambda name: is_size(name) or (len(name) < 100 and meaning(name) in meanings))
+        listed = from_file(configs, is_argument)
     else:
         listed = from_grid(grid) if configs is None else from_dicts(configs)
     if not listed.configs:
         raise InputError(f"{configs if isinstance(configs, str | os.PathLike) else 'the list'} has no configurations")
     for index, config in enumerate(listed.configs):  # so that a broken last row does not waste a long run
         try:
-            for key, value in config.items():
+            for key, value in arguments_in(config, is_argument).items():
                 check_size(key, value)
         except InputError as error:
             raise InputError(f"{listed.place(index)}: {error}") from None
@@ -61,7 +65,8 @@ def prune(
     """
     file = source_file(source)
     name = file.choose(function)
-    listed = _listed(file, name, configs, grid)
+    is_argument = _argument_test(file, name)
+    listed = _listed(configs, grid, is_argument)
     notes = list(listed.notes)
     if target is None and device is None:
         if listed.device is None:
@@ -75,11 +80,9 @@ def prune(
     best = None if top is None else parse_size(top, "top")
     if best and not gpu:
         raise InputError("ranking needs an NVIDIA GPU's figures; give one, as in --device H100")
-    inputs = [path for path in (file.path, configs) if isinstance(path, str | os.PathLike)]
+    inputs = [file.path, configs, device, target]
     if output is not None:
-        refuse_to_overwrite(output, inputs)
-        if not os.path.isdir(os.path.dirname(os.path.abspath(output))):  # said now, not after a long run
-            raise InputError(f"cannot write {output}: its folder does not exist")
+        check_output(output, inputs)  # now, not after a long run
     write = writer_for(output) if output is not None and listed.without is None else None
 
     judge = Judge(file, name, checked_settings(settings), where, keep_spills)
@@ -87,7 +90,7 @@ def prune(
     gemms: list[tuple[int, Problem, Config]] = []
     for index, config in enumerate(listed.configs):
         try:
-            one, kernels = judge(config, listed.implied | listed.implied_for(index))
+            one, kernels = judge(arguments_in(config, is_argument), listed.implied | listed.implied_for(index))
         except InputError as error:
             raise InputError(f"{listed.place(index)}: {error}") from None
         judged.append(one)

@@ -1,14 +1,18 @@
 """Files that list GEMMs, and advice for each."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 
 from tilemodel.core.errors import InputError, fold, quoted
-from tilemodel.core.files import PathLike, read_text
+from tilemodel.core.files import BYTE_ORDER_MARK, PathLike, decode_exactly, plain_name
 from tilemodel.core.report import Record, Report
-from tilemodel.core.sizes import MIB, parse_size
+from tilemodel.core.sizes import MIB, format_bytes, parse_size
+from tilemodel.formats.sources import Source, read_source, too_many_rows
 from tilemodel.formats.tables import Row, Sheet, read_sheet
+from tilemodel.frontend.settings import meaning
 from tilemodel.hardware import DType, Gpu
 from tilemodel.hardware.versions import DEFAULT_VERSION, get_version
 from tilemodel.tuning.advice import Advice, advise_on
@@ -17,28 +21,31 @@ from tilemodel.tuning.work import Problem, read_problem
 
 MAX_SHAPES = 10_000
 _MAX_JSON_BYTES = 16 * MIB
+_MAY_DESCRIBE_THE_GEMM = re.compile(r"type|precision|trans|layout|batch", re.IGNORECASE)
 _FIELDS = {fold(name): name for name in Problem._fields} | {"transposea": "trans_a", "transposeb": "trans_b"}
+_FIELDS |= dict.fromkeys(("adtype", "datatype"), "dtype")
 _TRUTHS = {"1": True, "1.0": True, "true": True, "yes": True, "0": False, "0.0": False, "false": False, "no": False}
 
 
 @dataclass(frozen=True)
 class ShapesAdvice(Record):
-    """Advice for each GEMM of a file, in its order."""
+    """Advice for each GEMM of a file, in its order. `notes` say what in the file was left out."""
 
     shapes: tuple[Advice, ...]
+    notes: tuple[str, ...] = ()
 
     @property
     def exit_status(self) -> int:
         return max(each.exit_status for each in self.shapes)
 
     def report(self) -> Report:
-        notes = dict.fromkeys(note for each in self.shapes for note in each.notes)
+        notes = dict.fromkeys([*self.notes, *(note for each in self.shapes for note in each.notes)])
         reports = [each.report(with_notes=False) for each in self.shapes]
         return Report(f"Advice for {len(reports):,} shape{'s' * (len(reports) > 1)}", [*reports, " ".join(notes)])
 
 
 def is_problem_column(name: str) -> bool:
-    return fold(name) in _FIELDS
+    return meaning(name) in _FIELDS
 
 
 def problem_in(sheet: Sheet, row: Row, defaults: Mapping[str, object]) -> Problem:
@@ -46,7 +53,7 @@ def problem_in(sheet: Sheet, row: Row, defaults: Mapping[str, object]) -> Proble
     given: dict[str, object] = {}
     try:
         for column, cell in zip(sheet.columns, row.cells, strict=True):
-            if (name := _FIELDS.get(fold(column))) and cell not in ("", None):
+            if (name := _FIELDS.get(meaning(column))) and cell not in ("", None):
                 value = _TRUTHS.get(str(cell).casefold(), cell) if name.startswith("trans") else cell
                 if given.setdefault(name, value) != value:
                     raise InputError(f"{name} is given twice, as {quoted(given[name])} and {quoted(value)}")
@@ -57,12 +64,17 @@ def problem_in(sheet: Sheet, row: Row, defaults: Mapping[str, object]) -> Proble
         raise sheet.error(row, error) from None
 
 
-def _json_rows(path: PathLike) -> Iterator[tuple[Sheet, Row]]:
+def _json_rows(source: Source) -> Iterator[tuple[Sheet, Row]]:
     """A list of objects or of [m, n, k], or one of those on each line."""
-    text = read_text(path, _MAX_JSON_BYTES)
+    path = source.name
+    if len(source.data) > _MAX_JSON_BYTES:
+        raise InputError(f"{path} is larger than the limit of {format_bytes(_MAX_JSON_BYTES)}")
+    text = decode_exactly(source.data, path)[0].removeprefix(BYTE_ORDER_MARK)
+    if max(text.count("{"), text.count("[") - 1) > 4 * MAX_SHAPES:  # before any object is built
+        raise too_many_rows(path, MAX_SHAPES)
     try:
-        if str(path).casefold().endswith(".jsonl"):
-            entries = [json.loads(line) for line in text.split("\n") if line.strip()]
+        if plain_name(path).endswith((".jsonl", ".ndjson")) or re.search(r"[\]}]\s*[\r\n]\s*[\[{]", text):
+            entries = [json.loads(line) for line in re.split(r"[\r\n]", text) if line.strip()]
         else:
             entries = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -72,18 +84,24 @@ def _json_rows(path: PathLike) -> Iterator[tuple[Sheet, Row]]:
             entry = dict(zip("mnk", entry, strict=True))
         if not isinstance(entry, dict):
             raise InputError(f'{path}, row {number}: a shape is {{"m": 1, "n": 2, "k": 3}}, not {quoted(entry)}')
-        yield Sheet(str(path), tuple(entry), (), lambda _: b""), Row(number, tuple(entry.values()))
+        yield Sheet(path, tuple(entry)), Row(number, tuple(entry.values()))
 
 
-def read_shapes(path: PathLike, defaults: Mapping[str, object]) -> list[Problem]:
-    if str(path).casefold().endswith((".json", ".jsonl")):
-        rows = list(_json_rows(path))
+def read_shapes(path: PathLike, defaults: Mapping[str, object]) -> tuple[list[Problem], tuple[str, ...]]:
+    """The GEMMs of a file, and notes on what was left out."""
+    source = read_source(path)
+    if source.kind == "json":
+        rows = list(islice(_json_rows(source), MAX_SHAPES + 1))
     else:
-        sheet = read_sheet(path, is_problem_column, "m, n and k")
+        sheet = read_sheet(source, is_problem_column, "m, n and k", MAX_SHAPES)
         rows = [(sheet, row) for row in sheet.rows]
-    if not 1 <= len(rows) <= MAX_SHAPES:
-        raise InputError(f"{path} lists {len(rows):,} shapes; give from 1 to {MAX_SHAPES:,} at once")
-    return [problem_in(sheet, row, defaults) for sheet, row in rows]
+    if len(rows) > MAX_SHAPES:
+        raise too_many_rows(path, MAX_SHAPES)
+    if not rows:
+        raise InputError(f"{path} lists 0 shapes; give from 1 to {MAX_SHAPES:,} at once")
+    others = dict.fromkeys(column for sheet, _ in rows for column in sheet.columns if not is_problem_column(column))
+    notes = [f"The column {quoted(column)} is not used." for column in others if _MAY_DESCRIBE_THE_GEMM.search(column)]
+    return [problem_in(sheet, row, defaults) for sheet, row in rows], (*rows[0][0].notes, *notes)
 
 
 def advise_shapes(
@@ -99,5 +117,5 @@ def advise_shapes(
 ) -> ShapesAdvice:
     """`advise` for each row of a file with columns m, n and k. Its dtype, trans_a and trans_b override these."""
     machine, version, count = machine_for(device, calibration), get_version(tilelang_version), parse_size(top, "top")
-    problems = read_shapes(path, {"dtype": dtype, "trans_a": trans_a, "trans_b": trans_b})
-    return ShapesAdvice(tuple(advise_on(problem, machine, version, count) for problem in problems))
+    problems, notes = read_shapes(path, {"dtype": dtype, "trans_a": trans_a, "trans_b": trans_b})
+    return ShapesAdvice(tuple(advise_on(problem, machine, version, count) for problem in problems), notes)

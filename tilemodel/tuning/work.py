@@ -5,7 +5,8 @@ from math import ceil, sqrt
 from typing import NamedTuple
 
 from tilemodel.core.sizes import ceil_div, parse_size
-from tilemodel.hardware import DType, Target, get_dtype
+from tilemodel.hardware import DType, Target
+from tilemodel.hardware.dtypes import get_operand_dtype
 from tilemodel.hardware.targets import MAX_REGISTERS_PER_THREAD, WARP_THREADS
 from tilemodel.models.arguments import read_switches
 from tilemodel.models.gemm.request import GemmRequest, usual_accumulator
@@ -51,7 +52,7 @@ class Problem(NamedTuple):
 
 def read_problem(m: object, n: object, k: object, dtype: str | DType, trans_a: object, trans_b: object) -> Problem:
     switches = read_switches(trans_a=trans_a, trans_b=trans_b)
-    return Problem(parse_size(m, "m"), parse_size(n, "n"), parse_size(k, "k"), get_dtype(dtype), **switches)
+    return Problem(parse_size(m, "m"), parse_size(n, "n"), parse_size(k, "k"), get_operand_dtype(dtype), **switches)
 
 
 class Config(NamedTuple):

@@ -2,7 +2,7 @@ import argparse
 
 from tilemodel.api.explanation import KernelFile
 from tilemodel.cli.commands.kernel_options import add_kernel_options, read_settings
-from tilemodel.core.files import refuse_to_overwrite, write_atomically
+from tilemodel.core.files import check_output, write_atomically
 from tilemodel.core.report import Record
 
 EXAMPLE = """
@@ -19,8 +19,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Record:
+    inputs = [args.file, args.target, *(args.device or ())]
     if args.html:
-        refuse_to_overwrite(args.html, [args.file])
+        check_output(args.html, inputs)
     explanation = KernelFile(args.file).explain(
         function=args.function,
         settings=read_settings(args),
@@ -32,5 +33,5 @@ def run(args: argparse.Namespace) -> Record:
     if args.html:
         from tilemodel.explorers.memory_map import report_page
 
-        write_atomically(args.html, report_page(explanation.kernels).encode(), inputs=[args.file])
+        write_atomically(args.html, report_page(explanation.kernels).encode(), inputs=inputs)
     return explanation
