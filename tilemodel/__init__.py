@@ -7,6 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from tilemodel.api.ascend.envelope import AscendEnvelope, AscendSurvey, estimate_ascend_envelope, survey_ascend
+    from tilemodel.api.ascend.families import schedule_ascend_gemm, schedule_ascend_vector
+    from tilemodel.api.ascend.schedule import AscendSchedule
     from tilemodel.api.builder import KernelBuilder
     from tilemodel.api.carver.allocator import BestFitAllocator
     from tilemodel.api.carver.carve import carve, score_tile
@@ -39,15 +42,6 @@ if TYPE_CHECKING:
         list_devices,
     )
     from tilemodel.ir.statements import Kernel
-    from tilemodel.models.ascend import (
-        AscendEnvelope,
-        AscendSchedule,
-        AscendSurvey,
-        estimate_ascend_envelope,
-        schedule_ascend_gemm,
-        schedule_ascend_vector,
-        survey_ascend,
-    )
     from tilemodel.models.gemm.atoms import Tcgen05Atom
     from tilemodel.models.occupancy import Occupancy
     from tilemodel.tuning import (
@@ -149,7 +143,8 @@ _AREAS = (
     "api.copy.scenarios",
     "api.carver.allocator",
     "api.carver.carve",
-    "models.ascend",
+    "api.ascend.envelope",
+    "api.ascend.families",
     "api.builder",
     "api.explanation",
     "api.suggestions",

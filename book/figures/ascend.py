@@ -5,10 +5,10 @@ from math import atan2, degrees
 
 from matplotlib.figure import Figure
 
+from tilemodel.api.ascend.envelope import AscendEnvelope
 from tilemodel.core.markup import Markup, join, tag
 from tilemodel.core.sizes import format_bytes
 from tilemodel.explorers.kit import palette, svg
-from tilemodel.models.ascend import AscendEnvelope
 from tilemodel.notebook.plots import INK, figure
 
 _BOX_HEIGHT = 38

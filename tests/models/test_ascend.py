@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tilemodel import schedule_ascend_gemm, schedule_ascend_vector
 from tilemodel.core.errors import InputError
-from tilemodel.models.ascend import schedule_ascend_gemm, schedule_ascend_vector
 
 
 def codes(schedule):

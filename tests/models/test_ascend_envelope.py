@@ -2,8 +2,8 @@
 
 import pytest
 
+from tilemodel import estimate_ascend_envelope, survey_ascend
 from tilemodel.core.errors import InputError
-from tilemodel.models.ascend import estimate_ascend_envelope, survey_ascend
 
 # The tile; the II of the Cube, MTE2 and MTE1; the binding pipe; versions; latency over period.
 EXAMPLES_THEN_SWEEP = [

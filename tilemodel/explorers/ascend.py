@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from tilemodel.api.ascend.envelope import estimate_ascend_envelope
+from tilemodel.api.ascend.families import schedule_ascend_gemm
+from tilemodel.api.ascend.schedule import AscendSchedule
 from tilemodel.core.markup import Markup, join
 from tilemodel.core.sizes import format_bytes
 from tilemodel.explorers import kit
 from tilemodel.explorers.kit import Choice, Explorer, Slider, palette, svg
-from tilemodel.models.ascend import AscendSchedule, estimate_ascend_envelope, schedule_ascend_gemm
 
 _LEFT = 66
 _RIGHT = svg.WIDTH - 2

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from tilemodel.api.carver import findings
 from tilemodel.api.carver.arguments import Shape, read_loops, read_operator, read_question, read_sides
+from tilemodel.api.carver.findings import findings_for
 from tilemodel.api.carver.gemm_check import check_with_gemm
 from tilemodel.api.carver.ranking import CarverHint, CarverRanking, TileScore
 from tilemodel.api.carver.self_test import check_closed_form, closed_form_findings
@@ -88,7 +88,7 @@ def score_tile(
         block_k = (rules.MMA_SIDE,) if rstep is None else read_sides(rstep, "rstep", 1)
         return TileScore(**vars(textbook.score(problem, question.gpu, read_sides(block, "block", 2), block_k)))
     costing = rules.choose_policy(question)
-    if cause := crash_cause(problem, costing.loops):
+    if cause := crash_cause(problem):
         raise InputError(f"carver scores no tile of {problem}: {cause}; make a side longer than 1")
     steps = first_rstep(costing, rstep_ladders(costing)) if rstep is None else read_loops(rstep, "rstep", problem, "R")
     return TileScore(**vars(rules.score(costing, read_loops(block, "block", problem, "S") or (1,), steps)))
@@ -97,25 +97,14 @@ def score_tile(
 def _rank(question: rules.Question, topk: int) -> CarverRanking:
     problem, gpu, policy = question
     if policy == "textbook":
-        walk = textbook.sweep(problem, gpu)
-        hints = tuple(_hint(Hint(t.block, t.rstep, t.smem_bytes, t), problem) for t in walk.ranking()[:topk])
-        found = [*findings.search_findings(problem, gpu, walk, policy, hints)]
-        return CarverRanking(*question, policy, hints, (), tuple(found), walk)
-    costing, checks = rules.choose_policy(question), tuple(checks_until_unmet(rules.TENSOR_CORE_RULES, question))
-    policy_class = "TensorCorePolicy" if costing.use_tc else "DefaultPolicy"
-    if cause := crash_cause(problem, costing.loops):
-        return CarverRanking(
-            *question, policy_class, (), checks, (findings.crash_finding(cause),), rules.Walk((), False)
-        )
-    walk, suggested = suggest(costing, topk)
-    hints = tuple(_hint(hint, problem) for hint in suggested)
-    found = [
-        *findings.search_findings(problem, gpu, walk, policy_class, hints),
-        *findings.hint_findings(hints, problem, gpu),
-    ]
-    if policy == "auto" and problem.op == "matmul":
-        found += findings.policy_findings(question, checks[-1])
-    return CarverRanking(*question, policy_class, hints, checks, tuple(found), walk)
+        walk, policy_class, checks = textbook.sweep(problem, gpu), policy, []
+        hints = [Hint(tile.block, tile.rstep, tile.smem_bytes, tile) for tile in walk.ranking()[:topk]]
+    else:
+        costing, checks = rules.choose_policy(question), [*checks_until_unmet(rules.TENSOR_CORE_RULES, question)]
+        walk, hints = (rules.Walk((), False), []) if crash_cause(problem) else suggest(costing, topk)
+        policy_class = "TensorCorePolicy" if costing.use_tc else "DefaultPolicy"
+    found = tuple(findings_for(question, checks, walk, hints))
+    return CarverRanking(*question, policy_class, tuple(_hint(h, problem) for h in hints), tuple(checks), found, walk)
 
 
 def _hint(hint: Hint, problem: Operator) -> CarverHint:

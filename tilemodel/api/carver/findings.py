@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from tilemodel.core.reasons import Check, Finding
 from tilemodel.core.sizes import format_bytes, format_shape, round_up
 from tilemodel.models.carver.hints import Hint
-from tilemodel.models.carver.problem import CarverGpu, Operator
+from tilemodel.models.carver.problem import CarverGpu, Operator, crash_cause
 from tilemodel.models.carver.rules import MMA_SIDE, REGISTERS_PER_SM, Question, Walk
 
 _RANKS_NAMED = 12
@@ -21,19 +21,28 @@ def name_hints(ranks: Sequence[int]) -> str:
     return f"hints {', '.join(others)} and {last}" if others else f"hint {last}"
 
 
-def crash_finding(cause: str) -> Finding:
-    message = f"Carver raises an exception on this problem: {cause}."
-    return Finding("error", "carver-crashes", message, "Choose the tile yourself; there is next to nothing to tile.")
-
-
-def policy_findings(question: Question, deciding: Check) -> Iterator[Finding]:
-    """For a matmul under `auto`, given the last condition for tensor cores that was tested."""
-    if not deciding.holds:
-        message = f"Carver silently plans for no tensor cores. It uses them only if {deciding.condition}."
-        yield Finding("warning", "carver-skips-tensor-cores", message, _way_to_tensor_cores(question))
-    elif question.gpu.l2_bytes is None:
-        message = f"{question.gpu.name} has no L2 size, so raster_panel is unknown, and is left empty."
+def findings_for(question: Question, checks: Sequence[Check], walk: Walk, hints: Sequence[Hint]) -> Iterator[Finding]:
+    """`checks` are the conditions for tensor cores, as far as the first that fails."""
+    (problem, gpu, policy), count = question, f"{len(walk.visited):,} tiles"
+    if policy != "textbook" and (cause := crash_cause(problem)):
+        message = f"Carver raises an exception on this problem: {cause}."
+        yield Finding("error", "carver-crashes", message, "Choose the tile yourself; there is next to nothing to tile.")
+        return
+    use_tc = bool(checks) and checks[-1].holds
+    if not hints:
+        yield Finding("error", "no-hints", *_why_empty(problem, gpu, walk, use_tc))
+    if walk.cut_short and policy == "textbook":
+        message = f"The sweep was cut short after {count}, so larger tiles, which may be better, were never tried."
+        yield Finding("warning", "search-cut-short", message, 'Use policy="auto", which searches best first.')
+    elif walk.cut_short:
+        yield Finding("note", "search-cut-short", f"The search was cut short after {count}, as carver's own is.")
+    yield from _hint_findings(hints, problem, gpu)
+    if use_tc and gpu.l2_bytes is None:
+        message = f"{gpu.name} has no L2 size, so raster_panel is unknown, and is left empty."
         yield Finding("note", "unknown-l2", message, "Add l2_mib to the device's description.")
+    if not use_tc and policy == "auto" and problem.op == "matmul":
+        message = f"Carver silently plans for no tensor cores. It uses them only if {checks[-1].condition}."
+        yield Finding("warning", "carver-skips-tensor-cores", message, _way_to_tensor_cores(question))
 
 
 def _way_to_tensor_cores(question: Question) -> str:
@@ -47,7 +56,7 @@ def _way_to_tensor_cores(question: Question) -> str:
     return "Pad the short side, or split the long one, if the kernel is to use T.gemm."
 
 
-def hint_findings(hints: Sequence[Hint], problem: Operator, gpu: CarverGpu) -> Iterator[Finding]:
+def _hint_findings(hints: Sequence[Hint], problem: Operator, gpu: CarverGpu) -> Iterator[Finding]:
     ranked = list(enumerate(hints, start=1))
     if over := {rank: hint for rank, hint in ranked if hint.smem_bytes > gpu.smem_cap_bytes}:
         most_bytes = max(hint.smem_bytes for hint in over.values())
@@ -72,27 +81,14 @@ def _padding_advice(problem: Operator) -> str:
     return f"Ask about m={m}, n={n} instead, and run that tile on the true sizes: T.copy guards the edges."
 
 
-def search_findings(
-    problem: Operator, gpu: CarverGpu, walk: Walk, policy_class: str, hints: Sequence[Hint]
-) -> Iterator[Finding]:
-    if not hints:
-        yield Finding("error", "no-hints", *_why_empty(problem, gpu, walk, policy_class))
-    count = f"{len(walk.visited):,} tiles"
-    if walk.cut_short and policy_class == "textbook":
-        message = f"The sweep was cut short after {count}, so larger tiles, which may be better, were never tried."
-        yield Finding("warning", "search-cut-short", message, 'Use policy="auto", which searches best first.')
-    elif walk.cut_short:
-        yield Finding("note", "search-cut-short", f"The search was cut short after {count}, as carver's own is.")
-
-
-def _why_empty(problem: Operator, gpu: CarverGpu, walk: Walk, policy_class: str) -> tuple[str, str]:
+def _why_empty(problem: Operator, gpu: CarverGpu, walk: Walk, use_tc: bool) -> tuple[str, str]:
     """The cause, by the last test that any tile passed, and the fix."""
     if not walk.visited:
         sizes = zip("MNK", problem.shape, strict=True)
         short = " or ".join(f"{axis} = {size}" for axis, size in sizes if size < MMA_SIDE)
         cause = f"The textbook model tries only divisors from {MMA_SIDE} up, and there is none for {short}."
         return cause, 'Use policy="auto".'
-    if policy_class != "TensorCorePolicy" or not walk.ranking():
+    if not use_tc or not walk.ranking():
         return _over_the_caps(walk, gpu)
     m, n = problem.extents("S")
     if shaped := sum(score.shape_valid for score in walk.visited):

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from functools import partial
 
+from tilemodel.api.ascend.arguments import DEFAULT_DEVICE
+from tilemodel.api.ascend.schedule import schedule_program
 from tilemodel.api.kernel.report import KernelReport
 from tilemodel.backends.ascend.outline import NotCovered
 from tilemodel.backends.ascend.tasks import program_of
@@ -10,8 +12,6 @@ from tilemodel.core.reasons import Finding
 from tilemodel.hardware import Device, Npu, Target, get_npu
 from tilemodel.hardware.versions import Version
 from tilemodel.ir.statements import Kernel
-from tilemodel.models.ascend.inputs import DEFAULT_DEVICE
-from tilemodel.models.ascend.schedule import schedule_program
 
 _WHAT_IS_COVERED = (
     "The Ascend model covers one loop that loads tiles for a T.gemm, with an epilogue after it, or one that loads "

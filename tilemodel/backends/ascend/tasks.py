@@ -2,18 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 
-from tilemodel.backends.ascend.copies import copy_tasks, copy_verdicts
+from tilemodel.backends.ascend.copies import copy_tasks
 from tilemodel.backends.ascend.outline import NotCovered, Outline, outline_of
 from tilemodel.backends.ascend.tiles import OnChipTile, on_chip
-from tilemodel.backends.ascend.vector import vector_task, vector_verdicts
-from tilemodel.core.reasons import Check
+from tilemodel.backends.ascend.vector import vector_task
 from tilemodel.hardware import get_dtype
 from tilemodel.hardware.versions import Version
 from tilemodel.ir.buffers import GLOBAL, Buffer
 from tilemodel.ir.statements import Block, Copy, Gemm, Kernel, Statement
-from tilemodel.models.ascend.costs import CUBE_RATES, gemm_cost
-from tilemodel.models.ascend.limits import verdict
-from tilemodel.models.ascend.program import Allocation, Product, Program, Task, Verdict, refilled_by, stored_bytes
+from tilemodel.models.ascend.program import Allocation, Product, Program, Task, Transposes, refilled_by
+from tilemodel.models.ascend.rules import CUBE_RATES, gemm_cost, stored_bytes
 
 _OPERAND_STORAGES = (("L1", "L1", "L0C"), ("L0A", "L0B", "L0C"))
 _CUBE_PIPES, _VECTOR_PIPES = {"MTE2", "MTE1", "Cube"}, {"MTE2", "Vector", "MTE3"}
@@ -40,25 +38,13 @@ def _tasks(statements: Sequence[Statement], hf32: bool, version: Version) -> Ite
                 yield vector_task(statement)
             case Gemm():
                 names = tuple(region.buffer.name for region in (statement.a, statement.b, statement.c))
-                yield Task("gemm", gemm_cost(*_product(statement, hf32)[:4]), names, names[2:], statement.line)
+                product, line = _product(statement, hf32), statement.line
+                checked = (Transposes(statement.transpose_a, statement.transpose_b, line),) if product.reads_l1 else ()
+                yield Task("gemm", gemm_cost(*product[:4]), names, names[2:], line, operations=checked)
             case _:
                 name = getattr(statement, "name", None)
                 what = f"T.{name}" if name else f"a further {type(statement).__name__.lower()} statement"
                 raise NotCovered(f"The kernel has {what}", statement.line)
-
-
-def _verdicts(statements: Sequence[Statement]) -> Iterator[Verdict]:
-    for statement in statements:
-        if isinstance(statement, Copy):
-            yield from copy_verdicts(statement)
-        elif isinstance(statement, Block):
-            yield from vector_verdicts(statement)
-        elif isinstance(statement, Gemm) and on_chip(statement.a, statement.line).storage == "L1":
-            holds = statement.transpose_b and not statement.transpose_a
-            check = Check("A is stored M by K, and B is stored N by K", holds, "gemm_mad.py:162")
-            message = "T.gemm takes operands from L1 only with transpose_A=False and transpose_B=True."
-            fix = "Store A as (M, K) and B as (N, K), or copy the operands to L0A and L0B yourself."
-            yield verdict(check, "ascend-transpose", message, fix, statement.line)
 
 
 def _allocation(buffer: Buffer, tile: OnChipTile, kernel: Kernel) -> Allocation:
@@ -110,7 +96,6 @@ def program_of(kernel: Kernel, version: Version) -> Program:
         epilogue=epilogue,
         product=next((_product(gemm, outline.hf32) for gemm in outline.body if isinstance(gemm, Gemm)), None),
         persistent=outline.persistent,
-        verdicts=list(_verdicts([*outline.body, *outline.epilogue])),
         repeats=outline.loop.extent != 1,
     )
     _require_a_known_family(program, outline)

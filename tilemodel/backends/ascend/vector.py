@@ -5,13 +5,11 @@ from math import prod
 
 from tilemodel.backends.ascend.outline import NotCovered
 from tilemodel.backends.ascend.tiles import on_chip
-from tilemodel.hardware import get_dtype
 from tilemodel.ir.analysis import subexpressions
 from tilemodel.ir.expressions import Affine, Load, Op, Var
 from tilemodel.ir.statements import Block, Parallel, Store
-from tilemodel.models.ascend.costs import Cost, vector_cost
-from tilemodel.models.ascend.limits import intrinsic_verdict
-from tilemodel.models.ascend.program import Task, Verdict
+from tilemodel.models.ascend.program import Cost, MathCall, Task
+from tilemodel.models.ascend.rules import vector_cost
 
 _MATH_CALLS = (
     *("sqrt", "rsqrt", "exp", "exp2", "exp10", "log", "log2", "log10", "log1p", "erf"),
@@ -73,18 +71,12 @@ def vector_task(block: Block) -> Task:
             raise NotCovered(f"T.Parallel does not cover {access.buffer.name} element by element", loop.line)
     reads = tuple(dict.fromkeys(load.buffer.name for load in loads))
     writes = tuple(dict.fromkeys(store.buffer.name for store in stores))
-    rates = [_RATES[operation.name] for store in stores for operation in _operations(loop, store)]
+    operations = [(operation, store.line) for store in stores for operation in _operations(loop, store)]
+    rates = [_RATES[operation.name] for operation, _ in operations]
+    calls = tuple(MathCall(call.name, call.dtype, line) for call, line in operations if call.name in _MATH_CALLS)
     shape = tiles[writes[0]].shape
     cost = vector_cost(shape, rates, len(accesses), sum(tiles[name].dtype.bytes_for(prod(shape)) for name in reads))
     stated = block.options.get("latency", block.args[1] if block.args[1:] else 0)
     if isinstance(stated, int) and stated > 0:
         cost = Cost("Vector", stated, stated, "as T.SimtVF states")
-    return Task(f"{writes[0]}:SimtVF", cost, reads, writes, block.line)
-
-
-def vector_verdicts(block: Block) -> Iterator[Verdict]:
-    loop, stores = _loop(block)
-    for store in stores:
-        for operation in _operations(loop, store):
-            if operation.name in _MATH_CALLS:
-                yield intrinsic_verdict(operation.name, get_dtype(operation.dtype), store.line)
+    return Task(f"{writes[0]}:SimtVF", cost, reads, writes, block.line, operations=calls)

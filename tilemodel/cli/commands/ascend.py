@@ -2,12 +2,12 @@ import argparse
 from dataclasses import dataclass
 from typing import Any
 
+from tilemodel.api.ascend.arguments import DEFAULT_DEVICE
+from tilemodel.api.ascend.families import OPERATIONS
 from tilemodel.core.errors import InputError
 from tilemodel.core.report import EXIT_FINE, Record, Report
 from tilemodel.hardware.versions import DEFAULT_VERSION, get_version
 from tilemodel.models import ascend
-from tilemodel.models.ascend.families import OPERATIONS
-from tilemodel.models.ascend.inputs import DEFAULT_DEVICE
 
 EXAMPLE = """
 tilemodel ascend --dtype hf32 --sweep

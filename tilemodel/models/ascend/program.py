@@ -1,27 +1,27 @@
 """A kernel as Ascend's scheduler sees it: tasks that occupy pipes, and the on-chip buffers between them."""
 
 from collections.abc import Iterable, Sequence
-from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from tilemodel.core.reasons import Check, Finding
-from tilemodel.core.sizes import round_up
 from tilemodel.hardware import DType
-from tilemodel.hardware.versions import Version
-from tilemodel.models.ascend.costs import FRACTAL_ROW_BITS, FRACTAL_ROWS, Cost
 
-Verdict = tuple[Check, Finding | None]  # a condition, and the refusal if it fails
+FRACTAL_ROWS = 16  # the Cube works on, and its buffers are stored in, blocks of 16 rows ...
+FRACTAL_ROW_BITS = 256  # ... of 32 bytes each
 
 
-class Task(NamedTuple):
-    """One statement. `reads` and `writes` name on-chip buffers."""
+class Cost(NamedTuple):
+    """A task holds its pipe for `ii_cycles`, and its result is ready `latency_cycles` after it starts."""
 
-    name: str
-    cost: Cost
-    reads: tuple[str, ...] = ()
-    writes: tuple[str, ...] = ()
-    line: int | None = None
-    pads: bool = False  # it writes only what the copy before it leaves out, so neither waits for the other
+    pipe: str
+    latency_cycles: int
+    ii_cycles: int
+    basis: str
+    uses_vector_port: bool = False  # the vector cores' loads and stores exclude each other, though their pipes differ
+    caveats: tuple[str, ...] = ()  # codes of the findings that go with this task
+
+    @property
+    def resource(self) -> str:
+        return "MTE2+MTE3" if self.uses_vector_port else self.pipe
 
 
 class Allocation(NamedTuple):
@@ -42,6 +42,57 @@ class Product(NamedTuple):
     reads_l1: bool
     line: int | None = None
 
+    @property
+    def fractal_k(self) -> int:
+        return FRACTAL_ROW_BITS // self.dtype.bits
+
+
+class Halving(NamedTuple):
+    """A `T.dual_copy`, which should give each vector core `half` of the `whole` tile."""
+
+    whole: tuple[Any, ...]
+    half: tuple[Any, ...]
+    line: int | None = None
+
+
+class Transfer(NamedTuple):
+    """A copy that has no hardware to convert with."""
+
+    kind: str
+    origin: str
+    source_dtype: str
+    destination_dtype: str
+    line: int | None = None
+
+
+class MathCall(NamedTuple):
+    name: str
+    dtype: str
+    line: int | None = None
+
+
+class Transposes(NamedTuple):
+    """Of a GEMM that reads L1."""
+
+    a: bool
+    b: bool
+    line: int | None = None
+
+
+Operation = Halving | Transfer | MathCall | Transposes
+
+
+class Task(NamedTuple):
+    """One statement. `reads` and `writes` name on-chip buffers."""
+
+    name: str
+    cost: Cost
+    reads: tuple[str, ...] = ()
+    writes: tuple[str, ...] = ()
+    line: int | None = None
+    pads: bool = False  # it writes only what the copy before it leaves out, so neither waits for the other
+    operations: tuple[Operation, ...] = ()  # what the compiler checks of it
+
 
 class Program(NamedTuple):
     """One pipelined loop and the tasks after it. If `persistent`, an outer loop repeats both, once per output tile."""
@@ -53,8 +104,11 @@ class Program(NamedTuple):
     epilogue: Sequence[Task] = ()
     product: Product | None = None
     persistent: bool = False
-    verdicts: Sequence[Verdict] = ()  # of the front end, which looks at one statement at a time
     repeats: bool = True  # if the loop has a single step, no task waits for the step before
+
+    @property
+    def tasks(self) -> tuple[Task, ...]:
+        return (*self.loop, *self.epilogue)
 
     def buffers_of(self, tasks: Iterable[Task]) -> list[Allocation]:
         touched = {name for task in tasks for name in task.reads + task.writes}
@@ -69,19 +123,3 @@ def refilled_by(tasks: Iterable[Task]) -> set[str]:
         read.update(task.reads)
         written.update(name for name in task.writes if name not in read)
     return written
-
-
-def stored_bytes(storage: str, shape: Sequence[int], dtype: DType) -> int:
-    """The bytes of one version. The Cube's storages hold whole fractals; the UB holds tiles as they are."""
-    if storage == "UB":
-        return dtype.bytes_for(prod(shape))
-    rows, columns = shape
-    fractal_columns = FRACTAL_ROWS if storage == "L0C" else FRACTAL_ROW_BITS // dtype.bits
-    return dtype.bytes_for(round_up(rows, FRACTAL_ROWS) * round_up(columns, fractal_columns))
-
-
-def charged_bytes(destination: str, shape: Sequence[int], dtype: DType, version: Version) -> int:
-    """The bytes that a copy of a whole tile is charged for."""
-    if version.charges_l0_padding and destination in ("L0A", "L0B"):
-        return stored_bytes(destination, shape, dtype)
-    return dtype.bytes_for(prod(shape))

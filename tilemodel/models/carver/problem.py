@@ -116,8 +116,9 @@ def input_axes(problem: Operator) -> dict[str, Sides]:
     return {"A": (k, m) if problem.trans_a else (m, k), "B": (n, k) if problem.trans_b else (k, n)}
 
 
-def crash_cause(problem: Operator, loops: Loops) -> str | None:
+def crash_cause(problem: Operator) -> str | None:
     """Why the real carver raises on this problem, if it does."""
+    loops = find_loops(problem)
     if not loops.output_shape:
         return "its output is a scalar, with no axis to tile"
     for operand in loops.inputs:

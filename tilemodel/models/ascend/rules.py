@@ -1,18 +1,23 @@
-"""What the compiler charges for one copy, GEMM or vector loop on an Ascend 950.
+"""What bounds a loop on an Ascend 950: what each task costs its pipe, and what that leaves of the loop's II.
+
+The initiation interval (II) is the cycles from one iteration to the next. It is at least the highest of the `floors`,
+and more if a task must wait for a free version of a buffer; solver.py searches for the least II that meets the `waits`.
 
 The constants are TileLang's (src/ascend/transform/estimate_latency.h) and so are the rules (estimate_latency.cc).
 They are the scheduler's estimates, not measured cycles.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import combinations
 from math import prod
 from typing import NamedTuple
 
 from tilemodel.core.sizes import ceil_div, round_up
 from tilemodel.hardware import DType
+from tilemodel.hardware.versions import Version
+from tilemodel.models.ascend.program import FRACTAL_ROW_BITS, FRACTAL_ROWS, Cost, Program, Task, refilled_by
+from tilemodel.models.footprint.rules import version_bytes
 
-FRACTAL_ROWS = 16  # the Cube works on, and its buffers are stored in, blocks of 16 rows ...
-FRACTAL_ROW_BITS = 256  # ... of 32 bytes each
 VECTOR_CORES = 2  # per Cube; they share one connection to global memory
 TRANSACTION_BYTES = 128
 UB_ROW_ALIGNMENT_BYTES = 32  # of the rows that FixPipe writes
@@ -22,17 +27,6 @@ VECTOR_OPS_PER_CYCLE = {
     **dict.fromkeys(("div", "mod"), 13),
     "special_func": 8,  # never applied: the pass looks for "exp", and the operator is called "tirx.exp"
 }
-
-
-class Cost(NamedTuple):
-    """A task holds its pipe for `ii_cycles`, and its result is ready `latency_cycles` after it starts."""
-
-    pipe: str
-    latency_cycles: int
-    ii_cycles: int
-    basis: str
-    uses_vector_port: bool = False  # the vector cores' loads and stores exclude each other, though their pipes differ
-    caveats: tuple[str, ...] = ()  # codes of the findings that go with this task
 
 
 class CubeRate(NamedTuple):
@@ -76,6 +70,25 @@ PATHS = {
     ("UB", "GM"): Path("MTE3", 180, 115, least_ii_cycles=10),
 }
 DUAL_PATH = Path("FixPipe", 55, 256, issue_cycles=2)  # L0C to the UBs of both vector cores at once
+
+
+# What one task costs.
+
+
+def stored_bytes(storage: str, shape: Sequence[int], dtype: DType) -> int:
+    """The bytes of one version. The Cube's storages hold whole fractals; the UB holds tiles as they are."""
+    if storage == "UB":
+        return version_bytes(shape, dtype)
+    rows, columns = shape
+    fractal_columns = FRACTAL_ROWS if storage == "L0C" else FRACTAL_ROW_BITS // dtype.bits
+    return dtype.bytes_for(round_up(rows, FRACTAL_ROWS) * round_up(columns, fractal_columns))
+
+
+def charged_bytes(destination: str, shape: Sequence[int], dtype: DType, version: Version) -> int:
+    """The bytes that a copy of a whole tile is charged for."""
+    if version.charges_l0_padding and destination in ("L0A", "L0B"):
+        return stored_bytes(destination, shape, dtype)
+    return version_bytes(shape, dtype)
 
 
 def _strided_path(route: tuple[str, str], row_bytes: int) -> Path:
@@ -135,7 +148,7 @@ def gemm_cost(m: int, n: int, k: int, dtype: DType) -> Cost:
 def index_divisions(extents: Sequence[int]) -> int:
     """The divisions and remainders that each buffer access needs after the compiler has fused a `T.Parallel`.
 
-    It fuses the axes into one when all are powers of two (layout_inference.cc), and then recovers each index with
+    It fuses the axes into one when all are powers of two (AscendLayoutInference), and then recovers each index with
     a remainder and, unless it is the fastest-moving one, a division.
     """
     if len(extents) == 1 or any(extent & (extent - 1) for extent in extents):
@@ -159,3 +172,56 @@ def vector_cost(extents: Sequence[int], operations: Sequence[str], accesses: int
     cycles = max(1, arithmetic, reading)
     caveats = {"index-arithmetic": divisions, "intrinsic-uncosted": set(operations) - VECTOR_OPS_PER_CYCLE.keys()}
     return Cost("Vector", cycles, cycles, basis, caveats=tuple(code for code, applies in caveats.items() if applies))
+
+
+# What the tasks of a loop make of its II.
+
+
+class Floor(NamedTuple):
+    """An II that no number of versions can get below."""
+
+    kind: str  # "pipe" or "accumulator"
+    name: str
+    cycles: int
+    tasks: tuple[Task, ...]
+
+
+def floors(program: Program) -> Iterator[Floor]:
+    """A pipe runs one task at a time, and a task that adds to its own last result must wait for that result."""
+    queues: dict[str, list[Task]] = {}
+    refilled = refilled_by(program.loop)
+    for task in program.loop:
+        queues.setdefault(task.cost.resource, []).append(task)
+        for name in task.writes:
+            if program.repeats and name not in refilled:
+                yield Floor("accumulator", name, task.cost.latency_cycles, (task,))
+    for pipe, tasks in queues.items():
+        yield Floor("pipe", pipe, sum(task.cost.ii_cycles for task in tasks), tuple(tasks))
+
+
+def highest_floor(program: Program) -> Floor:
+    return max(floors(program), key=lambda floor: floor.cycles)
+
+
+class Wait(NamedTuple):
+    """Task `after`, `distance` iterations later, starts at least `cycles` after task `before`.
+
+    If it waits for a free version of a `buffer`, the distance is instead that buffer's number of versions.
+    """
+
+    before: int
+    after: int
+    cycles: int
+    distance: int = 0
+    buffer: str = ""
+
+
+def waits(program: Program) -> Iterator[Wait]:
+    """A reader waits for the writer, and the writer may refill a version only when its readers are done."""
+    for name in (buffer.name for buffer in program.buffers_of(program.loop)):
+        users = [(index, task) for index, task in enumerate(program.loop) if name in task.reads + task.writes]
+        for (i, first), (j, second) in combinations(users, 2):
+            if name in first.writes + second.writes and not second.pads:
+                yield Wait(i, j, first.cost.latency_cycles)
+                if program.repeats:
+                    yield Wait(j, i, second.cost.latency_cycles, buffer=name)

@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
+from tilemodel.api.arguments import read_switches
+from tilemodel.api.ascend.arguments import DEFAULT_DEVICE, modelled_dtype, modelled_npu, parse_tile
+from tilemodel.api.ascend.schedule import AscendSchedule, schedule_program
 from tilemodel.core.errors import InputError, choose
 from tilemodel.core.sizes import format_shape, parse_size
 from tilemodel.hardware import Device, DType, get_dtype
 from tilemodel.hardware.versions import DEFAULT_VERSION, Version, get_version
-from tilemodel.models.arguments import read_switches
-from tilemodel.models.ascend import costs
-from tilemodel.models.ascend.inputs import DEFAULT_DEVICE, modelled_dtype, modelled_npu, parse_tile
-from tilemodel.models.ascend.limits import halving_verdict, intrinsic_verdict
-from tilemodel.models.ascend.program import Allocation, Product, Program, Task, charged_bytes, stored_bytes
-from tilemodel.models.ascend.schedule import AscendSchedule, schedule_program
+from tilemodel.models.ascend import rules
+from tilemodel.models.ascend.program import Allocation, Halving, MathCall, Product, Program, Task
+from tilemodel.models.ascend.rules import charged_bytes, stored_bytes
 
 OPERAND_STORAGES = ("L1", "L0")
 EPILOGUES = ("gm", "ub", "relu")
@@ -29,14 +29,15 @@ _ACCUMULATOR = get_dtype("float32")  # int32 for int8, which is as wide
 
 def _epilogue_tasks(epilogue: str, m: int, n: int) -> list[Task]:
     if epilogue == "gm":
-        return [Task("C:L0C->GM", costs.copy_cost("L0C", "GM", _ACCUMULATOR.bytes_for(m * n)), ("C_l0c",))]
+        return [Task("C:L0C->GM", rules.copy_cost("L0C", "GM", _ACCUMULATOR.bytes_for(m * n)), ("C_l0c",))]
     rows, row_bytes = m // 2, _ACCUMULATOR.bytes_for(n)
     half_bytes = rows * row_bytes
-    split = Task("C:L0C->UB", costs.dual_copy_cost(half_bytes, row_bytes), ("C_l0c",), ("C_ub",))
-    store = Task("C:UB->GM", costs.copy_cost("UB", "GM", half_bytes, row_bytes if rows > 1 else None), ("C_ub",))
+    halving, cost = Halving((m, n), (rows, n)), rules.dual_copy_cost(half_bytes, row_bytes)
+    split = Task("C:L0C->UB", cost, ("C_l0c",), ("C_ub",), operations=(halving,))
+    store = Task("C:UB->GM", rules.copy_cost("UB", "GM", half_bytes, row_bytes if rows > 1 else None), ("C_ub",))
     if epilogue == "ub" or not rows:
         return [split, store]
-    return [split, Task("relu", costs.vector_cost((rows, n), ["min_max"], 2, half_bytes), ("C_ub",), ("C_ub",)), store]
+    return [split, Task("relu", rules.vector_cost((rows, n), ["min_max"], 2, half_bytes), ("C_ub",), ("C_ub",)), store]
 
 
 def _gemm_program(product: Product, num_stages: int, epilogue: str, persistent: bool, version: Version) -> Program:
@@ -46,18 +47,16 @@ def _gemm_program(product: Product, num_stages: int, epilogue: str, persistent: 
     for operand, rows, source, destination in hops[:2] if reads_l1 else hops:
         name = f"{operand}_{destination[:2].lower()}"
         allocations.append(Allocation(name, destination, stored_bytes(destination, (rows, k), dtype)))
-        cost = costs.copy_cost(source, destination, charged_bytes(destination, (rows, k), dtype, version))
+        cost = rules.copy_cost(source, destination, charged_bytes(destination, (rows, k), dtype, version))
         reads = () if source == "GM" else (f"{operand}_l1",)
         loop.append(Task(f"{operand}:{source}->{destination}", cost, reads, (name,)))
     operands = (buffer.name for buffer in allocations[-2:])
-    loop.append(Task("gemm", costs.gemm_cost(m, n, k, dtype), (*operands, "C_l0c"), ("C_l0c",)))
+    loop.append(Task("gemm", rules.gemm_cost(m, n, k, dtype), (*operands, "C_l0c"), ("C_l0c",)))
     allocations.append(Allocation("C_l0c", "L0C", stored_bytes("L0C", (m, n), _ACCUMULATOR)))
-    verdicts = []
     if epilogue != "gm":
         allocations.append(Allocation("C_ub", "UB", stored_bytes("UB", (m // 2, n), _ACCUMULATOR)))
-        verdicts.append(halving_verdict(m))
     title = f"GEMM of {format_shape((m, n, k))} {dtype} tiles"
-    return Program(title, allocations, loop, num_stages, _epilogue_tasks(epilogue, m, n), product, persistent, verdicts)
+    return Program(title, allocations, loop, num_stages, _epilogue_tasks(epilogue, m, n), product, persistent)
 
 
 def _vector_program(tile: Sequence[int], dtype: DType, op: str, num_stages: int, strided: bool) -> Program:
@@ -66,17 +65,16 @@ def _vector_program(tile: Sequence[int], dtype: DType, op: str, num_stages: int,
     row_bytes = dtype.bytes_for(columns) if strided and rows > 1 else None
     inputs, rate = OPERATIONS[op]
     loaded = tuple(f"{name}_ub" for name in inputs)
-    load = costs.copy_cost("GM", "UB", size_bytes, row_bytes)
-    compute = costs.vector_cost(tile, [rate], len(inputs) + 1, len(inputs) * size_bytes)
+    load = rules.copy_cost("GM", "UB", size_bytes, row_bytes)
+    compute = rules.vector_cost(tile, [rate], len(inputs) + 1, len(inputs) * size_bytes)
     loop = [
         *(Task(f"{name}:GM->UB", load, (), (f"{name}_ub",)) for name in inputs),
-        Task(op, compute, loaded, ("C_ub",)),
-        Task("C:UB->GM", costs.copy_cost("UB", "GM", size_bytes, row_bytes), ("C_ub",)),
+        Task(op, compute, loaded, ("C_ub",), operations=(MathCall(op, dtype.name),) if rate == "intrinsic" else ()),
+        Task("C:UB->GM", rules.copy_cost("UB", "GM", size_bytes, row_bytes), ("C_ub",)),
     ]
     allocations = [Allocation(name, "UB", size_bytes) for name in (*loaded, "C_ub")]
     title = f"Element-wise {op} of {format_shape(tile)} {dtype} tiles"
-    verdicts = [intrinsic_verdict(op, dtype)] if rate == "intrinsic" else []
-    return Program(title, allocations, loop, num_stages, verdicts=verdicts)
+    return Program(title, allocations, loop, num_stages)
 
 
 def schedule_ascend_gemm(
@@ -98,7 +96,7 @@ def schedule_ascend_gemm(
     """
     m, n, k = parse_tile(tile, "MNK")
     reads_l1 = choose("storage for the operands", operands, OPERAND_STORAGES) == "L1"
-    product = Product(m, n, k, modelled_dtype(dtype, costs.CUBE_RATES, "Cube"), reads_l1)
+    product = Product(m, n, k, modelled_dtype(dtype, rules.CUBE_RATES, "Cube"), reads_l1)
     stages, version = parse_size(num_stages, "num_stages", minimum=0), get_version(tilelang_version)
     (persistent,) = read_switches(persistent=persistent).values()
     program = _gemm_program(product, stages, choose("epilogue", epilogue, EPILOGUES), persistent, version)
@@ -119,7 +117,7 @@ def schedule_ascend_vector(
 
     `strided` tiles are narrower than their matrix, so their rows lie apart in memory.
     """
-    found = modelled_dtype(dtype, costs.VECTOR_DTYPES, "vector pipe")
+    found = modelled_dtype(dtype, rules.VECTOR_DTYPES, "vector pipe")
     op = choose("op", op, OPERATIONS)
     if found.kind != "float" and op in ("div", "exp"):
         raise InputError(f"{op} is not modelled for {found}; choose float32, float16 or bfloat16")

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
+from tilemodel.api.ascend.arguments import DEFAULT_DEVICE, modelled_dtype, modelled_npu, parse_tile
 from tilemodel.core.report import Record, Report, Table
 from tilemodel.core.sizes import ceil_div, format_shape
 from tilemodel.hardware import Device, DType
-from tilemodel.models.ascend.costs import CUBE_RATES, PATHS, VECTOR_OPS_PER_CYCLE, gemm_cost
-from tilemodel.models.ascend.inputs import DEFAULT_DEVICE, modelled_dtype, modelled_npu, parse_tile
+from tilemodel.models.ascend.rules import CUBE_RATES, PATHS, VECTOR_OPS_PER_CYCLE, gemm_cost
 
 OPERANDS = 2
 SQUARE_TILES = tuple((side, side, 16) for side in (64, 128, 192, 256, 320, 384, 512))

@@ -1,19 +1,22 @@
 """The compiler's estimate for one pipelined loop, as a record."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import zip_longest
 from typing import Literal
 
+from tilemodel.api.ascend import wording
 from tilemodel.core.reasons import Check, Finding, check_table
 from tilemodel.core.report import EXIT_FINE, EXIT_REFUSED, Record, Report, Table
 from tilemodel.core.sizes import format_bytes
 from tilemodel.hardware import Npu
 from tilemodel.hardware.versions import Version
-from tilemodel.models.ascend.limits import capacities_for, judge, slice_depth, unchecked_overflows
-from tilemodel.models.ascend.program import Allocation, Program, Task
-from tilemodel.models.ascend.reasons import caveats, explain_ii
+from tilemodel.models.ascend import limits
+from tilemodel.models.ascend.program import Allocation, Program, Task, refilled_by
+from tilemodel.models.ascend.rules import highest_floor
 from tilemodel.models.ascend.solver import LoopProblem, Solution
+from tilemodel.models.footprint.rules import budget
 
 
 @dataclass(frozen=True)
@@ -65,17 +68,15 @@ class AscendSchedule(Record):
     capacity_bytes: Mapping[str, int]
     checks: tuple[Check, ...]
     findings: tuple[Finding, ...]
-    _solved: tuple[LoopProblem, Solution] | None = field(repr=False, compare=False)
+    _program: Program = field(repr=False)
+    _solution: Solution | None = field(repr=False)
 
     _derived = ("storage_bytes", "fits", "reason")
 
     @property
     def storage_bytes(self) -> dict[str, int]:
         """The least bytes in each storage that the kernel uses."""
-        totals: dict[str, int] = {}
-        for buffer in self.buffers:
-            totals[buffer.storage] = totals.get(buffer.storage, 0) + buffer.total_bytes
-        return totals
+        return budget((buffer.storage, buffer.version_bytes, buffer.versions) for buffer in self.buffers)
 
     @property
     def fits(self) -> bool:
@@ -83,7 +84,9 @@ class AscendSchedule(Record):
 
     @cached_property
     def reason(self) -> str:
-        return explain_ii(*self._solved, self.num_stages) if self._solved else self.findings[0].message
+        if not self._solution:
+            return self.findings[0].message
+        return wording.explain_ii(LoopProblem(self._program, self.capacity_bytes), self._solution, self.num_stages)
 
     @property
     def exit_status(self) -> int:
@@ -107,7 +110,7 @@ class AscendSchedule(Record):
 
         rows = [row(*use) for use in self.storage_bytes.items()]
         title = "Fewest versions that reach the II (the compiler's solver may take more)"
-        return Table(("storage", "buffers", "least", "capacity"), rows, title if self._solved else "Buffers")
+        return Table(("storage", "buffers", "least", "capacity"), rows, title if self._solution else "Buffers")
 
     def report(self) -> Report:
         title, findings = f"{self.title}, num_stages={self.num_stages}: {self.headline}", map(str, self.findings)
@@ -122,43 +125,42 @@ def _scheduled(task: Task, start_cycle: int | None) -> ScheduledTask:
     return ScheduledTask(task.name, pipe, latency_cycles, ii_cycles, basis, start_cycle, task.line)
 
 
-def _versioned(buffer: Allocation, solved: tuple[LoopProblem, Solution] | None) -> VersionedBuffer:
+def _versioned(buffer: Allocation, loop: Sequence[Task], solution: Solution | None) -> VersionedBuffer:
     versions, held_cycles = buffer.pinned_versions or 1, None
-    if solved and buffer.name in solved[0].rotating:
-        problem, solution = solved
-        versions, held_cycles = solution.versions[buffer.name], problem.held_cycles(buffer.name, solution)
+    if solution and buffer.name in refilled_by(loop):
+        versions, held_cycles = solution.versions[buffer.name], solution.held_cycles(buffer.name, loop)
     return VersionedBuffer(buffer.name, buffer.storage, buffer.size_bytes, versions, held_cycles, buffer.line)
-
-
-def _bound_by(problem: LoopProblem, solution: Solution) -> str:
-    floor = problem.floors[0]
-    if solution.ii_cycles > floor.cycles:
-        return "versions"
-    return floor.name if floor.kind == "pipe" else floor.kind
 
 
 def schedule_program(program: Program, npu: Npu, version: Version) -> AscendSchedule:
     """Check the program as the compiler does and, unless it refuses, find the least II."""
-    capacities = capacities_for(program, npu)
-    checks, refusal = judge(program, capacities)
-    num_stages = max(1, program.num_stages)
-    solved = None if refusal else (problem := LoopProblem(program, capacities), problem.solve(num_stages))
-    starts = dict(enumerate(solved[1].starts_cycles)) if solved else {}
-    product = program.product
+    capacities, num_stages, product = limits.capacities_for(program, npu), max(1, program.num_stages), program.product
+    checks, solution, floor = [], None, highest_floor(program)
+    for rule, subject in limits.conditions(program, capacities):
+        checks.append(rule.check(subject))
+        if not checks[-1].holds:
+            findings = [wording.refusal(rule, subject)]
+            break
+    else:
+        findings = [*map(wording.overflow, limits.overflows(program, capacities)), *wording.caveats(program)]
+        solution = LoopProblem(program, capacities).solve(num_stages)
+    floor_name = floor.name if floor.kind == "pipe" else floor.kind
+    timed = zip_longest(program.tasks, solution.starts_cycles if solution else ())
     return AscendSchedule(
         title=program.title,
         device=npu,
         tilelang_version=version,
         num_stages=num_stages,
-        status="ok" if solved else "refused",
-        ii_cycles=solved[1].ii_cycles if solved else None,
-        bound_by=_bound_by(*solved) if solved else None,
-        floor_cycles=solved[0].floors[0].cycles if solved else None,
-        sub_k=slice_depth(product) if solved and product and product.reads_l1 else None,
-        tasks=tuple(_scheduled(task, starts.get(i)) for i, task in enumerate((*program.loop, *program.epilogue))),
-        buffers=tuple(_versioned(buffer, solved) for buffer in program.allocations),
+        status="ok" if solution else "refused",
+        ii_cycles=solution.ii_cycles if solution else None,
+        bound_by=("versions" if solution.ii_cycles > floor.cycles else floor_name) if solution else None,
+        floor_cycles=floor.cycles if solution else None,
+        sub_k=limits.slice_depth(product) if solution and product and product.reads_l1 else None,
+        tasks=tuple(_scheduled(task, start) for task, start in timed),
+        buffers=tuple(_versioned(buffer, program.loop, solution) for buffer in program.allocations),
         capacity_bytes=capacities,
-        checks=checks,
-        findings=(refusal,) if refusal else (*unchecked_overflows(program, capacities), *caveats(program)),
-        _solved=solved,
+        checks=tuple(checks),
+        findings=tuple(findings),
+        _program=program,
+        _solution=solution,
     )
