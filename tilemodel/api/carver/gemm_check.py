@@ -6,13 +6,13 @@ from dataclasses import replace
 
 from tilemodel.api.carver.findings import name_hints
 from tilemodel.api.carver.ranking import CarverHint
+from tilemodel.api.gemm.advice import diagnose
+from tilemodel.api.gemm.fixes import Fix
 from tilemodel.core.reasons import Finding
 from tilemodel.core.sizes import format_shape
 from tilemodel.hardware import DType
 from tilemodel.hardware.versions import Version
 from tilemodel.models.carver.rules import Question
-from tilemodel.models.gemm.advice import diagnose
-from tilemodel.models.gemm.fixes import Fix
 from tilemodel.models.gemm.plan import GemmPlan, plan_gemm
 from tilemodel.models.gemm.request import GemmRequest
 

@@ -3,10 +3,10 @@
 from math import gcd, prod
 
 from tilemodel.api.copy.setting import Setting, plan_accumulating
+from tilemodel.api.gemm import advice
 from tilemodel.core.reasons import Finding
 from tilemodel.core.sizes import round_up
 from tilemodel.models.copy import vectors
-from tilemodel.models.gemm import advice
 from tilemodel.models.gemm.plan import GemmPlan
 from tilemodel.models.gemm.refusals import FULL_DEPTH
 from tilemodel.models.gemm.rules import full_mma_k

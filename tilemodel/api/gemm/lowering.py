@@ -6,6 +6,7 @@ from typing import Any
 
 from tilemodel.api.arguments import read_scope, read_switches, read_target, read_threads
 from tilemodel.api.gemm import arguments
+from tilemodel.api.gemm.advice import diagnose, reason_for
 from tilemodel.api.keywords import Keywords, also_spelled
 from tilemodel.core.reasons import Check, Finding, check_table
 from tilemodel.core.report import EXIT_FINE, EXIT_REFUSED, Record, Report, Table, as_json
@@ -13,7 +14,6 @@ from tilemodel.core.rules import checks_until_unmet
 from tilemodel.core.sizes import format_shape, parse_size
 from tilemodel.hardware import Device, DType, Target
 from tilemodel.hardware.versions import DEFAULT_VERSION, get_version
-from tilemodel.models.gemm.advice import diagnose, reason_for
 from tilemodel.models.gemm.atoms import Tcgen05Atom
 from tilemodel.models.gemm.plan import GemmPlan, plan_gemm
 from tilemodel.models.gemm.refusals import requirements

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from tilemodel.api.gemm.fixes import Fix, find_fixes
 from tilemodel.core.reasons import Finding
 from tilemodel.core.rules import Rule, first_unmet
 from tilemodel.core.sizes import format_shape
-from tilemodel.models.gemm.fixes import Fix, find_fixes
 from tilemodel.models.gemm.plan import GemmPlan, native_family
 from tilemodel.models.gemm.refusals import NO_TMEM
 from tilemodel.models.gemm.request import GemmRequest
