@@ -17,7 +17,7 @@ from tilemodel.hardware import Gpu
 from tilemodel.notebook.records import RECORDED
 from tilemodel.tuning.calibration import machine_for
 from tilemodel.tuning.speed import Constants
-from tilemodel.tuning.work import Config, Problem, Work
+from tilemodel.tuning.work import Config, Matmul, Work
 
 FOLDS = 5
 FIXED = Config(128, 128, 64, 3, 128)
@@ -41,7 +41,7 @@ def _ranks(keys: list[tuple[float, float]]) -> Floats:
     return np.array([rank_of[key] for key in keys])
 
 
-def _traffic_rules(problem: Problem, config: Config, gpu: Gpu) -> tuple[float, float, float]:
+def _traffic_rules(problem: Matmul, config: Config, gpu: Gpu) -> tuple[float, float, float]:
     """The textbook's priority, carver's, and the bytes that pass through the busiest SM."""
     sizes = {"block": config[:2], **problem._asdict(), "device": gpu}
     textbook = score_tile(**sizes, rstep=config.block_K, policy="textbook")

@@ -17,7 +17,7 @@ from tilemodel.core.sizes import parse_size
 from tilemodel.formats.sources import read_source
 from tilemodel.formats.tables import read_sheet
 from tilemodel.tuning.shapes import is_problem_column, problem_in
-from tilemodel.tuning.work import Config, Peaks, Problem, Work, count_work
+from tilemodel.tuning.work import Config, Matmul, Peaks, Work, count_work
 
 Floats = NDArray[np.float64]
 _NEEDED = (*Config._fields, "time_us")
@@ -29,7 +29,7 @@ _COMMA_OF_EITHER_KIND = re.compile(r"[1-9]\d{0,2},\d{3}")
 class Timings:
     """One entry for each row. `groups` numbers the problems from 0, and a problem's rows are adjacent."""
 
-    problems: list[Problem]
+    problems: list[Matmul]
     configs: list[Config]
     times_us: Floats
     groups: NDArray[np.intp]
@@ -81,7 +81,7 @@ def read_timings(path: PathLike) -> Timings:
     if unclear := [name for name in _NEEDED if folded.count(fold(name)) != 1]:
         raise InputError(f"{path} needs exactly one column named {unclear[0]}")
     *config_columns, time_column = (folded.index(fold(name)) for name in _NEEDED)
-    by_problem: dict[tuple[Problem, object], list[tuple[Config, float]]] = {}
+    by_problem: dict[tuple[Matmul, object], list[tuple[Config, float]]] = {}
     for row in sheet.rows:
         problem = problem_in(sheet, row, _DEFAULTS)
         try:

@@ -12,10 +12,10 @@ from tilemodel.core.report import EXIT_FINE, EXIT_REFUSED, Record, Report, Table
 from tilemodel.core.sizes import parse_size
 from tilemodel.hardware import DType, Gpu
 from tilemodel.hardware.versions import DEFAULT_VERSION, Version, get_version
-from tilemodel.tuning.calibration import Machine, machine_for
+from tilemodel.tuning.calibration import CalibratedGpu, machine_for
 from tilemodel.tuning.estimate import TimeEstimate, estimate
 from tilemodel.tuning.search import fastest
-from tilemodel.tuning.work import Config, Problem, count_work, read_problem
+from tilemodel.tuning.work import Config, Matmul, count_work, read_problem
 
 _WITHOUT_TENSOR_CORES = ("refused", "miscompiled", "fma")
 _PLAIN_TILE: dict[str, Any] = {"m": 128, "n": 128, "k": 64}
@@ -43,8 +43,8 @@ class Advice(Record):
     """The best configurations for one GEMM on one GPU, fastest first."""
 
     configs: tuple[AdvisedConfig, ...]
-    _problem: Problem
-    _machine: Machine = field(repr=False)
+    _problem: Matmul
+    _machine: CalibratedGpu = field(repr=False)
     _version: Version = field(repr=False)
 
     _derived = ("problem", "device", "calibrated", "carver", "reason", "notes")
@@ -119,7 +119,7 @@ def _row(label: str, config: dict[str, int], instruction: str | None, time: Time
     return [label + "*" * bool(time and time.extrapolated), *config.values(), instruction, *figures]
 
 
-def advise_on(problem: Problem, machine: Machine, version: Version, count: int) -> Advice:
+def advise_on(problem: Matmul, machine: CalibratedGpu, version: Version, count: int) -> Advice:
     configs = tuple(
         AdvisedConfig(time_us, problem, config, count_work(problem, config, machine.peaks), machine, instruction)
         for time_us, config, instruction in fastest(problem, machine, version, count)

@@ -38,7 +38,7 @@ class Calibration:
 
 
 @dataclass(frozen=True)
-class Machine:
+class CalibratedGpu:
     """A GPU as the speed model sees it. `notes` say how far to trust it."""
 
     gpu: Gpu
@@ -106,7 +106,7 @@ def peaks_of(gpu: Gpu) -> tuple[Peaks, list[str]]:
     return Peaks(gpu.target, gpu.sms, per_sm[0] * 1000, per_sm[1] * gpu.sms), notes
 
 
-def machine_for(device: str | Gpu, calibration: PathLike | Calibration | None = None) -> Machine:
+def machine_for(device: str | Gpu, calibration: PathLike | Calibration | None = None) -> CalibratedGpu:
     """`device` with the given constants, or else with those of the nearer of the A100 and the H100."""
     gpu = get_gpu(device)
     if calibration is None:
@@ -127,4 +127,4 @@ def machine_for(device: str | Gpu, calibration: PathLike | Calibration | None = 
             f"The {gpu.name} is uncalibrated: its constants are scaled from those of the {calibration.device}, "
             f"which were fitted to {calibration.timings or 'timings of your own'}."
         )
-    return Machine(gpu, peaks, constants, calibration, tuple(notes))
+    return CalibratedGpu(gpu, peaks, constants, calibration, tuple(notes))

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass, field
 
+from tilemodel.api.arguments import read_threads
 from tilemodel.core.errors import choose
 from tilemodel.core.files import PathLike
 from tilemodel.core.report import Record, Report, Table
 from tilemodel.core.sizes import format_shape, parse_size
 from tilemodel.hardware import DType, Gpu
-from tilemodel.models.arguments import read_threads
 from tilemodel.tuning import speed
-from tilemodel.tuning.calibration import Machine, machine_for
-from tilemodel.tuning.work import Config, Problem, Work, count_work, read_problem
+from tilemodel.tuning.calibration import CalibratedGpu, machine_for
+from tilemodel.tuning.work import Config, Matmul, Work, count_work, read_problem
 
 TIMED_BITS = 16
 
@@ -20,10 +20,10 @@ class TimeEstimate(Record):
     """The time of one GEMM in one configuration. It is for ranking: nothing here says that the configuration lowers."""
 
     time_us: float
-    _problem: Problem
+    _problem: Matmul
     _config: Config
     _work: Work = field(repr=False)
-    _machine: Machine = field(repr=False)
+    _machine: CalibratedGpu = field(repr=False)
 
     _derived = ("config", "bound", "costs_us", "tflops", "waves", "blocks_per_sm", "calibrated", "extrapolated")
 
@@ -77,7 +77,7 @@ class TimeEstimate(Record):
         )
 
 
-def estimate(problem: Problem, config: Config, machine: Machine, *, triton: bool = False) -> TimeEstimate:
+def estimate(problem: Matmul, config: Config, machine: CalibratedGpu, *, triton: bool = False) -> TimeEstimate:
     work = count_work(problem, config, machine.peaks, triton=triton)
     return TimeEstimate(speed.time_us(work, machine.constants), problem, config, work, machine)
 

@@ -17,7 +17,7 @@ from tilemodel.hardware.versions import DEFAULT_VERSION
 from tilemodel.tuning.judging import Judge
 from tilemodel.tuning.ranking import plain_gemm, rank
 from tilemodel.tuning.verdicts import DROP, KEEP, PrunedConfig, Pruning
-from tilemodel.tuning.work import Config, Problem
+from tilemodel.tuning.work import Config, Matmul
 
 
 def _argument_test(file: SourceFile, function: str) -> Callable[[str], bool]:
@@ -87,7 +87,7 @@ def prune(
 
     judge = Judge(file, name, checked_settings(settings), where, keep_spills)
     judged: list[PrunedConfig] = []
-    gemms: list[tuple[int, Problem, Config]] = []
+    gemms: list[tuple[int, Matmul, Config]] = []
     for index, config in enumerate(listed.configs):
         try:
             one, kernels = judge(arguments_in(config, is_argument), listed.implied | listed.implied_for(index))

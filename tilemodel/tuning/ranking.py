@@ -6,12 +6,12 @@ from tilemodel.ir.statements import Atomic, Copy, Gemm, Kernel, Loop, Reduce, wa
 from tilemodel.tuning.calibration import machine_for
 from tilemodel.tuning.estimate import estimate
 from tilemodel.tuning.verdicts import PrunedConfig, RankedConfig
-from tilemodel.tuning.work import Config, Problem
+from tilemodel.tuning.work import Config, Matmul
 
 _RUN_TIME_SIZE = 4096  # what a size that is known only at run time is taken to be
 
 
-def plain_gemm(kernel: Kernel) -> tuple[Problem, Config] | None:
+def plain_gemm(kernel: Kernel) -> tuple[Matmul, Config] | None:
     """One T.gemm in one loop over K, on tiles copied from two matrices, with one output tile for each block."""
     statements = list(walk(kernel.body))
     gemms = [statement for statement in statements if isinstance(statement, Gemm)]
@@ -26,12 +26,12 @@ def plain_gemm(kernel: Kernel) -> tuple[Problem, Config] | None:
     m, k = a.shape[:: -1 if gemm.transpose_a else 1]
     n = b.shape[0 if gemm.transpose_b else 1]
     m, n, k = (size if isinstance(size, int) else _RUN_TIME_SIZE for size in (m, n, k))
-    problem = Problem(m, n, k, get_dtype(gemm.a.buffer.dtype), gemm.transpose_a, gemm.transpose_b)
+    problem = Matmul(m, n, k, get_dtype(gemm.a.buffer.dtype), gemm.transpose_a, gemm.transpose_b)
     return problem, Config(*gemm.shape, loop.stages, kernel.threads)
 
 
 def rank(
-    gemms: list[tuple[int, Problem, Config]], judged: list[PrunedConfig], gpu: Gpu, top: int
+    gemms: list[tuple[int, Matmul, Config]], judged: list[PrunedConfig], gpu: Gpu, top: int
 ) -> tuple[tuple[RankedConfig, ...], list[str]]:
     if not gemms:
         return (), ["Nothing is ranked: the speed model times only a plain GEMM whose verdict is keep."]

@@ -9,9 +9,9 @@ from tilemodel.hardware import Target
 from tilemodel.hardware.versions import Version
 from tilemodel.models.gemm.plan import plan_gemm
 from tilemodel.models.gemm.request import usual_accumulator
-from tilemodel.tuning.calibration import Machine
+from tilemodel.tuning.calibration import CalibratedGpu
 from tilemodel.tuning.speed import time_us
-from tilemodel.tuning.work import ASYNC_BYTES, VECTOR_BYTES, Config, Problem, count_work, least_work
+from tilemodel.tuning.work import ASYNC_BYTES, VECTOR_BYTES, Config, Matmul, count_work, least_work
 
 SIDES = (16, 32, 64, 128, 256)
 # The elements of C that a block of so many threads may hold. From 256 accumulators a thread, they spill.
@@ -26,7 +26,7 @@ def _sides(size: int) -> list[int]:
     return [side for side in SIDES if side == SIDES[0] or side < 2 * size]
 
 
-def tiles(problem: Problem, target: Target) -> Iterator[tuple[int, int, int]]:
+def tiles(problem: Matmul, target: Target) -> Iterator[tuple[int, int, int]]:
     """Each block_M, block_N and threads whose accumulators stay in registers."""
     # Where TMA cannot load an operand, as many producer threads again may share the registers.
     has_busy_producers = target.has_tma and min(problem.load_bytes) < VECTOR_BYTES
@@ -38,7 +38,7 @@ def tiles(problem: Problem, target: Target) -> Iterator[tuple[int, int, int]]:
                 yield block_m, block_n, threads
 
 
-def pipelines(problem: Problem, block_m: int, block_n: int, target: Target) -> Iterator[tuple[int, int]]:
+def pipelines(problem: Matmul, block_m: int, block_n: int, target: Target) -> Iterator[tuple[int, int]]:
     """Each block_K and num_stages that fits, and that K is long enough to use."""
     room_bytes = target.smem_per_block_bytes - _BARRIER_BYTES * target.has_mbarrier
     # The compiler can crash on a cp.async from a single row of odd length, and such rows gain nothing by a pipeline.
@@ -52,13 +52,13 @@ def pipelines(problem: Problem, block_m: int, block_n: int, target: Target) -> I
             )
 
 
-def tensor_core_instruction(problem: Problem, config: Config, target: Target, version: Version) -> str | None:
+def tensor_core_instruction(problem: Matmul, config: Config, target: Target, version: Version) -> str | None:
     """The instruction that the tile's T.gemm gets, if it is a tensor core's, and one that compiles and runs."""
     plan = plan_gemm(problem.tile_gemm(*config[:3], config.threads, target)._replace(version=version))
     return None if plan.fault or plan.instruction == "fma" else plan.instruction
 
 
-def fastest(problem: Problem, machine: Machine, version: Version, count: int) -> list[tuple[float, Config, str]]:
+def fastest(problem: Matmul, machine: CalibratedGpu, version: Version, count: int) -> list[tuple[float, Config, str]]:
     """The time, configuration and instruction of the best `count` tiles, each with the pipeline that suits it best."""
     peaks, constants, target = machine.peaks, machine.constants, machine.gpu.target
     bounded = sorted((time_us(least_work(problem, *tile, peaks), constants), tile) for tile in tiles(problem, target))

@@ -17,12 +17,12 @@ from tilemodel.hardware import DType, Gpu
 from tilemodel.hardware.versions import DEFAULT_VERSION, get_version
 from tilemodel.tuning.advice import Advice, advise_on
 from tilemodel.tuning.calibration import machine_for
-from tilemodel.tuning.work import Problem, read_problem
+from tilemodel.tuning.work import Matmul, read_problem
 
 MAX_SHAPES = 10_000
 _MAX_JSON_BYTES = 16 * MIB
 _MAY_DESCRIBE_THE_GEMM = re.compile(r"type|precision|trans|layout|batch", re.IGNORECASE)
-_FIELDS = {fold(name): name for name in Problem._fields} | {"transposea": "trans_a", "transposeb": "trans_b"}
+_FIELDS = {fold(name): name for name in Matmul._fields} | {"transposea": "trans_a", "transposeb": "trans_b"}
 _FIELDS |= dict.fromkeys(("adtype", "datatype"), "dtype")
 _TRUTHS = {"1": True, "1.0": True, "true": True, "yes": True, "0": False, "0.0": False, "false": False, "no": False}
 
@@ -48,7 +48,7 @@ def is_problem_column(name: str) -> bool:
     return meaning(name) in _FIELDS
 
 
-def problem_in(sheet: Sheet, row: Row, defaults: Mapping[str, object]) -> Problem:
+def problem_in(sheet: Sheet, row: Row, defaults: Mapping[str, object]) -> Matmul:
     """The GEMM of one row. Columns of other names are passed over, and an empty cell takes its default."""
     given: dict[str, object] = {}
     try:
@@ -87,7 +87,7 @@ def _json_rows(source: Source) -> Iterator[tuple[Sheet, Row]]:
         yield Sheet(path, tuple(entry)), Row(number, tuple(entry.values()))
 
 
-def read_shapes(path: PathLike, defaults: Mapping[str, object]) -> tuple[list[Problem], tuple[str, ...]]:
+def read_shapes(path: PathLike, defaults: Mapping[str, object]) -> tuple[list[Matmul], tuple[str, ...]]:
     """The GEMMs of a file, and notes on what was left out."""
     source = read_source(path)
     if source.kind == "json":

@@ -4,11 +4,11 @@ from functools import lru_cache
 from math import ceil, sqrt
 from typing import NamedTuple
 
+from tilemodel.api.arguments import read_switches
 from tilemodel.core.sizes import ceil_div, parse_size
 from tilemodel.hardware import DType, Target
 from tilemodel.hardware.dtypes import get_operand_dtype
 from tilemodel.hardware.targets import MAX_REGISTERS_PER_THREAD, WARP_THREADS
-from tilemodel.models.arguments import read_switches
 from tilemodel.models.gemm.request import GemmRequest, usual_accumulator
 from tilemodel.models.gemm.rules import K_BITS, WARP_ROWS, WARPS_PER_GROUP, select_instruction
 from tilemodel.models.occupancy import blocks_by_limit
@@ -21,7 +21,7 @@ WGMMA_ROWS = WARPS_PER_GROUP * WARP_ROWS
 _BASE_REGISTERS, _REGISTERS_PER_LOAD = 24, 2
 
 
-class Problem(NamedTuple):
+class Matmul(NamedTuple):
     """C[m, n] = A[m, k] @ B[k, n]. With `trans_a`, A is stored (k, m); with `trans_b`, B is stored (n, k)."""
 
     m: int
@@ -50,9 +50,9 @@ class Problem(NamedTuple):
         return f"{self.m}x{self.n}x{self.k} {self.dtype}{stored}"
 
 
-def read_problem(m: object, n: object, k: object, dtype: str | DType, trans_a: object, trans_b: object) -> Problem:
+def read_problem(m: object, n: object, k: object, dtype: str | DType, trans_a: object, trans_b: object) -> Matmul:
     switches = read_switches(trans_a=trans_a, trans_b=trans_b)
-    return Problem(parse_size(m, "m"), parse_size(n, "n"), parse_size(k, "k"), get_operand_dtype(dtype), **switches)
+    return Matmul(parse_size(m, "m"), parse_size(n, "n"), parse_size(k, "k"), get_operand_dtype(dtype), **switches)
 
 
 class Config(NamedTuple):
@@ -94,7 +94,7 @@ class Work(NamedTuple):
     dram_ns: float
 
 
-def count_work(problem: Problem, config: Config, peaks: Peaks, *, triton: bool = False) -> Work:
+def count_work(problem: Matmul, config: Config, peaks: Peaks, *, triton: bool = False) -> Work:
     """`triton` counts the stages as Triton does, which before wgmma keeps one copy fewer than TileLang."""
     m, n, k, dtype, trans_a, trans_b = problem
     block_m, block_n, block_k, stages, threads = config
@@ -135,7 +135,7 @@ def count_work(problem: Problem, config: Config, peaks: Peaks, *, triton: bool =
     )
 
 
-def least_work(problem: Problem, block_m: int, block_n: int, threads: int, peaks: Peaks) -> Work:
+def least_work(problem: Matmul, block_m: int, block_n: int, threads: int, peaks: Peaks) -> Work:
     """No block_K and no number of stages gives less: all blocks at once, in one step that waits for nothing."""
     m, n, k, dtype, _, _ = problem
     element_bytes, warps = dtype.bits / 8, ceil_div(threads, WARP_THREADS)
@@ -161,7 +161,7 @@ def least_work(problem: Problem, block_m: int, block_n: int, threads: int, peaks
 
 
 @lru_cache(maxsize=4096)  # the search asks again for each number of stages
-def _is_wgmma(problem: Problem, block_m: int, block_n: int, block_k: int, threads: int, target: Target) -> bool:
+def _is_wgmma(problem: Matmul, block_m: int, block_n: int, block_k: int, threads: int, target: Target) -> bool:
     return select_instruction(problem.tile_gemm(block_m, block_n, block_k, threads, target)) == "wgmma"
 
 
@@ -179,6 +179,6 @@ def _shared_elements(block_m: int, block_n: int, warps: int, is_wgmma: bool) -> 
     return block_m + block_n + read
 
 
-def _dram_ns(problem: Problem, peaks: Peaks) -> float:
+def _dram_ns(problem: Matmul, peaks: Peaks) -> float:
     m, n, k, dtype, _, _ = problem
     return ((m + n) * k * dtype.bits + m * n * max(dtype.bits, 16)) / 8 / peaks.dram_bytes_per_ns
