@@ -88,7 +88,7 @@ def _number(name: str, value: Any) -> float:
 
 @cache
 def _shipped(name: str) -> Calibration:
-    return read_calibration(_SHIPPED / f"{name}.json")
+    return _from_json(json.loads((_SHIPPED / f"{name}.json").read_text(encoding="utf-8")))
 
 
 def peaks_of(gpu: Gpu) -> tuple[Peaks, list[str]]:
