@@ -20,6 +20,7 @@ parts:
         sections:
           - file: book/reference/explain
           - file: book/reference/kernel
+          - file: book/reference/passes
           - file: book/reference/prune
           - file: book/reference/advise
           - file: book/reference/footprint

@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 from tilemodel.api.examples import EXAMPLES
 from tilemodel.api.kernel.lowering import lower_kernel
 from tilemodel.api.kernel.report import KernelReport
+from tilemodel.api.listing import Listing, list_kernels
 from tilemodel.core.errors import InputError, choose, nearest, quoted
 from tilemodel.core.faults import model_fault
 from tilemodel.core.files import PathLike, read_text
 from tilemodel.core.reasons import Finding
-from tilemodel.core.report import Record, Report, Table
+from tilemodel.core.report import Code, Record, Report, Table
 from tilemodel.core.sizes import parse_size
 from tilemodel.frontend import MAX_SOURCE_BYTES, Machine, Reading, SourceFile
 from tilemodel.hardware import Device, Gpu, Target, get_device, get_target
@@ -76,7 +77,7 @@ class Explanation(Record):
 def _with_suggestions(kernel: KernelReport) -> Report:
     """What to change comes straight after what is wrong, before the details."""
     report = kernel.report()
-    blocks: list[str | Table | Report] = [block for block in report.blocks if isinstance(block, str)]
+    blocks: list[str | Table | Code | Report] = [block for block in report.blocks if isinstance(block, str)]
     if kernel.suggestions:
         from tilemodel.api.suggestions import suggestion_table
 
@@ -186,6 +187,26 @@ class KernelFile:
                 lowered = self._advised(lowered, reading, given, where)
             reports += [replace(report, findings=report.findings + notes) if notes else report for report in lowered]
         return Explanation(reading.name, reading.plain_arguments, tuple(reports))
+
+    def listing(
+        self,
+        after: str,
+        *,
+        function: str | None = None,
+        settings: Mapping[str, Any] | None = None,
+        target: str | Target | None = None,
+        device: Devices | None = None,
+        tilelang_version: str | Version = DEFAULT_VERSION.name,
+    ) -> Listing:
+        """The kernel as text, as it stands after one of the compiler's passes, such as "InjectSoftwarePipeline"."""
+        where, *others = destinations(target, device, tilelang_version)
+        if others:
+            raise InputError("a listing is for one device")
+        reading = self._source.read(function, checked_settings(settings), where.machine)
+        unused_settings(reading)
+        if reading.failure:
+            raise InputError(f"{reading.name} does not reach the compiler's passes: {reading.failure}")
+        return list_kernels(reading.name, reading.kernels, after, where.machine.target, where.version)
 
     def _advised(
         self, reports: list[KernelReport], reading: Reading, given: Mapping[str, Any], where: Destination

@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from tilemodel.core.report import Report, Table, printable
+from tilemodel.core.report import Code, Report, Table, printable
 
 _PIPE_WIDTH = 120
 _GAP = "   "
@@ -50,6 +50,8 @@ def _lines(report: Report, console: Console, is_screen: bool) -> Iterator[tuple[
         elif isinstance(part, Table):
             yield from paragraph(part.title, "italic") if part.title else ()
             yield from _table_lines(part, console.width, may_split=is_screen)
+        elif isinstance(part, Code):
+            yield from ((line, "") for line in part.to_text().split("\n"))
         else:
             style = next((style for opening, style in _STYLE_BY_OPENING.items() if part.startswith(opening)), "")
             yield from paragraph(part, style)

@@ -69,13 +69,27 @@ class Table:
 
 
 @dataclass(frozen=True)
+class Code:
+    """Lines of Python, shown as they are."""
+
+    text: str
+
+    def to_text(self) -> str:
+        return "\n".join(map(printable, self.text.split("\n")))
+
+    def to_markdown(self) -> str:
+        fence = "`" * max(3, self.text.count("`") + 1)
+        return f"{fence}python\n{self.to_text()}\n{fence}"
+
+
+@dataclass(frozen=True)
 class Report:
     """A title, then paragraphs, tables and nested reports. All of its text is plain text, never markup."""
 
     title: str
-    blocks: Sequence["str | Table | Report"] = ()
+    blocks: Sequence["str | Table | Code | Report"] = ()
 
-    def parts(self) -> Iterator["str | Table | Report"]:
+    def parts(self) -> Iterator["str | Table | Code | Report"]:
         """The blocks that have something to show."""
         return (block for block in self.blocks if (block.rows if isinstance(block, Table) else block))
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from tilemodel.core.markup import Markup, join, tag
 from tilemodel.core.reasons import Check, Finding
-from tilemodel.core.report import Report, Table, format_cell
+from tilemodel.core.report import Code, Report, Table, format_cell
 
 Tone = Literal["good", "warn", "bad", "info", "unknown"]
 
@@ -111,9 +111,11 @@ def table_html(table: Table, lit_rows: Collection[int] = ()) -> Markup:
 def report_html(report: Report) -> Markup:
     """A whole report, as `record.report()` gives it."""
 
-    def part(block: str | Table | Report) -> Markup:
+    def part(block: str | Table | Code | Report) -> Markup:
         if isinstance(block, str):
             return paragraph(block)
+        if isinstance(block, Code):
+            return tag("pre", block.text)
         return table_html(block) if isinstance(block, Table) else report_html(block)
 
     return join(heading(report.title), map(part, report.parts()))
