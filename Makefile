@@ -26,9 +26,10 @@ serve: book ## build the book and serve it on loopback (PORT=8000)
 book: .venv/ready ## build the book into _build/html, with warnings as errors
 	"$(BIN)/python" -m book.tools.build
 
-lab: .venv/ready ## open the notebooks in JupyterLab
+lab: .venv/ready ## open the first chapter in JupyterLab
 	"$(BIN)/jupyter" trust book/*.ipynb
-	"$(BIN)/jupyter" lab --ip=127.0.0.1 $(if $(PORT),--port $(PORT)) $(if $(filter 0,$(shell id -u)),--allow-root) book
+	"$(BIN)/jupyter" lab --ip=127.0.0.1 $(if $(PORT),--port $(PORT)) $(if $(filter 0,$(shell id -u)),--allow-root) \
+		--LabApp.default_url=/lab/tree/compiler.ipynb book
 
 lint: .venv/ready ## ruff, mypy and import-linter
 	"$(BIN)/ruff" check .
@@ -44,12 +45,15 @@ test: lint ## lint, the book's build, every test, and strict nbval on every note
 	"$(BIN)/pytest" --quiet
 	"$(BIN)/pytest" --quiet --nbval --nbval-current-env book/*.ipynb
 
-refresh: .venv/ready ## recount the agreement with the corpora, and run every notebook again
+refresh: .venv/ready ## derive the figures and cases from the corpora, and run every notebook again
 	"$(BIN)/python" -m tests.oracle.agreement
+	"$(BIN)/python" -m tests.book.cases
+	"$(BIN)/python" -m book.tools.speed
 	"$(BIN)/python" -m book.tools.refresh
 
 oracle: $(ORACLE)/ready ## compare with the real compiler on fresh inputs (VERSION, SEED, COUNT, KINDS, ADD=1)
 	$(ORACLE)/bin/python -m tests.oracle.live $(KINDS) --seed $(SEED) --count $(COUNT) $(if $(ADD),--add)
+	$(if $(KINDS),,$(ORACLE)/bin/python -m tests.oracle.excerpts $(if $(ADD),--write))
 
 bench: .venv/ready $(ORACLE)/ready ## measure speed beside the real thing (SAVE=1 writes book/speed.json)
 	$(ORACLE)/bin/pip install --quiet nvidia-matmul-heuristics==0.1.0.27
