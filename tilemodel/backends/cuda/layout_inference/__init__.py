@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from tilemodel.backends.cuda.layout_inference.digits import Irregular
 from tilemodel.backends.cuda.layout_inference.failures import Failure
 from tilemodel.backends.cuda.layout_inference.program import Layouts, Program, Runners
 from tilemodel.backends.cuda.layout_inference.scratch import fma_stages, workspaces
@@ -16,6 +15,7 @@ from tilemodel.core.sizes import ceil_div
 from tilemodel.hardware.targets import Target
 from tilemodel.hardware.versions import Version
 from tilemodel.ir.buffers import FRAGMENT, Buffer
+from tilemodel.ir.index_map import Irregular
 from tilemodel.ir.statements import Gemm, Kernel, Statement, Unresolved
 from tilemodel.models.gemm.plan import GemmPlan
 

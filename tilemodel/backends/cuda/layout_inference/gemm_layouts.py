@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from tilemodel.backends.cuda.layout_inference.digits import Digits, joined
-from tilemodel.backends.cuda.layout_inference.ownership import Ownership, dealt
+from tilemodel.backends.cuda.layout_inference.ownership import Ownership, round_robin
 from tilemodel.backends.cuda.threads import WARP_GROUP_THREADS
 from tilemodel.hardware.targets import WARP_THREADS
+from tilemodel.ir.index_map import IndexMap, joined
 from tilemodel.models.gemm.plan import GemmPlan
 
 ROW, COLUMN = 0, 1  # for A and B, the "columns" run along K
@@ -18,13 +18,13 @@ _TMEM_LANES = 128
 class Forced:
     """`digits` send an element to one of `threads`. `scale` is the place of a step along each axis."""
 
-    digits: Digits
+    digits: IndexMap
     threads: int
     order: list[tuple[int, int, int]]  # of a thread's registers, as in `_Tiling`
     scale: tuple[int, int]
 
     @property
-    def registers(self) -> Digits:
+    def registers(self) -> IndexMap:
         """An element's number within its thread. Two GEMMs agree on a fragment only if that is the same."""
         digits, stride = [], 1
         for axis, place, extent in self.order:
@@ -46,7 +46,7 @@ def forced_layout(plan: GemmPlan, operand: str) -> Forced | None:
     gemm = plan.request
     rows, columns = gemm.n if operand == "b" else gemm.m, gemm.n if operand == "c" else gemm.k
     if plan.selected == "fma":
-        shares = dealt(rows * columns, 1, gemm.threads)
+        shares = round_robin(rows * columns, 1, gemm.threads)
         return Forced(shares.digits, shares.threads, [(COLUMN, gemm.threads, rows * columns)], (columns, 1))
     if plan.selected not in ("mma", "wgmma") or plan.warp_partition is None:
         return None

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from tilemodel.backends.cuda.layout_inference.digits import Digits, Irregular, Skewed, compose, count
 from tilemodel.backends.cuda.layout_inference.failures import Clash, LoadedIndex, SerialIndex, StridedIndex, Uneven
-from tilemodel.backends.cuda.layout_inference.ownership import Ownership, dealt, everywhere
+from tilemodel.backends.cuda.layout_inference.ownership import Ownership, everywhere, round_robin
 from tilemodel.backends.cuda.layout_inference.program import Layouts, Program
 from tilemodel.backends.cuda.layout_inference.steps import LoopStep, Use, access_of, element_count
 from tilemodel.backends.cuda.loop_vectorize import copy_as_loop, least_padded_width, vector_width
 from tilemodel.ir.analysis import accesses, variables
 from tilemodel.ir.expressions import affine_parts
+from tilemodel.ir.index_map import IndexMap, Irregular, Skewed, compose, count
 from tilemodel.ir.statements import Copy, Loop, Parallel
 
 Known = list[tuple[Use, Ownership]]
@@ -64,7 +64,7 @@ def _looked_up_axes(step: LoopStep, use: Use) -> list[int]:
     ]
 
 
-def _changes_thread(access: Digits, layout: Ownership) -> bool:
+def _changes_thread(access: IndexMap, layout: Ownership) -> bool:
     try:
         return bool(compose(access, layout.digits))
     except Skewed:
@@ -167,7 +167,7 @@ def _planned(program: Program, step: LoopStep, known: Known, widest: int | None)
         width = least_padded_width(width, total, step.threads)
     while isinstance(asked, int) and width > max(asked, 1):
         width //= 2
-    return dealt(step.iterations, width, step.threads)
+    return round_robin(step.iterations, width, step.threads)
 
 
 def _nested_iterations(loop: Parallel | Loop) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from tilemodel.backends.cuda.layout_inference.digits import Digit, Digits, compose, count, invert, joined
+from tilemodel.ir.index_map import Digit, IndexMap, compose, count, invert, joined
 from tilemodel.ir.statements import Gemm
 
 
@@ -15,7 +15,7 @@ class Ownership:
     A layout that a GEMM chose keeps that GEMM as its `origin` wherever it spreads, and its `role` while unchanged.
     """
 
-    digits: Digits
+    digits: IndexMap
     threads: int
     origin: Gemm | None = None
     role: str | None = None
@@ -35,7 +35,7 @@ class Ownership:
         """Return how many of `elements` each thread holds."""
         return -(-elements // count(self.digits))
 
-    def pushed(self, access: Digits) -> Ownership:
+    def pushed(self, access: IndexMap) -> Ownership:
         """Return the layout of a fragment whose every element is in all the threads that access it under this loop."""
         return Ownership(compose(invert(access), self.digits), self.threads, self.origin)
 
@@ -48,7 +48,7 @@ class Ownership:
         return self.digits == other.digits or all(_has(self.digits, digit) for digit in other.digits)
 
 
-def _has(digits: Digits, part: Digit) -> bool:
+def _has(digits: IndexMap, part: Digit) -> bool:
     low, length, step = part
     return any(
         low % place == 0 and place * extent % (low * length) == 0 and stride * low == step * place
@@ -61,7 +61,7 @@ def everywhere(threads: int) -> Ownership:
     return Ownership((), threads)
 
 
-def dealt(elements: int, width: int, threads: int) -> Ownership:
+def round_robin(elements: int, width: int, threads: int) -> Ownership:
     """Return the layout that deals `width` elements to each thread in turn; spare threads hold copies."""
     owners = max(min(threads, elements // width), 1)
     return Ownership(joined([(width, owners, 1)]), threads // owners * owners)

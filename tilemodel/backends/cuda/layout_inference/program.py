@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
-from tilemodel.backends.cuda.layout_inference.digits import Irregular, digits_of
 from tilemodel.backends.cuda.layout_inference.failures import Clash, FixedIndex, KeptAxis, NeverLaidOut, TwoIndices
 from tilemodel.backends.cuda.layout_inference.gemm_layouts import Forced, forced_layout, tmem_layout
 from tilemodel.backends.cuda.layout_inference.ownership import Ownership, everywhere
@@ -24,6 +23,7 @@ from tilemodel.hardware.versions import Version
 from tilemodel.ir.analysis import bounds
 from tilemodel.ir.buffers import FRAGMENT, REDUCER, TMEM, Buffer, Layout, Region
 from tilemodel.ir.expressions import Pointer
+from tilemodel.ir.index_map import Irregular, index_map_of
 from tilemodel.ir.statements import Call, Copy, Fill, Gemm, Kernel, Parallel, Reduce, Statement, walk
 from tilemodel.models.gemm.plan import GemmPlan
 
@@ -160,7 +160,7 @@ def annotated(layout: Layout) -> Ownership | None:
     if layout.kind != "Fragment" or layout.thread is None or len(layout.variables) != len(layout.shape):
         return None
     with suppress(Irregular):
-        digits = digits_of(layout.thread, flat_places(layout.variables, layout.shape))
+        digits = index_map_of(layout.thread, flat_places(layout.variables, layout.shape))
         last_thread = bounds(layout.thread)[1]
         if isinstance(last_thread, int):
             return Ownership(digits, last_thread + 1)

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from tilemodel.backends.cuda.layout_inference.digits import Digits, compose, joined
 from tilemodel.backends.cuda.layout_inference.ownership import Ownership, everywhere
 from tilemodel.backends.cuda.layout_inference.steps import LoopStep, Use
+from tilemodel.ir.index_map import IndexMap, compose, joined
 
 
 class Partials(NamedTuple):
     """The threads that hold a share of each result, and the digits of a thread's index along which shares are added."""
 
     owners: Ownership
-    exchanges: Digits
+    exchanges: IndexMap
 
 
 def block_wide(threads: int) -> Partials:
@@ -21,7 +21,7 @@ def block_wide(threads: int) -> Partials:
     return Partials(everywhere(threads), joined([(1, threads, 1)]))
 
 
-def is_butterfly(exchanges: Digits) -> bool:
+def is_butterfly(exchanges: IndexMap) -> bool:
     """Whether threads can pair off by flipping one bit of their index at a time."""
     return all((extent * stride).bit_count() == 1 for _, extent, stride in exchanges)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from tilemodel.backends.cuda.layout_inference.digits import Digits, Irregular, compose
 from tilemodel.backends.cuda.layout_inference.failures import ColumnReduction, OddReduction
 from tilemodel.backends.cuda.layout_inference.ownership import Ownership
 from tilemodel.backends.cuda.layout_inference.program import Program
@@ -11,6 +10,7 @@ from tilemodel.backends.cuda.layout_inference.solver import Solution
 from tilemodel.backends.cuda.layout_inference.steps import FinalizeStep, ReduceStep
 from tilemodel.hardware.targets import WARP_THREADS
 from tilemodel.ir.buffers import FRAGMENT, SHARED, Buffer
+from tilemodel.ir.index_map import IndexMap, Irregular, compose
 from tilemodel.ir.statements import Gemm
 
 _ROW_LANES = (1, 8, 4)  # eight rows of an accumulator lie four lanes apart
@@ -40,7 +40,7 @@ def workspaces(step: ReduceStep | FinalizeStep, solution: Solution) -> tuple[Buf
     )
 
 
-def _reduce_exchanges(step: ReduceStep, solution: Solution) -> Digits:
+def _reduce_exchanges(step: ReduceStep, solution: Solution) -> IndexMap:
     layout = solution.fragments.get(step.source.storage)
     if layout is None:
         raise Irregular
@@ -64,7 +64,7 @@ def _defeats_prover(step: ReduceStep, layout: Ownership, program: Program) -> bo
     return columns // n_warp > 8 and (rows >= 128 or rows // m_warp >= 32)
 
 
-def _final_exchanges(step: FinalizeStep, solution: Solution) -> Digits:
+def _final_exchanges(step: FinalizeStep, solution: Solution) -> IndexMap:
     wide = block_wide(step.threads)
     plan = solution.partials.get(step.reducer, wide)
     if solution.program.pass_configs.get("tl.reducer_force_baseline"):

@@ -11,7 +11,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from tilemodel.backends.cuda.layout_inference import loops
-from tilemodel.backends.cuda.layout_inference.digits import Irregular, Skewed
 from tilemodel.backends.cuda.layout_inference.failures import Clash, Failure, SkewedRows, StridedIndex
 from tilemodel.backends.cuda.layout_inference.loops import Known
 from tilemodel.backends.cuda.layout_inference.ownership import Ownership, everywhere
@@ -19,6 +18,7 @@ from tilemodel.backends.cuda.layout_inference.program import Layouts, Program, a
 from tilemodel.backends.cuda.layout_inference.reducers import Partials, block_wide, partials_of
 from tilemodel.backends.cuda.layout_inference.steps import FinalizeStep, LoopStep, ReduceStep, Step, element_count
 from tilemodel.ir.buffers import Buffer, Layout
+from tilemodel.ir.index_map import Irregular, Skewed
 
 MAX_FIRST_CHOOSERS = 48  # bounds the search, which is quadratic, on generated kernels
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from tilemodel.backends.cuda.layout_inference.digits import Digit, Digits, Irregular, digits_of
 from tilemodel.backends.cuda.loop_vectorize import copy_as_loop
 from tilemodel.ir.analysis import accesses, all_constant
 from tilemodel.ir.buffers import FRAGMENT, LOCAL, REDUCER, VARIABLE, Buffer
 from tilemodel.ir.expressions import Expr, Index, Load, Pointer, Var
+from tilemodel.ir.index_map import Digit, IndexMap, Irregular, index_map_of
 from tilemodel.ir.statements import Call, Copy, Loop, Parallel, Statement, Store, walk
 
 _HELD = (FRAGMENT, REDUCER)  # once finalised, a reducer is read like any fragment
@@ -21,7 +21,7 @@ class Use:
 
     buffer: Buffer
     indices: tuple[Index, ...]
-    access: Digits | None = None
+    access: IndexMap | None = None
     is_whole: bool = False  # iteration n is element n
     reads: bool = False
     writes: bool = False
@@ -53,8 +53,8 @@ class ReduceStep:
     source: Buffer
     destination: Buffer
     threads: int
-    reduced: Digits
-    kept: Digits
+    reduced: IndexMap
+    kept: IndexMap
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -152,7 +152,7 @@ def loop_step(statement: Parallel | Copy, threads: int) -> LoopStep | None:
     return step
 
 
-def access_of(use: Use, variables: dict[Var, Digit]) -> Digits | None:
+def access_of(use: Use, variables: dict[Var, Digit]) -> IndexMap | None:
     """Return the map from the flat index of `variables` to the element, or None if it has no form as digits."""
     offset: Index = 0
     for index, size in zip(use.indices, use.buffer.shape, strict=True):
@@ -160,7 +160,7 @@ def access_of(use: Use, variables: dict[Var, Digit]) -> Digits | None:
             return None
         offset = offset * size + index if type(offset) is not int or offset else index
     try:
-        return digits_of(offset, variables)
+        return index_map_of(offset, variables)
     except Irregular:
         return None
 

@@ -12,7 +12,7 @@ from tilemodel.ir import analysis
 from tilemodel.ir.expressions import Index, Op, Var, affine_parts
 
 Digit = tuple[int, int, int]  # place, extent, stride
-Digits = tuple[Digit, ...]  # in order of place, with neighbours joined, so that equal maps are equal tuples
+IndexMap = tuple[Digit, ...]  # in order of place, with neighbours joined, so that equal maps are equal tuples
 
 
 class Irregular(Exception):
@@ -23,7 +23,7 @@ class Skewed(Irregular):
     """The digits of two maps do not line up, as when rows of 96 elements are dealt to 128 threads."""
 
 
-def joined(digits: Sequence[Digit]) -> Digits:
+def joined(digits: Sequence[Digit]) -> IndexMap:
     """Return the one standard form of a map."""
     if len(digits) == 1:
         return (digits[0],) if digits[0][1] > 1 else ()
@@ -36,7 +36,7 @@ def joined(digits: Sequence[Digit]) -> Digits:
     return tuple(result)
 
 
-def compose(first: Digits, second: Digits) -> Digits:
+def compose(first: IndexMap, second: IndexMap) -> IndexMap:
     """Return the map that applies `first`, then `second`."""
     result = []
     for place, extent, stride in first:
@@ -54,11 +54,11 @@ def compose(first: Digits, second: Digits) -> Digits:
     return joined(result)
 
 
-def invert(digits: Digits) -> Digits:
+def invert(digits: IndexMap) -> IndexMap:
     return joined([(stride, extent, place) for place, extent, stride in digits])
 
 
-def count(digits: Digits) -> int:
+def count(digits: IndexMap) -> int:
     """Return how many different values the map takes."""
     total = 1
     for _, extent, _ in digits:
@@ -66,11 +66,11 @@ def count(digits: Digits) -> int:
     return total
 
 
-def digits_of(value: Index, variables: Mapping[Var, Digit]) -> Digits:
+def index_map_of(value: Index, variables: Mapping[Var, Digit]) -> IndexMap:
     """Return `value` as a map of the flat index that `variables` make up. Terms without them are left out."""
     found: list[Digit] = []
     for term, factor in affine_parts(value)[0].items():
-        inner: Digits = ()
+        inner: IndexMap = ()
         if type(term) is Var:
             inner = (variables[term],) if term in variables else ()
         elif type(term) is Op and term.name in ("floordiv", "floormod") and isinstance(term.args[1], int):
@@ -83,9 +83,9 @@ def digits_of(value: Index, variables: Mapping[Var, Digit]) -> Digits:
     return joined(found)
 
 
-def _divided(term: Op, divisor: int, variables: Mapping[Var, Digit]) -> Digits:
+def _divided(term: Op, divisor: int, variables: Mapping[Var, Digit]) -> IndexMap:
     dividend: Index = term.args[0]  # type: ignore[assignment]
-    inner = digits_of(dividend, variables)
+    inner = index_map_of(dividend, variables)
     if not inner:
         return ()
     if affine_parts(dividend)[1] or divisor < 1:

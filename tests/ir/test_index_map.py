@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from tilemodel.backends.cuda.layout_inference.digits import Irregular, Skewed, compose, count, digits_of, invert, joined
-from tilemodel.backends.cuda.layout_inference.ownership import dealt
+from tilemodel.backends.cuda.layout_inference.ownership import round_robin
 from tilemodel.backends.cuda.layout_inference.steps import flat_places
 from tilemodel.ir.arithmetic import binary
+from tilemodel.ir.index_map import Irregular, Skewed, compose, count, index_map_of, invert, joined
 from tilemodel.ir.operations import counter
 
 extents = st.lists(st.sampled_from([2, 2, 3, 4, 8]), min_size=1, max_size=4)
@@ -41,7 +41,7 @@ def test_a_map_is_undone_by_its_inverse(digits):
 @settings(database=None, deadline=None, max_examples=300)
 @given(extents.flatmap(shuffles), st.sampled_from([1, 2, 4]), st.sampled_from([2, 6, 8, 32]))
 def test_a_composition_is_exact_or_refused(first, width, threads):
-    second = dealt(count(first), width, threads).digits
+    second = round_robin(count(first), width, threads).digits
     try:
         both = compose(first, second)
     except Skewed:
@@ -53,7 +53,7 @@ def test_a_composition_is_exact_or_refused(first, width, threads):
 def test_quotients_and_remainders_of_loop_variables_are_digits():
     i, j = counter("i", "parallel", 4), counter("j", "parallel", 32)
     index = i * 8 + binary("floordiv", j, 16) * 4 + binary("floormod", j, 4)
-    digits = digits_of(index, flat_places((i, j), (4, 32)))
+    digits = index_map_of(index, flat_places((i, j), (4, 32)))
     assert all(value(digits, a * 32 + b) == a * 8 + b // 16 * 4 + b % 4 for a in range(4) for b in range(32))
 
 
@@ -61,4 +61,4 @@ def test_quotients_and_remainders_of_loop_variables_are_digits():
 def test_other_indices_are_not(index):
     j = counter("j", "parallel", 32)
     with pytest.raises(Irregular):
-        digits_of(index(j), flat_places((j,), (32,)))
+        index_map_of(index(j), flat_places((j,), (32,)))
