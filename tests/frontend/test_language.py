@@ -91,7 +91,7 @@ def test_a_view_shares_its_buffer_and_a_barrier_is_handed_over_as_memory():
 def test_layouts_are_kept_by_buffer():
     body = TILE + "T.annotate_layout({tile: T.Layout((64, 64), lambda i, j: [j, i])})"
     (layout,) = kernel_of(body).layouts.values()
-    assert layout.indices == layout.variables[::-1]
+    assert layout.offset_of(3 * 64 + 5) == 5 * 64 + 3
 
 
 def test_persistent_loops_count_waves():

@@ -4,10 +4,9 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from tilemodel.backends.cuda.layout_inference.ownership import round_robin
-from tilemodel.backends.cuda.layout_inference.steps import flat_places
 from tilemodel.ir.arithmetic import binary
-from tilemodel.ir.index_map import Irregular, Skewed, compose, count, index_map_of, invert, joined
+from tilemodel.ir.index_map import Irregular, Skewed, compose, count, flat_places, index_map_of, invert, joined
+from tilemodel.ir.layout import round_robin
 from tilemodel.ir.operations import counter
 
 extents = st.lists(st.sampled_from([2, 2, 3, 4, 8]), min_size=1, max_size=4)
@@ -41,7 +40,7 @@ def test_a_map_is_undone_by_its_inverse(digits):
 @settings(database=None, deadline=None, max_examples=300)
 @given(extents.flatmap(shuffles), st.sampled_from([1, 2, 4]), st.sampled_from([2, 6, 8, 32]))
 def test_a_composition_is_exact_or_refused(first, width, threads):
-    second = round_robin(count(first), width, threads).digits
+    second = round_robin(count(first), width, threads).thread
     try:
         both = compose(first, second)
     except Skewed:

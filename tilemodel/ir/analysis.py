@@ -56,6 +56,11 @@ def _quotient_bounds(left: Bounds, right: Bounds) -> Bounds:
     return min(corners), max(corners)
 
 
+def _xor_bounds(left: Bounds, right: Bounds) -> Bounds:
+    most = max(left[1], right[1])
+    return (0, (1 << most.bit_length()) - 1) if min(left[0], right[0]) >= 0 and isinstance(most, int) else UNBOUNDED
+
+
 _BOUND_RULES: dict[str, Callable[[Bounds, Bounds], Bounds]] = {
     "mul": _product_bounds,
     "floordiv": _quotient_bounds,
@@ -64,6 +69,7 @@ _BOUND_RULES: dict[str, Callable[[Bounds, Bounds], Bounds]] = {
     "max": lambda a, b: (max(a[0], b[0]), max(a[1], b[1])),
     "if_then_else": lambda a, b: (min(a[0], b[0]), max(a[1], b[1])),
     "bitwise_and": lambda a, b: (0, min(x[1] for x in (a, b) if x[0] >= 0)) if max(a[0], b[0]) >= 0 else UNBOUNDED,
+    "bitwise_xor": _xor_bounds,
 }
 
 

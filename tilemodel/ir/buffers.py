@@ -1,4 +1,4 @@
-"""A kernel's memory: buffers, rectangular parts of them, and layouts that the author asked for."""
+"""A kernel's memory: buffers, and rectangular parts of them."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from tilemodel.core.sizes import packed_strides
-from tilemodel.ir.expressions import Index, Load, Var
+from tilemodel.ir.expressions import Index, Load
 
 GLOBAL = "global"
 SHARED = "shared.dyn"
@@ -108,25 +108,6 @@ class Region:
     def __repr__(self) -> str:
         axes = (f"{start}:{start + extent}" for start, extent in zip(self.starts, self.extents, strict=True))
         return f"{self.buffer.name}[{', '.join(axes)}]"
-
-
-@dataclass(slots=True, eq=False)
-class Layout:
-    """A layout given to `T.annotate_layout` or `loop_layout=`.
-
-    `kind` is "Layout" or "Fragment" for one written as a function: it sends `variables` to `indices` and, for a
-    fragment, to `thread` (which may use the variable `replica`). Otherwise `kind` is the name of the library function
-    that made it, such as "make_swizzled_layout", and `options` holds that call's arguments by name.
-    """
-
-    kind: str
-    shape: tuple[Index, ...]
-    variables: tuple[Var, ...] = ()
-    indices: tuple[Index, ...] = ()
-    thread: Index | None = None
-    replica: Var | None = None
-    options: dict[str, Any] = field(default_factory=dict)
-    line: int = 0
 
 
 def product(extents: tuple[Index, ...]) -> Index:

@@ -1,13 +1,15 @@
 """Index maps as digits. A `Digit` takes `x // place % extent` and multiplies it by `stride`; a map is a sum of digits.
 
-Layouts (element to thread) and accesses (iteration to element) are both such maps, between row-major flat indices, so
-that layout inference is little more than `compose` and `invert`.
+The parts of a layout (element to thread, element to address) and accesses (iteration to element) are all such maps,
+between row-major flat indices, so that layout inference is little more than `compose` and `invert`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 
+from tilemodel.core.sizes import ceil_div
 from tilemodel.ir import analysis
 from tilemodel.ir.expressions import Index, Op, Var, affine_parts
 
@@ -25,8 +27,6 @@ class Skewed(Irregular):
 
 def joined(digits: Sequence[Digit]) -> IndexMap:
     """Return the one standard form of a map."""
-    if len(digits) == 1:
-        return (digits[0],) if digits[0][1] > 1 else ()
     result: list[Digit] = []
     for place, extent, stride in sorted(digits):
         if result and result[-1][0] * result[-1][1] == place and result[-1][2] * result[-1][1] == stride:
@@ -36,8 +36,35 @@ def joined(digits: Sequence[Digit]) -> IndexMap:
     return tuple(result)
 
 
+def identity(extent: int) -> IndexMap:
+    return ((1, extent, 1),) if extent > 1 else ()
+
+
+def evaluate(digits: IndexMap, index: int) -> int:
+    return sum(index // place % extent * stride for place, extent, stride in digits)
+
+
+def overlaps(digits: IndexMap) -> bool:
+    """Whether adding the digits up can carry from one into another, as in `i + j`."""
+    most = 0
+    for stride, extent in sorted((stride, extent) for _, extent, stride in digits):
+        if stride <= most:
+            return True
+        most += stride * (extent - 1)
+    return False
+
+
+def has(digits: IndexMap, part: Digit) -> bool:
+    """Whether `part` is one of the digits, or a piece of one."""
+    low, length, step = part
+    return any(
+        low % place == 0 and place * extent % (low * length) == 0 and stride * low == step * place
+        for place, extent, stride in digits
+    )
+
+
 def compose(first: IndexMap, second: IndexMap) -> IndexMap:
-    """Return the map that applies `first`, then `second`."""
+    """Return the map that applies `first`, whose digits must not overlap, and then `second`."""
     result = []
     for place, extent, stride in first:
         top = stride * extent
@@ -58,12 +85,46 @@ def invert(digits: IndexMap) -> IndexMap:
     return joined([(stride, extent, place) for place, extent, stride in digits])
 
 
+@lru_cache(maxsize=1024)
+def complement(digits: IndexMap, extent: int) -> IndexMap:
+    """Return the map that numbers, in order, the indices below `extent` that `digits` cannot tell apart."""
+    starts, ends = [1, *(place * length for place, length, _ in digits)], [*(place for place, _, _ in digits), extent]
+    return packed((start, ceil_div(end, start)) for start, end in zip(starts, ends, strict=True))
+
+
+def packed(parts: Iterable[tuple[int, int]]) -> IndexMap:
+    """Return the map that strings these (place, extent) of an index together, the first of them fastest."""
+    digits, stride = [], 1
+    for place, extent in parts:
+        digits.append((place, extent, stride))
+        stride *= extent
+    return joined(digits)
+
+
 def count(digits: IndexMap) -> int:
     """Return how many different values the map takes."""
     total = 1
     for _, extent, _ in digits:
         total *= extent
     return total
+
+
+def element_count(extents: tuple[Index, ...]) -> int:
+    """Return the product of `extents`, or 0 if it is not a constant."""
+    count = 1
+    for extent in extents:
+        count *= extent if isinstance(extent, int) else 0
+    return count
+
+
+def flat_places(variables: tuple[Var, ...], extents: tuple[Index, ...]) -> dict[Var, Digit]:
+    """Return where each variable lies in their row-major flat index."""
+    places, place = {}, 1
+    for variable, extent in zip(reversed(variables), reversed(extents), strict=True):
+        size = extent if isinstance(extent, int) else 1
+        places[variable] = (place, size, 1)
+        place *= size
+    return places
 
 
 def index_map_of(value: Index, variables: Mapping[Var, Digit]) -> IndexMap:
@@ -75,7 +136,7 @@ def index_map_of(value: Index, variables: Mapping[Var, Digit]) -> IndexMap:
             inner = (variables[term],) if term in variables else ()
         elif type(term) is Op and term.name in ("floordiv", "floormod") and isinstance(term.args[1], int):
             inner = _divided(term, term.args[1], variables)
-        elif _mentions(term, variables):
+        elif not variables.keys().isdisjoint(analysis.variables(term)):
             raise Irregular
         if inner and factor < 0:
             raise Irregular
@@ -88,11 +149,7 @@ def _divided(term: Op, divisor: int, variables: Mapping[Var, Digit]) -> IndexMap
     inner = index_map_of(dividend, variables)
     if not inner:
         return ()
-    if affine_parts(dividend)[1] or divisor < 1:
+    if affine_parts(dividend)[1] or divisor < 1 or overlaps(inner):
         raise Irregular
     above = max(extent * stride for _, extent, stride in inner)
     return compose(inner, ((divisor, above, 1) if term.name == "floordiv" else (1, divisor, 1),))
-
-
-def _mentions(term: object, variables: Mapping[Var, Digit]) -> bool:
-    return not variables.keys().isdisjoint(analysis.variables(term))

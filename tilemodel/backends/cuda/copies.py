@@ -4,12 +4,14 @@ from dataclasses import replace
 
 from tilemodel.backends.cuda.decisions import Transfer, not_modelled
 from tilemodel.backends.cuda.lowered import LoweredKernel
-from tilemodel.backends.cuda.tiles import FREE, Arrangement
+from tilemodel.backends.cuda.tiles import kind_of
 from tilemodel.hardware.dtypes import DTYPES, DType
 from tilemodel.ir import buffers
 from tilemodel.ir.analysis import bounds, greatest, known_divisor, variables
 from tilemodel.ir.buffers import Region
 from tilemodel.ir.expressions import Index, Pointer
+from tilemodel.ir.layout import recast
+from tilemodel.ir.shared_layouts import swizzled
 from tilemodel.ir.statements import Copy, Statement
 from tilemodel.models.copy import facts, tma
 from tilemodel.models.copy.conditions import ENCODABLE_LAYOUT
@@ -65,13 +67,13 @@ def _laid_out(region: Region, lowered: LoweredKernel) -> facts.Region:
     if scope == "fragment":
         writers = [plan for gemm, plan in lowered.gemms.items() if gemm.c.buffer.storage is storage]
         partitions = [plan.warp_partition for plan in writers if plan.selected == "mma" and not plan.refusal]
-        if partitions or lowered.fragments.role(storage):
+        if partitions or lowered.fragments.roles.get(storage):
             return facts.Region(scope, dtype, axes, Layout.MMA, warp_partition=partitions[-1] if partitions else None)
     if scope != "shared":
         return side
     if (versions := lowered.versions.get(storage, 1)) > 1:
         axes = (Axis(1, versions, _size(buffers.product(region.buffer.shape)), RunTime()), *axes)
-    return facts.Region(scope, dtype, axes, lowered.tiles.get(storage, FREE).layout)
+    return facts.Region(scope, dtype, axes, kind_of(lowered.tiles.get(storage)))
 
 
 def _hints(copy: Copy, lowered: LoweredKernel) -> Hints:
@@ -97,7 +99,7 @@ def is_tma_load(copy: Copy, lowered: LoweredKernel) -> bool:
 
 
 def _has_custom_layout(copy: Copy, lowered: LoweredKernel) -> bool:
-    return lowered.tiles.get(copy.destination.buffer.storage, FREE).layout is Layout.CUSTOM
+    return kind_of(lowered.tiles.get(copy.destination.buffer.storage)) is Layout.CUSTOM
 
 
 def triggers_warp_specialization(copy: Statement, lowered: LoweredKernel) -> bool:
@@ -131,7 +133,8 @@ def lower_copy(copy: Copy, threads: int, lowered: LoweredKernel) -> tuple[Transf
     if not is_tma:
         return transfer, lowered
     if tile not in lowered.tiles and not instruction.endswith("1D") and (span := tma.tile_swizzle_bytes(known)):
-        lowered = replace(lowered, tiles={**lowered.tiles, tile: Arrangement(Layout.SWIZZLED, span)})
+        layout = recast(swizzled(region.buffer, span), region.buffer.bits, tile.bits)
+        lowered = replace(lowered, tiles={**lowered.tiles, tile: layout})
     return transfer._replace(tma_tile=tile), lowered
 
 
@@ -143,13 +146,13 @@ def _as_issued(copy: Copy, pipeline: Pipeline, lowered: LoweredKernel) -> Copy:
 
 def _doubt(decision: Decision, tile: Region, lowered: LoweredKernel) -> str | None:
     """What the copy model was not told, and would need."""
-    buffer, arrangement = tile.buffer, lowered.tiles.get(tile.buffer.storage, FREE)
-    if not arrangement.is_certain and ENCODABLE_LAYOUT in (decision.obstacle, *dict(decision.passed_over).values()):
+    buffer, layout = tile.buffer, lowered.tiles[tile.buffer.storage]
+    if layout.is_written and ENCODABLE_LAYOUT in (decision.obstacle, *dict(decision.passed_over).values()):
         return f"Whether TMA can produce the layout that was written for {buffer.name}"
-    if not arrangement.keeps_neighbours and decision.instruction == "CPAsync":
+    if not layout.keeps_neighbours and decision.instruction == "CPAsync":
         return f"cp.async into the layout that was written for {buffer.name}"
     is_regrouped = buffer.base and buffer.shape[-1] * buffer.bits != buffer.base.shape[-1] * buffer.base.bits
-    if is_regrouped and arrangement.swizzle_bytes and decision.instruction.startswith("Bulk"):
+    if is_regrouped and layout.swizzle_bytes and decision.instruction.startswith("Bulk"):
         return f"TMA through a view that changes the rows of the swizzled {buffer.storage.name}"
     return None
 

@@ -24,7 +24,7 @@ def infer_layouts(lowered: LoweredKernel) -> LoweredKernel:
     ]
     tiles = dict(lowered.tiles)
     for gemm, tile in arrange_operands(tiles, gemms):
-        found += _check_clash(gemm, gemms[gemm], tile, is_certain=tiles[tile].is_certain)
+        found += _check_clash(gemm, gemms[gemm], tile, is_certain=not tiles[tile].is_written)
     accepted = {gemm: plan for gemm, plan in gemms.items() if not plan.refusal}
     fragments = infer_fragments(lowered.kernel, lowered.target, lowered.version, accepted, lowered.threads)
     if len(accepted) == len(gemms) and (finding := fragments.refusal or fragments.unknown):

@@ -133,12 +133,8 @@ class _Clock:
         if type(statement) is Gemm and (plan := self.lowered.gemms.get(statement)):
             steps_through_k = plan.selected == "mma" and plan.shape is not None and plan.shape[2] < plan.request.k
             return steps_through_k or plan.selected == "fma"
-        if type(statement) is Reduce and (
-            owners := self.lowered.fragments.layouts.get(statement.destination.buffer.storage)
-        ):
-            elements = product(statement.destination.extents)
-            return isinstance(elements, int) and owners.slots(elements) > 1
-        return False
+        layout = self.lowered.layout_of(statement.destination.buffer) if type(statement) is Reduce else None
+        return layout is not None and layout.threads > 0 and layout.size > 1
 
     def _is_sequence(self, nodes: Sequence[Node]) -> bool:
         if len(nodes) != 1:

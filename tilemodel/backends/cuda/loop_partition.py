@@ -37,8 +37,8 @@ def partition_loop(statement: Parallel | Copy | Fill, lowered: LoweredKernel) ->
             lowered.fragments.layouts.get(buffer.storage) for buffer in fragments if product(buffer.shape) == iterations
         )
         if owners := next(filter(None, whole), None):
-            width = gcd(widest, owners.slots(iterations))
-            return Share(width, owners.slots(iterations) / width, follows_fragment=True)
+            width = gcd(widest, owners.size)
+            return Share(width, owners.size / width, follows_fragment=True)
     width = widest if fragments or asked else least_padded_width(widest, iterations, threads)
     return Share(width, iterations / (width * threads), bool(fragments))
 

@@ -9,7 +9,6 @@ from tilemodel.backends.cuda.decisions import Diagnostic, Transfer, warning
 from tilemodel.backends.cuda.loop_partition import partition_loop
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.backends.cuda.pipeline_planning import loaded_element
-from tilemodel.backends.cuda.tiles import FREE
 from tilemodel.ir.arithmetic import substitute
 from tilemodel.ir.buffers import Buffer, Region
 from tilemodel.ir.expressions import Pointer
@@ -63,7 +62,8 @@ def _alignment_bytes(lowered: LoweredKernel) -> dict[Buffer, int]:
         if (tile := transfer.tma_tile) and transfer.instruction.endswith("1D"):
             found.setdefault(tile, _DESCRIPTOR_ALIGNMENT_BYTES)
         elif tile:
-            found[tile] = max(tma.SWIZZLE_ROWS * lowered.tiles.get(tile, FREE).swizzle_bytes, tma.BOX_ALIGNMENT_BYTES)
+            swizzle_bytes = lowered.tiles[tile].swizzle_bytes if tile in lowered.tiles else 0
+            found[tile] = max(tma.SWIZZLE_ROWS * swizzle_bytes, tma.BOX_ALIGNMENT_BYTES)
     return found
 
 

@@ -6,10 +6,11 @@ from typing import Literal, Self, TypeVar
 
 from tilemodel.backends.cuda.decisions import Diagnostic, LoopSchedule, Placement, Producer, Transfer
 from tilemodel.backends.cuda.layout_inference import Fragments
-from tilemodel.backends.cuda.tiles import Arrangement
 from tilemodel.hardware import Target
 from tilemodel.hardware.versions import Version
 from tilemodel.ir.buffers import TMEM, Buffer
+from tilemodel.ir.layout import Layout, recast
+from tilemodel.ir.shared_layouts import for_tma, linear
 from tilemodel.ir.statements import Copy, Gemm, Kernel, Loop, Parallel, Statement
 from tilemodel.ir.tree import BARRIERS, Node, descend
 from tilemodel.models.copy.decide import REFUSED
@@ -29,7 +30,7 @@ class LoweredKernel:
     version: Version
     body: Sequence[Node]  # as the passes have rearranged it
     threads: Mapping[Statement, range]  # every statement in program order, with the threads that run it
-    tiles: Mapping[Buffer, Arrangement]  # the layouts of the shared buffers that have one
+    tiles: Mapping[Buffer, Layout]  # the layouts of the shared buffers that have one
     diagnostics: tuple[Diagnostic, ...] = ()
 
     # From warp specialisation and software pipelining.
@@ -62,6 +63,19 @@ class LoweredKernel:
     def instruction(self, statement: Statement) -> str:
         """How a statement moves data: "Normal", unless LowerTileOp chose otherwise."""
         return self.transfers[statement].instruction if statement in self.transfers else "Normal"
+
+    def layout_of(self, buffer: Buffer) -> Layout | None:
+        """The layout of one version of a shared tile, or of a fragment. None if the model cannot tell."""
+        storage = buffer.storage
+        if not storage.is_shared:
+            return self.fragments.layouts.get(storage) if buffer.bits == storage.bits else None
+        if storage in self.tiles:
+            return recast(self.tiles[storage], storage.bits, buffer.bits)
+        for copy, transfer in self.transfers.items():
+            if type(copy) is Copy and transfer.tma_tile is storage and not transfer.instruction.endswith("1D"):
+                side = copy.destination if copy.destination.buffer.is_shared else copy.source
+                return recast(for_tma(side), side.buffer.bits, buffer.bits)
+        return linear(buffer)
 
     def is_tma_im2col(self, statement: Statement) -> bool:
         return type(statement) is Copy and statement.kind == "im2col" and self.target.has_tma_im2col

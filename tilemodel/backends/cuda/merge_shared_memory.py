@@ -8,7 +8,6 @@ from operator import itemgetter
 from tilemodel.backends.cuda.decisions import Diagnostic, PlacedBuffer, Placement, not_modelled, refusal
 from tilemodel.backends.cuda.lifetimes import find_lifetimes
 from tilemodel.backends.cuda.lowered import LoweredKernel
-from tilemodel.backends.cuda.tiles import FREE
 from tilemodel.core.sizes import MAX_SIZE, ceil_div, round_up
 from tilemodel.ir.buffers import STATIC_SHARED, TMEM, Buffer
 from tilemodel.ir.tree import BARRIERS
@@ -41,8 +40,8 @@ def merge_shared_memory(lowered: LoweredKernel) -> LoweredKernel:
 
 
 def _version_bytes(buffer: Buffer, lowered: LoweredKernel) -> int:
-    elements = lowered.tiles.get(buffer, FREE).elements
-    return ceil_div(elements * buffer.bits, 8) if elements else buffer.size_bytes or 0
+    layout = lowered.tiles.get(buffer)
+    return ceil_div(layout.size * buffer.bits, 8) if layout and buffer.size_bytes else buffer.size_bytes or 0
 
 
 def _in_arena(

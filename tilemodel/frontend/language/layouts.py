@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,25 +13,15 @@ from tilemodel.frontend.language.options import operand, whole
 from tilemodel.frontend.language.tiles import region
 from tilemodel.frontend.python.attributes import index
 from tilemodel.frontend.python.values import Opaque, items, known
-from tilemodel.frontend.run import RUN
 from tilemodel.frontend.tracer import current
-from tilemodel.ir.buffers import Buffer, Layout
+from tilemodel.ir.arithmetic import substitute
+from tilemodel.ir.buffers import Buffer
 from tilemodel.ir.expressions import Var
+from tilemodel.ir.index_map import count, element_count, flat_places
+from tilemodel.ir.layout import Layout, fragment, from_indices, replicated, row_major
 from tilemodel.ir.operations import counter
+from tilemodel.ir.shared_layouts import for_mma, for_volta, linear, sides, swizzled
 
-# Each takes a buffer, and then these arguments.
-_MAKERS = {
-    "make_swizzled_layout": ("k_major", "allow_pad"),
-    "make_volta_swizzled_layout": ("is_a", "k_inner"),
-    "make_wgmma_swizzled_layout": ("continuity", "k_major"),
-    "make_tcgen05mma_swizzled_layout": ("continuity", "k_major"),
-    "make_mma_swizzle_layout": ("is_smooth",),
-    "make_full_bank_swizzled_layout": (),
-    "make_half_bank_swizzled_layout": (),
-    "make_quarter_bank_swizzled_layout": (),
-    "make_linear_layout": (),
-    "make_fully_replicated_layout_fragment": ("threads",),
-}
 _ANNOTATIONS = "annotate_l2_hit_ratio annotate_restrict_buffers annotate_min_blocks_per_sm annotate_safe_value"
 
 
@@ -39,26 +31,59 @@ def _variables(shape: Any) -> tuple[Var, ...]:
 
 def _layout(shape: Any, forward_fn: Any) -> Layout:
     variables = _variables(shape)
-    return Layout("Layout", sizes(shape), variables, sizes(forward_fn(*variables)), line=RUN.get().line)
+    indices, elements = sizes(forward_fn(*variables)), element_count(sizes(shape))
+    if indices == variables:
+        return row_major(elements)
+    layout = from_indices(indices, flat_places(variables, sizes(shape)))
+    if layout.size > elements:
+        return layout
+    origin = dict.fromkeys(variables, 0)
+    first, second = ([substitute(i, origin | {variables[-1]: j}) for i in indices] for j in (0, 1))
+    return replace(layout, size=elements, is_written=True, keeps_neighbours=second == [*first[:-1], first[-1] + 1])
 
 
 def _fragment(
     shape: Any, forward_fn: Any = None, forward_thread_fn: Any = None, replicate: Any = 1, forward_index_fn: Any = None
 ) -> Layout:
     variables = _variables(shape)
-    replica = counter("replica", "layout", replicate) if whole(replicate) > 1 else None
-    with_replica = (*variables, replica) if replica else variables
+    with_replica = (*variables, counter("replica", "layout", replicate)) if whole(replicate) > 1 else variables
     if forward_fn is not None:
-        thread, place = items(forward_fn(*with_replica))
+        thread, register = items(forward_fn(*with_replica))
     else:
-        thread, place = forward_thread_fn(*with_replica), forward_index_fn(*variables) if forward_index_fn else ()
-    return Layout("Fragment", sizes(shape), variables, sizes(place), index(thread), replica, line=RUN.get().line)
+        thread, register = forward_thread_fn(*with_replica), forward_index_fn(*variables) if forward_index_fn else ()
+    places = flat_places(variables, sizes(shape))
+    owners, registers = from_indices((index(thread),), places), from_indices(sizes(register), places)
+    if owners.offset is None or owners.swizzle or owners.size != count(owners.offset) * whole(replicate):
+        return Layout(0, None)
+    layout = fragment(sizes(shape), owners.offset, owners.size)
+    return replace(registers, thread=layout.thread, threads=layout.threads) if sizes(register) else layout
 
 
-def _made(kind: str, buffer: Any, *args: Any, **keywords: Any) -> Layout:
-    given = dict(zip(_MAKERS[kind], args, strict=False)) | keywords
-    options = {name: operand(value) for name, value in given.items()}
-    return Layout(kind, region(buffer).buffer.shape, options=options, line=RUN.get().line)
+def _of_buffer(make: Callable[..., Layout], buffer: Any, *args: Any, **keywords: Any) -> Layout:
+    return make(region(buffer).buffer, *map(operand, args), **{name: operand(keywords[name]) for name in keywords})
+
+
+def _for_descriptor(tile: Buffer, continuity: int | None = None, k_major: bool = True) -> Layout:
+    return for_mma(tile, k_major, allow_pad=False)
+
+
+def _for_ldmatrix(tile: Buffer, is_smooth: bool = False) -> Layout:
+    row_bits = sides(tile)[1] * tile.bits
+    return linear(tile) if is_smooth or row_bits % 512 else swizzled(tile, min(row_bits // 8, 128))
+
+
+_MAKERS: dict[str, Callable[..., Layout]] = {
+    "make_swizzled_layout": for_mma,
+    "make_volta_swizzled_layout": for_volta,
+    "make_wgmma_swizzled_layout": _for_descriptor,
+    "make_tcgen05mma_swizzled_layout": _for_descriptor,
+    "make_mma_swizzle_layout": _for_ldmatrix,
+    "make_full_bank_swizzled_layout": partial(swizzled, span_bytes=128),
+    "make_half_bank_swizzled_layout": partial(swizzled, span_bytes=64),
+    "make_quarter_bank_swizzled_layout": partial(swizzled, span_bytes=32),
+    "make_linear_layout": linear,
+    "make_fully_replicated_layout_fragment": lambda tile, threads: replicated(tile.shape, whole(threads)),
+}
 
 
 def _whole_buffer(value: Any) -> Buffer:
@@ -110,7 +135,7 @@ def _no_effect(*args: Any, **keywords: Any) -> None:
 NAMES: dict[str, Any] = {
     "Layout": _layout,
     "Fragment": _fragment,
-    **{kind: partial(_made, kind) for kind in _MAKERS},
+    **{kind: partial(_of_buffer, make) for kind, make in _MAKERS.items()},
     "annotate_layout": _annotate_layout,
     **{name: partial(annotate, name) for name in _ANNOTATIONS.split()},
     "use_swizzle": _use_swizzle,

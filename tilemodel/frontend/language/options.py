@@ -10,8 +10,9 @@ from tilemodel.frontend.failures import Unknown
 from tilemodel.frontend.language.memory import pointer
 from tilemodel.frontend.python.values import items, kind_of, known
 from tilemodel.frontend.run import weigh
-from tilemodel.ir.buffers import Buffer, Layout, Region
+from tilemodel.ir.buffers import Buffer, Region
 from tilemodel.ir.expressions import Expr
+from tilemodel.ir.layout import Layout
 
 _MEMORY_KEYWORDS = {"mbar": "rw", "barrier": "rw", "remote_barrier": "rw", "E": "r", "SFA": "r", "SFB": "r"}
 _RENAMED = {"parallel_loop_layout": "loop_layout", "parallel_prefer_async": "prefer_async"}

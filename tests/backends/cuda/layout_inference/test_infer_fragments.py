@@ -53,12 +53,7 @@ def assert_owners(fragments, name, replicas, thread):
     assert len(inspect.signature(thread).parameters) == len(buffer.shape) + 1
     elements = list(enumerate(product(*map(range, buffer.shape))))
     for flat, indices in elements[:: prod(buffer.shape) // 200 * 2 + 1]:
-        holders = {
-            candidate
-            for candidate in range(layout.threads)
-            if all(candidate // stride % extent == flat // place % extent for place, extent, stride in layout.digits)
-        }
-        assert holders == {thread(*indices, copy) for copy in range(replicas)}, indices
+        assert set(layout.threads_of(flat)) == {thread(*indices, copy) for copy in range(replicas)}, indices
 
 
 @pytest.mark.parametrize(
@@ -76,7 +71,7 @@ def assert_owners(fragments, name, replicas, thread):
 def test_a_gemm_lays_out_its_accumulator(target, m, n, threads, policy, warp):
     fragments = infer(reduced_product(m, n, threads, policy, dim=1), target)
     assert_owners(fragments, "c", 1, lambda i, j, _: warp(i, j) * 32 + i % 8 * 4 + j % 8 // 2)
-    assert {buffer.name: fragments.role(buffer) for buffer in fragments.layouts} == {"c": "accumulator", "sums": None}
+    assert {buffer.name: role for buffer, role in fragments.roles.items()} == {"c": "accumulator", "sums": None}
 
 
 @pytest.mark.parametrize(

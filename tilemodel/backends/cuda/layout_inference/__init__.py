@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from tilemodel.backends.cuda.layout_inference.failures import Failure
 from tilemodel.backends.cuda.layout_inference.program import Layouts, Program, Runners
 from tilemodel.backends.cuda.layout_inference.scratch import fma_stages, workspaces
-from tilemodel.backends.cuda.layout_inference.solver import solve
+from tilemodel.backends.cuda.layout_inference.solver import Solution, solve
 from tilemodel.backends.cuda.layout_inference.steps import LoopStep
 from tilemodel.core.reasons import Finding
 from tilemodel.core.sizes import ceil_div
@@ -16,13 +16,14 @@ from tilemodel.hardware.targets import Target
 from tilemodel.hardware.versions import Version
 from tilemodel.ir.buffers import FRAGMENT, Buffer
 from tilemodel.ir.index_map import Irregular
+from tilemodel.ir.layout import Layout
 from tilemodel.ir.statements import Gemm, Kernel, Statement, Unresolved
 from tilemodel.models.gemm.plan import GemmPlan
 
 REGISTER_BITS = 32
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Fragments:
     """`scratch` lists the hidden shared buffers of each statement. `unknown` says why that list may be short."""
 
@@ -31,11 +32,8 @@ class Fragments:
     scratch: dict[Statement, tuple[Buffer, ...]] = field(default_factory=dict)
     refusal: Finding | None = None
     unknown: Finding | None = None
-
-    def role(self, buffer: Buffer) -> str | None:
-        """Return "accumulator" or "operand" if the fragment has a tensor-core layout, its own or inherited."""
-        layout = self.layouts.get(buffer.storage)
-        return layout.role if layout else None
+    loops: dict[Statement, Layout | None] = field(default_factory=dict)  # and copies, if they touch a fragment
+    roles: dict[Buffer, str | None] = field(default_factory=dict)  # as `Program.role` gives them
 
 
 def infer_fragments(
@@ -43,21 +41,24 @@ def infer_fragments(
 ) -> Fragments:
     """Lay out the fragments of a kernel as it was written. None of `plans` may be refused."""
     program = Program(kernel, target, version, plans, runners)
-    result = Fragments(program.fixed, _accumulator_registers(plans, runners))
-    result.scratch = {gemm: fma_stages(gemm) for gemm, plan in plans.items() if plan.selected == "fma"}
+    scratch: dict[Statement, tuple[Buffer, ...]] = {g: fma_stages(g) for g in plans if plans[g].selected == "fma"}
+    solution, refusal, unknown = Solution(program, program.fixed), None, None
     try:
         solution = solve(program)
-        result.layouts = solution.fragments
         for step in program.steps:
             try:
                 if not isinstance(step, LoopStep) and (buffers := workspaces(step, solution)):
-                    result.scratch[step.statement] = buffers
+                    scratch[step.statement] = buffers
             except Irregular:
-                result.unknown = result.unknown or _unknown_layout(step.statement)
+                unknown = unknown or _unknown_layout(step.statement)
     except Failure as failure:
         if failure.is_forced or Unresolved not in map(type, runners):
-            result.refusal = failure.finding(plans)
-    return result
+            refusal = failure.finding(plans)
+    loops: dict[Statement, Layout | None] = {step.statement: layout for step, layout in solution.loops.items()}
+    roles = {buffer: program.role(layout) for buffer, layout in solution.fragments.items()}
+    return Fragments(
+        solution.fragments, _accumulator_registers(plans, runners), scratch, refusal, unknown, loops, roles
+    )
 
 
 def _accumulator_registers(plans: Mapping[Gemm, GemmPlan], runners: Runners) -> int:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 from tilemodel.backends.cuda.layout_inference.gemm_layouts import forced_layout
-from tilemodel.backends.cuda.layout_inference.ownership import Ownership
 from tilemodel.core.reasons import Finding
 from tilemodel.hardware.targets import WARP_THREADS
 from tilemodel.ir.buffers import Buffer
+from tilemodel.ir.layout import Layout
 from tilemodel.ir.statements import Gemm, Statement
 from tilemodel.models.gemm.plan import GemmPlan, plan_gemm
 
@@ -113,7 +113,7 @@ class OddReduction(Failure):
 class Clash(Failure):
     """`buffer` lies as `held` says, but the statement needs it as `needed` says."""
 
-    def __init__(self, statement: Statement, buffer: Buffer, held: Ownership, needed: Ownership) -> None:
+    def __init__(self, statement: Statement, buffer: Buffer, held: Layout, needed: Layout) -> None:
         super().__init__(statement, buffer)
         self.held, self.needed = held, needed
 
@@ -129,7 +129,7 @@ class Clash(Failure):
         if len(gemms) == 2:
             message = f"Two GEMMs want the same values in different threads, and they meet in {name}: {causes}."
             fixes[:0] = _settings_that_agree(plans[gemms[0]], plans[gemms[1]])
-        elif not self.held.digits or not self.needed.digits:
+        elif not self.held.thread or not self.needed.thread:
             message = (
                 f"An element that is used outside T.Parallel, or by a constant index, must be in every thread, "
                 f"but {name} is tied to values that are spread over the threads{f': {causes}' if causes else ''}."
@@ -155,7 +155,7 @@ def _settings_that_agree(first: GemmPlan, second: GemmPlan) -> Iterator[str]:
         producer, consumer = (plan_gemm(p.request._replace(policy="FullRow", threads=threads)) for p in (first, second))
         if producer.works and consumer.works:
             made, wanted = forced_layout(producer, "c"), forced_layout(consumer, "a")
-            if made and wanted and (made.digits, made.threads) == (wanted.digits, wanted.threads):
+            if made and wanted and (made.thread, made.threads) == (wanted.thread, wanted.threads):
                 changes = [f"threads={threads}"] * (threads != first.request.threads)
                 if {first.request.policy, second.request.policy} != {"FullRow"}:
                     changes.append("policy=T.GemmWarpPolicy.FullRow on both GEMMs")

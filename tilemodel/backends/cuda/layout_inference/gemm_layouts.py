@@ -2,101 +2,79 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
-from tilemodel.backends.cuda.layout_inference.ownership import Ownership, round_robin
 from tilemodel.backends.cuda.threads import WARP_GROUP_THREADS
 from tilemodel.hardware.targets import WARP_THREADS
-from tilemodel.ir.index_map import IndexMap, joined
+from tilemodel.ir.index_map import count, joined, packed
+from tilemodel.ir.layout import Layout, fragment, round_robin
 from tilemodel.models.gemm.plan import GemmPlan
 
 ROW, COLUMN = 0, 1  # for A and B, the "columns" run along K
 _TMEM_LANES = 128
 
-
-@dataclass(slots=True, eq=False, repr=False)
-class Forced:
-    """`digits` send an element to one of `threads`. `scale` is the place of a step along each axis."""
-
-    digits: IndexMap
-    threads: int
-    order: list[tuple[int, int, int]]  # of a thread's registers, as in `_Tiling`
-    scale: tuple[int, int]
-
-    @property
-    def registers(self) -> IndexMap:
-        """An element's number within its thread. Two GEMMs agree on a fragment only if that is the same."""
-        digits, stride = [], 1
-        for axis, place, extent in self.order:
-            digits.append((place * self.scale[axis], extent, stride))
-            stride *= extent
-        return joined(digits)
+# How the rows and columns of an operand are spread: over threads, as (axis, place, extent, stride), and then over a
+# thread's registers, as (axis, place, extent) with the fastest first.
+_Tiling = tuple[list[tuple[int, int, int, int]], list[tuple[int, int, int]]]
 
 
-@dataclass(slots=True, eq=False, repr=False)
-class _Tiling:
-    """How the rows and columns of an operand are spread over threads, and over a thread's registers."""
-
-    threads: list[tuple[int, int, int, int]]  # axis, place, extent, stride
-    registers: list[tuple[int, int, int]]  # axis, place, extent; the fastest first
-
-
-def forced_layout(plan: GemmPlan, operand: str) -> Forced | None:
+def forced_layout(plan: GemmPlan, operand: str) -> Layout | None:
     """Return the layout of operand "a", "b" or "c", or None if it is not modelled."""
     gemm = plan.request
     rows, columns = gemm.n if operand == "b" else gemm.m, gemm.n if operand == "c" else gemm.k
     if plan.selected == "fma":
-        shares = round_robin(rows * columns, 1, gemm.threads)
-        return Forced(shares.digits, shares.threads, [(COLUMN, gemm.threads, rows * columns)], (columns, 1))
-    if plan.selected not in ("mma", "wgmma") or plan.warp_partition is None:
+        return round_robin(rows * columns, 1, gemm.threads)
+    if plan.selected not in ("mma", "wgmma") or not plan.warp_partition or (gemm.target.is_volta and operand == "b"):
         return None
-    if gemm.target.is_volta and operand == "b":
-        return None
-    tiling = (_accumulator if operand == "c" else _operand_a if operand == "a" else _operand_b)(
-        plan, *plan.warp_partition
-    )
+    lanes, registers = {"a": _operand_a, "b": _operand_b, "c": _accumulator}[operand](plan, *plan.warp_partition)
     transposed = gemm.trans_a if operand == "a" else operand == "b" and not gemm.trans_b
     scale = (1, rows) if transposed else (columns, 1)
-    owners = joined([(place * scale[axis], extent, stride) for axis, place, extent, stride in tiling.threads])
-    return Forced(owners, gemm.warps * WARP_THREADS, tiling.registers, scale)
+    offset = packed((place * scale[axis], extent) for axis, place, extent in registers)
+    thread = joined([(place * scale[axis], extent, stride) for axis, place, extent, stride in lanes])
+    return Layout(count(offset), offset, thread, gemm.warps * WARP_THREADS)
 
 
 def _accumulator(plan: GemmPlan, m_warp: int, n_warp: int) -> _Tiling:
     rows, columns = plan.request.m // m_warp, plan.request.n // n_warp
     across = (COLUMN, columns, n_warp, WARP_THREADS * m_warp)
-    lanes = [(COLUMN, 2, 4, 1), (ROW, 1, 8, 4)]
-    registers = [(COLUMN, 1, 2), (ROW, 8, 2), (COLUMN, 8, columns // 8)]
+    lanes, atom = [(COLUMN, 2, 4, 1), (ROW, 1, 8, 4)], [(COLUMN, 1, 2), (ROW, 8, 2)]
     if plan.selected == "wgmma":  # four warps share each 64 rows, and a group of four takes a band of rows
         down = [(ROW, 16, 4, WARP_THREADS), (ROW, 4 * rows, m_warp // 4, WARP_GROUP_THREADS)]
-        return _Tiling([*lanes, *down, across], [*registers, (ROW, 64, rows // 16)])
+        return [*lanes, *down, across], [*atom, (COLUMN, 8, columns // 8), (ROW, 64, rows // 16)]
     if plan.request.target.is_volta:
-        low = [(ROW, 1, 4, 1)] if plan.request.accum_dtype.bits == 16 else [(ROW, 1, 2, 1), (COLUMN, 2, 2, 2)]
-        lanes = [*low, (ROW, 4, 2, 16), (ROW, 8, 2, 4), (COLUMN, 4, 2, 8)]
-    return _Tiling([*lanes, (ROW, rows, m_warp, WARP_THREADS), across], [*registers, (ROW, 16, rows // 16)])
+        lanes, atom = [(ROW, 1, 2, 1), (COLUMN, 2, 2, 2)], [(COLUMN, 1, 2), (ROW, 2, 2)]
+        if plan.request.accum_dtype.bits == 16:
+            lanes, atom = [(ROW, 1, 4, 1)], [(COLUMN, 1, 4)]
+        lanes += [(ROW, 4, 2, 16), (ROW, 8, 2, 4), (COLUMN, 4, 2, 8)]
+    height = 8 if plan.request.accum_dtype.bits == 64 else 16
+    atom = atom[:1] if height == 8 else atom
+    repeats = [(COLUMN, 8, columns // 8), (ROW, height, rows // height)]
+    return [*lanes, (ROW, rows, m_warp, WARP_THREADS), across], atom + repeats
 
 
 def _operand_a(plan: GemmPlan, m_warp: int, n_warp: int) -> _Tiling:
     gemm = plan.request
-    rows, packed = gemm.m // m_warp, max(32 // gemm.a_dtype.bits, 1)  # elements in one 32-bit register
-    lanes = [(COLUMN, packed, 4, 1), (ROW, 1, 8, 4)]
+    rows, pack = gemm.m // m_warp, max(32 // gemm.a_dtype.bits, 1)  # elements in one 32-bit register
+    lanes, depth = [(COLUMN, pack, 4, 1), (ROW, 1, 8, 4)], 8 * pack
+    atom = [(COLUMN, 1, pack), (ROW, 8, 2), (COLUMN, 4 * pack, 2)]
     if gemm.target.is_volta:
-        lanes = [(ROW, 1, 4, 1), (ROW, 4, 2, 16), (ROW, 8, 2, 4)]
+        lanes, depth, atom = [(ROW, 1, 4, 1), (ROW, 4, 2, 16), (ROW, 8, 2, 4)], 4, [(COLUMN, 1, 4)]
+    elif gemm.a_dtype.bits == 64:
+        depth, atom = 4, [(ROW, 8, 2)]
     # Under wgmma all the warps take turns at 16 rows each; under mma each has one band.
     warp_place, band_place = (16, 16 * m_warp) if plan.selected == "wgmma" else (rows, 16)
-    atom = [(COLUMN, 1, packed), (ROW, 8, 2), (COLUMN, 4 * packed, 2)]
-    repeats = [(ROW, band_place, rows // 16), (COLUMN, 8 * packed, max(gemm.k // (8 * packed), 1))]
-    return _Tiling([*lanes, (ROW, warp_place, m_warp, WARP_THREADS)], atom + repeats)
+    repeats = [(ROW, band_place, rows // 16), (COLUMN, depth, max(gemm.k // depth, 1))]
+    return [*lanes, (ROW, warp_place, m_warp, WARP_THREADS)], atom + repeats
 
 
 def _operand_b(plan: GemmPlan, m_warp: int, n_warp: int) -> _Tiling:
     gemm = plan.request
-    rows, packed = gemm.n // n_warp, max(32 // gemm.b_dtype.bits, 1)
-    atom = [(COLUMN, 1, packed), (COLUMN, 4 * packed, 2)]
-    repeats = [(ROW, 8, rows // 8), (COLUMN, 8 * packed, max(gemm.k // (8 * packed), 1))]
-    return _Tiling([(COLUMN, packed, 4, 1), (ROW, 1, 8, 4), (ROW, rows, n_warp, WARP_THREADS * m_warp)], atom + repeats)
+    rows, pack = gemm.n // n_warp, max(32 // gemm.b_dtype.bits, 1)
+    depth = 4 if gemm.b_dtype.bits == 64 else 8 * pack
+    atom = [(COLUMN, 1, pack), (COLUMN, 4 * pack, depth // (4 * pack))]
+    repeats = [(ROW, 8, rows // 8), (COLUMN, depth, max(gemm.k // depth, 1))]
+    return [(COLUMN, pack, 4, 1), (ROW, 1, 8, 4), (ROW, rows, n_warp, WARP_THREADS * m_warp)], atom + repeats
 
 
-def tmem_layout(shape: tuple[object, ...], threads: int) -> Ownership | None:
+def tmem_layout(shape: tuple[object, ...], threads: int) -> Layout | None:
     """Return the layout of a copy to or from tensor memory: a lane for each thread, and columns split among groups.
 
     A tile of 64 rows fills the lanes with its left half and then its right.
@@ -109,4 +87,4 @@ def tmem_layout(shape: tuple[object, ...], threads: int) -> Ownership | None:
         return None
     width = columns // halves
     digits = [(columns, rows, 1), (width, halves, rows), (width // groups, groups, WARP_GROUP_THREADS)]
-    return Ownership(joined(digits), groups * WARP_GROUP_THREADS)
+    return fragment((rows, columns), joined(digits), groups * WARP_GROUP_THREADS)

@@ -2,29 +2,35 @@
 
 from __future__ import annotations
 
+from math import gcd
+
 from tilemodel.backends.cuda.layout_inference.failures import Clash, LoadedIndex, SerialIndex, StridedIndex, Uneven
-from tilemodel.backends.cuda.layout_inference.ownership import Ownership, everywhere, round_robin
 from tilemodel.backends.cuda.layout_inference.program import Layouts, Program
-from tilemodel.backends.cuda.layout_inference.steps import LoopStep, Use, access_of, element_count
+from tilemodel.backends.cuda.layout_inference.steps import LoopStep, Use, access_of, pushed
 from tilemodel.backends.cuda.loop_vectorize import copy_as_loop, least_padded_width, vector_width
+from tilemodel.core.sizes import MAX_SIZE
 from tilemodel.ir.analysis import accesses, variables
 from tilemodel.ir.expressions import affine_parts
-from tilemodel.ir.index_map import IndexMap, Irregular, Skewed, compose, count
+from tilemodel.ir.index_map import (
+    IndexMap,
+    Irregular,
+    Skewed,
+    compose,
+    count,
+    element_count,
+)
+from tilemodel.ir.layout import Layout, fragment, replicated, round_robin
 from tilemodel.ir.statements import Copy, Loop, Parallel
 
-Known = list[tuple[Use, Ownership]]
+Known = list[tuple[Use, Layout]]
 
 
 def known_uses(step: LoopStep, layouts: Layouts) -> Known:
     """Return the loop's uses of fragments whose layouts can be told."""
-    known = []
-    for use in step.uses:
-        if layout := layouts.get(use.buffer.storage):
-            known.append((use, layout))
-    return known
+    return [(use, layout) for use in step.uses if (layout := layouts.get(use.buffer.storage))]
 
 
-def deciding_use(step: LoopStep, known: Known) -> tuple[Use, Ownership] | None:
+def deciding_use(step: LoopStep, known: Known) -> tuple[Use, Layout] | None:
     """Return what leaves the loop no choice: the last fragment it writes, or else the first read without copies."""
     source = None
     for use, layout in known:
@@ -33,10 +39,12 @@ def deciding_use(step: LoopStep, known: Known) -> tuple[Use, Ownership] | None:
     return source if source and (source[0].writes or not all(use.is_constant for use in step.uses)) else None
 
 
-def following(step: LoopStep, use: Use, layout: Ownership) -> Ownership:
+def following(step: LoopStep, use: Use, layout: Layout) -> Layout:
     """Return the loop's layout if each iteration runs wherever its element of this fragment is."""
-    if use.is_whole or not layout.digits:
+    if use.is_common:
         return layout
+    if use.is_whole or not layout.thread:
+        return fragment(step.extents, layout.thread, layout.threads, layout.origin)
     for variable in step.inner_variables:
         inner = access_of(use, {variable: (1, (variable.high or 0) + 1, 1)})
         if inner and _changes_thread(inner, layout):
@@ -47,9 +55,9 @@ def following(step: LoopStep, use: Use, layout: Ownership) -> Ownership:
             if _changes_thread(((1, element_count(shape[axis : axis + 1]), element_count(shape[axis + 1 :])),), layout):
                 raise LoadedIndex(step.statement, use.buffer)
         raise Irregular
-    digits = compose(use.access, layout.digits)
-    if count(digits) == count(layout.digits):
-        return Ownership(digits, layout.threads, layout.origin)
+    digits = compose(use.access, layout.thread)
+    if count(digits) == count(layout.thread):
+        return fragment(step.extents, digits, layout.threads, layout.origin)
     if digits and layout.replicas == 1 and min(stride for _, _, stride in digits) > 1:
         raise StridedIndex(step.statement, use.buffer)
     raise Irregular  # the loop visits only some of the owners
@@ -64,43 +72,43 @@ def _looked_up_axes(step: LoopStep, use: Use) -> list[int]:
     ]
 
 
-def _changes_thread(access: IndexMap, layout: Ownership) -> bool:
+def _changes_thread(access: IndexMap, layout: Layout) -> bool:
     try:
-        return bool(compose(access, layout.digits))
+        return bool(compose(access, layout.thread))
     except Skewed:
         return True
 
 
-def serving(use: Use, loop: Ownership) -> Ownership:
+def serving(use: Use, loop: Layout) -> Layout:
     """Return the layout that puts each element of this fragment wherever the loop uses it."""
-    if use.is_whole or not loop.digits:
+    if use.is_common:
         return loop
+    if use.is_whole or not loop.thread:
+        return fragment(use.buffer.shape, loop.thread, loop.threads, loop.origin)
     if use.access is None:
         raise Irregular
     try:
-        return loop.pushed(use.access)
+        return pushed(loop, use.access, use.buffer)
     except Skewed:
         if use.writes:
             raise
-        return everywhere(loop.threads)
+        return replicated(use.buffer.shape, loop.threads)
 
 
-def laid_out(step: LoopStep, use: Use, loop: Ownership) -> Ownership:
+def laid_out(step: LoopStep, use: Use, loop: Layout) -> Layout:
     """Return the layout that a loop gives a fragment that has none yet."""
     for index in () if use.is_whole else use.indices:
         terms = affine_parts(index)[0]
         if terms and all(term in step.variables and factor > 1 for term, factor in terms.items()):
             raise StridedIndex(step.statement, use.buffer)
-    if use.access is None and loop.digits and _looked_up_axes(step, use):
+    if use.access is None and loop.thread and _looked_up_axes(step, use):
         raise LoadedIndex(step.statement, use.buffer)
     return serving(use, loop)
 
 
-def first_clash(step: LoopStep, loop: Ownership, known: Known) -> Clash | None:
+def first_clash(step: LoopStep, loop: Layout, known: Known) -> Clash | None:
     """A thread may read only what it holds, and must write every copy."""
     for use, layout in known:
-        if layout is loop and use.is_whole:
-            continue
         try:
             held = following(step, use, layout)
         except (Irregular, StridedIndex):  # that is a failure only for the fragment that the loop follows
@@ -110,19 +118,19 @@ def first_clash(step: LoopStep, loop: Ownership, known: Known) -> Clash | None:
     return None
 
 
-def spill_bytes(loop: Ownership, known: Known) -> int:
+def spill_bytes(loop: Layout, known: Known) -> int:
     """Return the compiler's charge for fragments that a thread would index by its own number, which spills them."""
     return sum(max(use.buffer.bits // 8, 1) for use, layout in known if _is_indexed_by_thread(use, layout, loop))
 
 
-def _is_indexed_by_thread(use: Use, layout: Ownership, loop: Ownership) -> bool:
+def _is_indexed_by_thread(use: Use, layout: Layout, loop: Layout) -> bool:
     try:
-        return count(serving(use, loop).digits) > count(layout.digits)
+        return count(serving(use, loop).thread) > count(layout.thread)
     except Irregular:
         return False
 
 
-def freely_chosen(program: Program, step: LoopStep, known: Known, widest: int | None) -> Ownership:
+def freely_chosen(program: Program, step: LoopStep, known: Known, widest: int | None) -> Layout:
     """Return the better of a fresh plan and the layout of a fragment that the loop reads."""
     plan = _planned(program, step, known, widest)
     reads = [pair for pair in known if not pair[0].writes]
@@ -142,14 +150,14 @@ def freely_chosen(program: Program, step: LoopStep, known: Known, widest: int | 
     return plan if plan.replicas <= inherited.replicas else inherited
 
 
-def _if_even(step: LoopStep, plan: Ownership) -> Ownership:
+def _if_even(step: LoopStep, plan: Layout) -> Layout:
     """Only a loop that touches no fragment may leave some threads idle in its last round."""
-    if step.uses and step.iterations % count(plan.digits):
+    if step.uses and step.iterations % count(plan.thread):
         raise Uneven(step.statement, max((use.buffer for use in step.uses), key=lambda b: element_count(b.shape)))
     return plan
 
 
-def _planned(program: Program, step: LoopStep, known: Known, widest: int | None) -> Ownership:
+def _planned(program: Program, step: LoopStep, known: Known, widest: int | None) -> Layout:
     if not step.iterations:
         raise Irregular
     loop = copy_as_loop(step.statement) if isinstance(step.statement, Copy) else step.statement
@@ -157,7 +165,7 @@ def _planned(program: Program, step: LoopStep, known: Known, widest: int | None)
         loop,
         program.target,
         allow_256_bits=not program.pass_configs.get("tl.disable_vectorize_256"),
-        runs={use.buffer: layout.run for use, layout in known},
+        runs={use.buffer: _run_elements(layout) for use, layout in known},
     )
     width, total, asked = min(width, widest or width), _nested_iterations(loop), loop.options.get("coalesced_width")
     if step.uses:
@@ -168,6 +176,12 @@ def _planned(program: Program, step: LoopStep, known: Known, widest: int | None)
     while isinstance(asked, int) and width > max(asked, 1):
         width //= 2
     return round_robin(step.iterations, width, step.threads)
+
+
+def _run_elements(layout: Layout) -> int:
+    """How many neighbouring elements lie in one thread, or in the same register of neighbouring threads."""
+    place, extent, _ = layout.thread[0] if layout.thread else (MAX_SIZE, 1, 1)
+    return gcd(place if place > 1 else extent, MAX_SIZE)
 
 
 def _nested_iterations(loop: Parallel | Loop) -> int:

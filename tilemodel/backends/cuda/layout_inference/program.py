@@ -3,31 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from dataclasses import replace
 
 from tilemodel.backends.cuda.layout_inference.failures import Clash, FixedIndex, KeptAxis, NeverLaidOut, TwoIndices
-from tilemodel.backends.cuda.layout_inference.gemm_layouts import Forced, forced_layout, tmem_layout
-from tilemodel.backends.cuda.layout_inference.ownership import Ownership, everywhere
+from tilemodel.backends.cuda.layout_inference.gemm_layouts import forced_layout, tmem_layout
 from tilemodel.backends.cuda.layout_inference.steps import (
     FinalizeStep,
     LoopStep,
     Step,
-    element_count,
     elements_of,
-    flat_places,
     loop_step,
     reduce_step,
 )
 from tilemodel.hardware.targets import Target
 from tilemodel.hardware.versions import Version
-from tilemodel.ir.analysis import bounds
-from tilemodel.ir.buffers import FRAGMENT, REDUCER, TMEM, Buffer, Layout, Region
+from tilemodel.ir.buffers import FRAGMENT, REDUCER, TMEM, Buffer, Region
 from tilemodel.ir.expressions import Pointer
-from tilemodel.ir.index_map import Irregular, index_map_of
+from tilemodel.ir.index_map import IndexMap, element_count
+from tilemodel.ir.layout import Layout, replicated
 from tilemodel.ir.statements import Call, Copy, Fill, Gemm, Kernel, Parallel, Reduce, Statement, walk
 from tilemodel.models.gemm.plan import GemmPlan
 
-Layouts = dict[Buffer, Ownership | None]  # by storage; None is a layout that this model cannot tell
+Layouts = dict[Buffer, Layout | None]  # by storage; None is a layout that this model cannot tell
 Runners = Mapping[Statement, range]  # every statement in program order, with the threads that run it
 
 
@@ -42,9 +39,11 @@ class Program:
         self.steps: list[Step] = []
         self.users: dict[Buffer, list[Step]] = {}
         self.fixed: Layouts = {
-            buffer.storage: annotated(layout) for buffer, layout in kernel.layouts.items() if buffer.scope == FRAGMENT
+            buffer.storage: layout if layout.threads else None
+            for buffer, layout in kernel.layouts.items()
+            if buffer.scope == FRAGMENT
         }
-        self._forced: dict[Buffer, Forced] = {}
+        self._roles: dict[tuple[Gemm, IndexMap], str] = {}
         self._deciders: list[tuple[Gemm | Copy | LoopStep, int]] = []
         self._followers: list[Reduce | Fill] = []
         inside: set[Statement] = set()
@@ -72,6 +71,10 @@ class Program:
                 held = decider.source if decider.source.buffer.scope == FRAGMENT else decider.destination
                 layout = tmem_layout(held.buffer.shape, threads) if held.is_whole else None
                 self.fixed.setdefault(held.buffer.storage, layout)
+
+    def role(self, layout: Layout | None) -> str | None:
+        """Return "accumulator" or "operand" if the threads hold a fragment as a tensor core wants it."""
+        return self._roles.get((layout.origin, layout.thread)) if layout else None
 
     def check_reductions_and_fills(self, layouts: Layouts) -> None:
         """Raises a `Failure` over a fragment that one of these cannot use. Neither chooses a layout itself."""
@@ -111,7 +114,7 @@ class Program:
         else:  # no layout says which thread reads an element outside T.Parallel, so every thread gets them all
             for buffer, _, _ in elements_of(statement):
                 if buffer.scope in (FRAGMENT, REDUCER):
-                    self.fixed.setdefault(buffer.storage, everywhere(threads))
+                    self.fixed.setdefault(buffer.storage, replicated(buffer.shape, threads))
 
     def _add_loop(self, statement: Parallel | Copy, threads: int) -> None:
         if step := loop_step(statement, threads):
@@ -124,8 +127,8 @@ class Program:
             self.users.setdefault(buffer.storage, []).append(step)
 
     def _fix_constant_uses(self, step: LoopStep) -> None:
-        if step.second_use:
-            raise TwoIndices(step.statement, step.second_use.buffer)
+        if step.indexed_twice:
+            raise TwoIndices(step.statement, step.indexed_twice)
         for use in step.uses:
             if use.is_whole and step.iterations > 1:
                 continue
@@ -136,32 +139,17 @@ class Program:
                 if known and type(index) is not int:
                     break
             if not known and (use.is_constant or element_count(use.buffer.shape) == 1):
-                self.fixed[use.buffer.storage] = everywhere(step.threads)
+                self.fixed[use.buffer.storage] = replicated(use.buffer.shape, step.threads)
 
     def _fix_operand(self, gemm: Gemm, operand: str, region: Region) -> None:
         plan, storage = self.plans.get(gemm), region.buffer.storage
         modelled = plan is not None and region.is_whole and (operand == "c" or "E" not in gemm.options)
         forced = forced_layout(plan, operand) if plan and modelled else None
-        if forced is None:
-            self.fixed.setdefault(storage, None)
+        layout = forced and replace(forced, origin=gemm)
+        earlier = self.fixed.setdefault(storage, layout)
+        if plan and layout and plan.selected != "fma":
+            self._roles[gemm, layout.thread] = "accumulator" if operand == "c" else "operand"
+        if not earlier or not layout or earlier is layout:
             return
-        role = None if plan and plan.selected == "fma" else "accumulator" if operand == "c" else "operand"
-        layout = Ownership(forced.digits, forced.threads, gemm, role)
-        if storage not in self.fixed:
-            self.fixed[storage], self._forced[storage] = layout, forced
-        elif (earlier := self.fixed[storage]) and (
-            not earlier.digits or self._forced.get(storage, forced).registers != forced.registers
-        ):
+        if not earlier.thread or (earlier.origin and earlier.offset != layout.offset):  # the threads are not compared
             raise Clash(gemm, region.buffer, earlier, layout)
-
-
-def annotated(layout: Layout) -> Ownership | None:
-    """Return the owners under a `T.Fragment` that the author wrote, if its thread is a plain sum of digits."""
-    if layout.kind != "Fragment" or layout.thread is None or len(layout.variables) != len(layout.shape):
-        return None
-    with suppress(Irregular):
-        digits = index_map_of(layout.thread, flat_places(layout.variables, layout.shape))
-        last_thread = bounds(layout.thread)[1]
-        if isinstance(last_thread, int):
-            return Ownership(digits, last_thread + 1)
-    return None

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
-from tilemodel.backends.cuda.layout_inference.ownership import Ownership, everywhere
-from tilemodel.backends.cuda.layout_inference.steps import LoopStep, Use
-from tilemodel.ir.index_map import IndexMap, compose, joined
+from tilemodel.backends.cuda.layout_inference.steps import LoopStep, Use, pushed
+from tilemodel.ir.buffers import Buffer
+from tilemodel.ir.index_map import IndexMap, compose, identity, joined
+from tilemodel.ir.layout import Layout, replicated
 
 
 class Partials(NamedTuple):
     """The threads that hold a share of each result, and the digits of a thread's index along which shares are added."""
 
-    owners: Ownership
+    owners: Layout
     exchanges: IndexMap
 
 
-def block_wide(threads: int) -> Partials:
+def block_wide(reducer: Buffer, threads: int) -> Partials:
     """Return the plan that always works: every thread holds a share of every result."""
-    return Partials(everywhere(threads), joined([(1, threads, 1)]))
+    return Partials(replicated(reducer.shape, threads), identity(threads))
 
 
 def is_butterfly(exchanges: IndexMap) -> bool:
@@ -26,21 +28,21 @@ def is_butterfly(exchanges: IndexMap) -> bool:
     return all((extent * stride).bit_count() == 1 for _, extent, stride in exchanges)
 
 
-def partials_of(step: LoopStep, update: Use, loop: Ownership) -> Partials:
+def partials_of(step: LoopStep, update: Use, loop: Layout) -> Partials:
     """Return the plan in which a thread holds only the results that it contributes to, if the loop allows it."""
     axes = list(zip(update.indices, update.buffer.shape, strict=True))
     is_plain = all(size == 1 or (index in step.variables and step.variables[index][1] == size) for index, size in axes)
-    if not is_plain or update.access is None or update.reads or loop.threads != step.threads or _is_fused(step):
-        return block_wide(step.threads)
+    if not is_plain or update.access is None or update.is_private or loop.threads != step.threads or _is_fused(step):
+        return block_wide(update.buffer, step.threads)
     summed = [
         (place, extent, place)
         for variable, (place, extent, _) in step.variables.items()
         if variable not in update.indices
     ]
-    exchanges = compose(joined(summed), loop.digits)
+    exchanges = compose(joined(summed), loop.thread)
     if not is_butterfly(exchanges):
-        return block_wide(step.threads)
-    return Partials(Ownership(loop.pushed(update.access).digits, loop.threads), exchanges)
+        return block_wide(update.buffer, step.threads)
+    return Partials(replace(pushed(loop, update.access, update.buffer), origin=None), exchanges)
 
 
 def _is_fused(step: LoopStep) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from tilemodel.backends.cuda.layout_inference.failures import ColumnReduction, OddReduction
-from tilemodel.backends.cuda.layout_inference.ownership import Ownership
 from tilemodel.backends.cuda.layout_inference.program import Program
 from tilemodel.backends.cuda.layout_inference.reducers import block_wide, is_butterfly
 from tilemodel.backends.cuda.layout_inference.solver import Solution
@@ -11,6 +10,7 @@ from tilemodel.backends.cuda.layout_inference.steps import FinalizeStep, ReduceS
 from tilemodel.hardware.targets import WARP_THREADS
 from tilemodel.ir.buffers import FRAGMENT, SHARED, Buffer
 from tilemodel.ir.index_map import IndexMap, Irregular, compose
+from tilemodel.ir.layout import Layout
 from tilemodel.ir.statements import Gemm
 
 _ROW_LANES = (1, 8, 4)  # eight rows of an accumulator lie four lanes apart
@@ -46,18 +46,18 @@ def _reduce_exchanges(step: ReduceStep, solution: Solution) -> IndexMap:
         raise Irregular
     if _defeats_prover(step, layout, solution.program):
         raise ColumnReduction(step.statement, step.source)
-    return compose(step.reduced, layout.digits)
+    return compose(step.reduced, layout.thread)
 
 
-def _defeats_prover(step: ReduceStep, layout: Ownership, program: Program) -> bool:
+def _defeats_prover(step: ReduceStep, layout: Layout, program: Program) -> bool:
     """The check at reduce.h:544 is true of every accumulator, but its proof runs out on these (found by trial)."""
     if layout.origin is None or not program.version.fails_on_column_reduction:
         return False
     plan = program.plans[layout.origin]
     rows, columns, (m_warp, n_warp) = plan.request.m, plan.request.n, plan.warp_partition or (1, 1)
-    if step.source.shape == (rows,) and layout.digits[:1] == (_ROW_LANES,):  # one value for each row
+    if step.source.shape == (rows,) and layout.thread[:1] == (_ROW_LANES,):  # one value for each row
         return plan.selected == "wgmma" and rows // m_warp > 16
-    if layout.role != "accumulator" or step.reduced != ((1, rows, columns),):
+    if program.role(layout) != "accumulator" or step.reduced != ((1, rows, columns),):
         return False
     if m_warp == 1:
         return rows >= 128 and columns // n_warp >= 32
@@ -65,7 +65,7 @@ def _defeats_prover(step: ReduceStep, layout: Ownership, program: Program) -> bo
 
 
 def _final_exchanges(step: FinalizeStep, solution: Solution) -> IndexMap:
-    wide = block_wide(step.threads)
+    wide = block_wide(step.reducer, step.threads)
     plan = solution.partials.get(step.reducer, wide)
     if solution.program.pass_configs.get("tl.reducer_force_baseline"):
         return wide.exchanges

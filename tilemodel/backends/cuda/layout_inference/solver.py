@@ -10,15 +10,23 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from tilemodel.backends.cuda.layout_inference import loops
 from tilemodel.backends.cuda.layout_inference.failures import Clash, Failure, SkewedRows, StridedIndex
-from tilemodel.backends.cuda.layout_inference.loops import Known
-from tilemodel.backends.cuda.layout_inference.ownership import Ownership, everywhere
-from tilemodel.backends.cuda.layout_inference.program import Layouts, Program, annotated
+from tilemodel.backends.cuda.layout_inference.loops import (
+    Known,
+    deciding_use,
+    first_clash,
+    following,
+    freely_chosen,
+    known_uses,
+    laid_out,
+    spill_bytes,
+)
+from tilemodel.backends.cuda.layout_inference.program import Layouts, Program
 from tilemodel.backends.cuda.layout_inference.reducers import Partials, block_wide, partials_of
-from tilemodel.backends.cuda.layout_inference.steps import FinalizeStep, LoopStep, ReduceStep, Step, element_count
-from tilemodel.ir.buffers import Buffer, Layout
+from tilemodel.backends.cuda.layout_inference.steps import FinalizeStep, LoopStep, ReduceStep, Step, pushed
+from tilemodel.ir.buffers import Buffer
 from tilemodel.ir.index_map import Irregular, Skewed
+from tilemodel.ir.layout import Layout
 
 MAX_FIRST_CHOOSERS = 48  # bounds the search, which is quadratic, on generated kernels
 
@@ -29,7 +37,7 @@ class Solution:
 
     program: Program
     fragments: Layouts
-    loops: dict[LoopStep, Ownership | None] = field(default_factory=dict)
+    loops: dict[LoopStep, Layout | None] = field(default_factory=dict)
     partials: dict[Buffer, Partials | None] = field(default_factory=dict)
     reserved: frozenset[Buffer] = frozenset()  # only T.finalize_reducer may lay these out
 
@@ -58,11 +66,10 @@ class Solution:
         spilled = 0
         for step in group:
             if type(step) is LoopStep and (loop := self.loops.get(step)):
-                traffic = 2 * loop.threads * loop.slots(step.iterations)
-                spilled += traffic * loops.spill_bytes(loop, loops.known_uses(step, self.fragments))
-        held = [*self.fragments.items(), *((buffer, plan and plan.owners) for buffer, plan in self.partials.items())]
-        slots = sum(layout.slots(element_count(buffer.shape)) for buffer, layout in held if layout)
-        return is_doomed, spilled, slots
+                traffic = 2 * loop.threads * loop.size
+                spilled += traffic * spill_bytes(loop, known_uses(step, self.fragments))
+        held = [*self.fragments.values(), *(plan.owners for plan in self.partials.values() if plan)]
+        return is_doomed, spilled, sum(layout.size for layout in held if layout)
 
     def _is_checked(self, step: LoopStep) -> bool:
         users = (self.program.users[use.buffer.storage] for use in step.uses)
@@ -85,7 +92,7 @@ class Solution:
             return []
         source, destination = self.fragments[step.source.storage], step.destination.storage
         try:
-            result = source and source.pushed(step.kept)
+            result = source and pushed(source, step.kept, destination)
         except Skewed:
             if source and not source.origin:
                 raise SkewedRows(step.statement, step.source) from None
@@ -101,35 +108,35 @@ class Solution:
         is_new = step not in self.loops
         if not is_new and not free:
             return []
-        known = loops.known_uses(step, self.fragments)
+        known = known_uses(step, self.fragments)
         if is_new and not self._choose(step, known, free, widest):
             return []
         loop = self.loops[step]
-        if loop and (clash := loops.first_clash(step, loop, known)):
+        if loop and (clash := first_clash(step, loop, known)):
             raise clash
         return self._lay_out_the_rest(step, loop) if is_new else []
 
     def _choose(self, step: LoopStep, known: Known, free: bool, widest: int | None) -> bool:
         try:
             if isinstance(given := step.statement.options.get("loop_layout"), Layout):
-                self.loops[step] = annotated(given)
-            elif source := loops.deciding_use(step, known):
-                self.loops[step] = loops.following(step, *source)
+                self.loops[step] = given if given.threads else None
+            elif source := deciding_use(step, known):
+                self.loops[step] = following(step, *source)
             elif len(known) < len([use for use in step.uses if use.buffer.storage in self.fragments]):
                 self.loops[step] = None
             elif free:
-                self.loops[step] = loops.freely_chosen(self.program, step, known, widest)
+                self.loops[step] = freely_chosen(self.program, step, known, widest)
         except Irregular:
             self.loops[step] = None
         return step in self.loops
 
-    def _lay_out_the_rest(self, step: LoopStep, loop: Ownership | None) -> list[Buffer]:
+    def _lay_out_the_rest(self, step: LoopStep, loop: Layout | None) -> list[Buffer]:
         decided = []
         for use in step.uses:
             buffer = use.buffer.storage
             if buffer not in self.fragments and buffer not in self.reserved:
                 try:
-                    self.fragments[buffer] = loop and loops.laid_out(step, use, loop)
+                    self.fragments[buffer] = loop and laid_out(step, use, loop)
                 except Irregular:
                     self.fragments[buffer] = None
                 decided.append(buffer)
@@ -141,7 +148,7 @@ class Solution:
                     raise SkewedRows(step.statement, update.buffer) from None
                 plan = None
             if self.partials.setdefault(update.buffer, plan) != plan:
-                self.partials[update.buffer] = plan and block_wide(step.threads)
+                self.partials[update.buffer] = plan and block_wide(update.buffer, step.threads)
             decided.append(update.buffer)
         return decided
 
@@ -160,17 +167,14 @@ def solve(program: Program) -> Solution:
 
 
 def _groups(program: Program) -> Iterable[list[Step]]:
-    group_of = {step: {step} for step in program.steps}
-    for first, *others in program.users.values():
-        group = group_of[first]
-        for step in others:
-            if step not in group:
-                absorbed = group_of[step]
-                group |= absorbed
-                group_of.update(dict.fromkeys(absorbed, group))
-    ordered: dict[int, list[Step]] = {}
+    """The steps that share fragments, directly or through others. Groups and their steps are in program order."""
+    group_of = {step: frozenset([step]) for step in program.steps}
+    for users in program.users.values():
+        merged = frozenset[Step]().union(*{group_of[step] for step in users})
+        group_of.update(dict.fromkeys(merged, merged))
+    ordered: dict[frozenset[Step], list[Step]] = {}
     for step, group in group_of.items():
-        ordered.setdefault(id(group), []).append(step)
+        ordered.setdefault(group, []).append(step)
     return ordered.values()
 
 
@@ -193,7 +197,7 @@ def _search(start: Solution, group: list[Step]) -> Solution:
     if not finals:
         raise failures[0]
     for final in finals:
-        start.fragments.setdefault(final.destination, everywhere(final.threads))
+        start.fragments.setdefault(final.destination, block_wide(final.destination, final.threads).owners)
     return _attempt(start, group, group[0])
 
 

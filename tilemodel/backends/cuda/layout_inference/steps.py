@@ -7,8 +7,20 @@ from dataclasses import dataclass, field
 from tilemodel.backends.cuda.loop_vectorize import copy_as_loop
 from tilemodel.ir.analysis import accesses, all_constant
 from tilemodel.ir.buffers import FRAGMENT, LOCAL, REDUCER, VARIABLE, Buffer
-from tilemodel.ir.expressions import Expr, Index, Load, Pointer, Var
-from tilemodel.ir.index_map import Digit, IndexMap, Irregular, index_map_of
+from tilemodel.ir.expressions import Index, Load, Pointer, Var
+from tilemodel.ir.index_map import (
+    Digit,
+    IndexMap,
+    Irregular,
+    compose,
+    element_count,
+    flat_places,
+    identity,
+    index_map_of,
+    invert,
+    joined,
+)
+from tilemodel.ir.layout import Layout, fragment
 from tilemodel.ir.statements import Call, Copy, Loop, Parallel, Statement, Store, walk
 
 _HELD = (FRAGMENT, REDUCER)  # once finalised, a reducer is read like any fragment
@@ -23,8 +35,9 @@ class Use:
     indices: tuple[Index, ...]
     access: IndexMap | None = None
     is_whole: bool = False  # iteration n is element n
-    reads: bool = False
     writes: bool = False
+    is_common: bool = False  # the indices are just the loop's variables, so the two share one layout, registers too
+    is_private: bool = False  # a reducer's update that reads each thread's own variables
 
     @property
     def is_constant(self) -> bool:
@@ -38,11 +51,12 @@ class LoopStep:
     statement: Parallel | Copy
     threads: int
     variables: dict[Var, Digit]
+    extents: tuple[Index, ...]
     iterations: int
     uses: list[Use] = field(default_factory=list)
     updates: list[Use] = field(default_factory=list)  # of reducers
     inner_variables: list[Var] = field(default_factory=list)  # of the serial loops inside it
-    second_use: Use | None = None  # a fragment's use with other indices than its first
+    indexed_twice: Buffer | None = None  # a fragment that it indexes in two ways
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -70,29 +84,11 @@ class FinalizeStep:
 Step = LoopStep | ReduceStep | FinalizeStep
 
 
-def element_count(extents: tuple[Index, ...]) -> int:
-    """Return the product of `extents`, or 0 if it is not a constant."""
-    count = 1
-    for extent in extents:
-        count *= extent if isinstance(extent, int) else 0
-    return count
-
-
-def flat_places(variables: tuple[Var, ...], extents: tuple[Index, ...]) -> dict[Var, Digit]:
-    """Return where each variable lies in their row-major flat index."""
-    places, place = {}, 1
-    for variable, extent in zip(reversed(variables), reversed(extents), strict=True):
-        size = extent if isinstance(extent, int) else 1
-        places[variable] = (place, size, 1)
-        place *= size
-    return places
-
-
 def reduce_step(statement: Statement, source: Buffer, destination: Buffer, dim: int, threads: int) -> ReduceStep:
     below, length = element_count(source.shape[dim + 1 :]), element_count(source.shape[dim : dim + 1])
     kept = [(1, below, 1), (below * length, element_count(source.shape[:dim]), below)]
     reduced = ((1, length, below),)
-    return ReduceStep(statement, source, destination, threads, reduced, tuple(digit for digit in kept if digit[1] > 1))
+    return ReduceStep(statement, source, destination, threads, reduced, joined(kept))
 
 
 def _whole_copy_step(copy: Copy, threads: int) -> LoopStep | None:
@@ -102,13 +98,13 @@ def _whole_copy_step(copy: Copy, threads: int) -> LoopStep | None:
     iterations, starts = element_count(extents), source.starts + destination.starts
     if iterations < 2 or source.buffer is destination.buffer or (any(starts) and any(map(accesses, starts))):
         return None
-    indices, access, uses = (_ANY_INDEX,) * len(extents), ((1, iterations, 1),), []
+    indices, access, uses = (_ANY_INDEX,) * len(extents), identity(iterations), []
     for side in (destination, source):
         if side.buffer.scope in _HELD:
             if not side.is_whole or side.extents != extents:
                 return None
-            uses.append(Use(side.buffer, indices, access, True, side is source, side is destination))
-    return LoopStep(copy, threads, {}, iterations, uses)
+            uses.append(Use(side.buffer, indices, access, True, side is destination, 1 not in extents))
+    return LoopStep(copy, threads, {}, extents, iterations, uses)
 
 
 def loop_step(statement: Parallel | Copy, threads: int) -> LoopStep | None:
@@ -122,7 +118,7 @@ def loop_step(statement: Parallel | Copy, threads: int) -> LoopStep | None:
     variables, extents, body = loop.variables, loop.extents, loop.body
     while len(body) == 1 and type(inner := body[0]) is Parallel:
         variables, extents, body = variables + inner.variables, extents + inner.extents, inner.body
-    step = LoopStep(statement, threads, {}, element_count(extents))
+    step = LoopStep(statement, threads, {}, extents, element_count(extents))
     uses: dict[Buffer, Use] = {}
     for part in walk(body):
         if type(part) is Loop:
@@ -130,26 +126,23 @@ def loop_step(statement: Parallel | Copy, threads: int) -> LoopStep | None:
         updated = _note_update(step, part)
         for buffer, indices, writes in elements_of(part):
             if buffer.scope in _HELD and buffer is not updated:
-                if (use := uses.get(buffer)) is None:
-                    use = uses[buffer] = Use(buffer, indices)
-                elif use.indices != indices:
-                    step.second_use = Use(buffer, indices)
-                if writes:
-                    use.writes = True
-                else:
-                    use.reads = True
+                use = uses.setdefault(buffer, Use(buffer, indices))
+                use.writes |= writes
+                if use.indices != indices:
+                    step.indexed_twice = buffer
     if not uses and not step.updates:
         return None
     step.uses, step.variables = list(uses.values()), flat_places(variables, extents)
     for use in step.uses + step.updates if step.iterations else ():
-        if use.indices == variables and use.buffer.shape == extents:
-            use.access, use.is_whole = ((1, step.iterations, 1),), True
-        else:
-            use.access = access_of(use, step.variables)
-            use.is_whole = (
-                use.access == ((1, step.iterations, 1),) and element_count(use.buffer.shape) == step.iterations
-            )
+        use.is_common = use.indices == variables and use.buffer.shape == extents and 1 not in extents
+        use.access = identity(step.iterations) if use.is_common else access_of(use, step.variables)
+        use.is_whole = use.access == identity(step.iterations) and element_count(use.buffer.shape) == step.iterations
     return step
+
+
+def pushed(layout: Layout, access: IndexMap, buffer: Buffer) -> Layout:
+    """Return the layout that puts each element of `buffer` in all the threads that reach it through `access`."""
+    return fragment(buffer.shape, compose(invert(access), layout.thread), layout.threads, layout.origin)
 
 
 def access_of(use: Use, variables: dict[Var, Digit]) -> IndexMap | None:
@@ -158,7 +151,7 @@ def access_of(use: Use, variables: dict[Var, Digit]) -> IndexMap | None:
     for index, size in zip(use.indices, use.buffer.shape, strict=True):
         if type(size) is not int:
             return None
-        offset = offset * size + index if type(offset) is not int or offset else index
+        offset = offset * size + index
     try:
         return index_map_of(offset, variables)
     except Irregular:
@@ -167,16 +160,10 @@ def access_of(use: Use, variables: dict[Var, Digit]) -> IndexMap | None:
 
 def elements_of(statement: Statement) -> list[tuple[Buffer, tuple[Index, ...], bool]]:
     """Return the buffer and indices of each element that one statement touches, and whether it writes it."""
-    values: tuple[object, ...]
-    if type(statement) is Store:
-        found, values = [(statement.buffer, statement.indices, True)], (*statement.indices, statement.value)
-    else:
-        found, values = [], statement._operands()[2]
-    for value in values:
-        for access in accesses(value):
-            if type(access) is Load:
-                found.append((access.buffer, access.indices, False))
-    return found
+    stored = [(statement.buffer, statement.indices, True)] if type(statement) is Store else []
+    values = (*statement.indices, statement.value) if type(statement) is Store else statement.values()
+    loads = [access for value in values for access in accesses(value) if type(access) is Load]
+    return stored + [(load.buffer, load.indices, False) for load in loads]
 
 
 def _note_update(step: LoopStep, statement: Statement) -> Buffer | None:
@@ -187,7 +174,6 @@ def _note_update(step: LoopStep, statement: Statement) -> Buffer | None:
         use, value = Use(cell.buffer, cell.region.starts), statement.args[1]
     else:
         return None
-    # `reads` marks a contribution that differs from thread to thread, because it reads their own variables.
-    use.reads = isinstance(value, Expr) and any(load.buffer.scope in (LOCAL, VARIABLE) for load in value.accesses)
+    use.is_private = any(load.buffer.scope in (LOCAL, VARIABLE) for load in accesses(value))
     step.updates.append(use)
     return use.buffer
