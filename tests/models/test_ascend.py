@@ -6,8 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.oracle import corpus
 from tilemodel import schedule_ascend_gemm, schedule_ascend_vector
 from tilemodel.core.errors import InputError
+from tilemodel.core.rules import Rule
+from tilemodel.models.ascend import limits
 
 
 def codes(schedule):
@@ -149,3 +152,9 @@ def test_a_switch_that_is_not_true_or_false_is_not_taken_for_true():
         schedule_ascend_gemm(tile=(64, 64, 64), persistent="no")
     with pytest.raises(InputError, match="strided is 'no'"):
         schedule_ascend_vector(tile=(64, 64), strided="no")
+
+
+def test_a_rules_message_is_one_that_the_compiler_has_printed():
+    errors = {row["observed"].get("error", "") for kind in ("ascend", "ascend_kernels") for row in corpus.rows(kind)}
+    messages = [rule.message for rule in vars(limits).values() if isinstance(rule, Rule) and rule.message]
+    assert messages and [message for message in messages if not any(message in error for error in errors)] == []

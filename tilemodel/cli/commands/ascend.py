@@ -3,11 +3,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from tilemodel.api.ascend.arguments import DEFAULT_DEVICE
-from tilemodel.api.ascend.families import OPERATIONS
+from tilemodel.api.ascend.envelope import AscendEnvelope, AscendSurvey, estimate_ascend_envelope, survey_ascend
+from tilemodel.api.ascend.families import OPERATIONS, schedule_ascend_gemm, schedule_ascend_vector
+from tilemodel.api.ascend.schedule import AscendSchedule
 from tilemodel.core.errors import InputError
 from tilemodel.core.report import EXIT_FINE, Record, Report
 from tilemodel.hardware.versions import DEFAULT_VERSION, get_version
-from tilemodel.models import ascend
 
 EXAMPLE = """
 tilemodel ascend --dtype hf32 --sweep
@@ -22,9 +23,9 @@ _FLAGS_OF = {"tile": ("operands", "epilogue", "persistent"), "vector": ("op", "s
 class AscendAnswer(Record):
     """Whichever parts the flags asked for."""
 
-    survey: ascend.AscendSurvey | None
-    envelope: ascend.AscendEnvelope | None
-    schedule: ascend.AscendSchedule | None
+    survey: AscendSurvey | None
+    envelope: AscendEnvelope | None
+    schedule: AscendSchedule | None
 
     @property
     def exit_status(self) -> int:
@@ -56,7 +57,7 @@ def _given(args: argparse.Namespace, *flags: str) -> dict[str, Any]:
     return {flag: value for flag in flags if (value := getattr(args, flag)) is not None}
 
 
-def _schedule(args: argparse.Namespace) -> ascend.AscendSchedule | None:
+def _schedule(args: argparse.Namespace) -> AscendSchedule | None:
     for kind, flags in _FLAGS_OF.items():
         if not getattr(args, kind) and (stray := _given(args, *flags)):
             raise InputError(f"--{next(iter(stray))} needs --{kind}")
@@ -66,14 +67,14 @@ def _schedule(args: argparse.Namespace) -> ascend.AscendSchedule | None:
             raise InputError("--num-stages needs --tile or --vector")
         return None
     options = _given(args, "dtype", "device", "num_stages", *_FLAGS_OF["tile"], *_FLAGS_OF["vector"])
-    schedule = ascend.schedule_ascend_gemm if args.tile else ascend.schedule_ascend_vector
+    schedule = schedule_ascend_gemm if args.tile else schedule_ascend_vector
     return schedule(tile=" ".join(args.tile or args.vector), tilelang_version=version, **options)
 
 
 def run(args: argparse.Namespace) -> AscendAnswer:
     schedule, options = _schedule(args), _given(args, "dtype", "device")
     return AscendAnswer(
-        survey=ascend.survey_ascend(sweep=args.sweep, **options) if args.sweep or not schedule else None,
-        envelope=ascend.estimate_ascend_envelope(tile=" ".join(args.tile), **options) if args.tile else None,
+        survey=survey_ascend(sweep=args.sweep, **options) if args.sweep or not schedule else None,
+        envelope=estimate_ascend_envelope(tile=" ".join(args.tile), **options) if args.tile else None,
         schedule=schedule,
     )

@@ -87,7 +87,7 @@ SLICE_DIVIDES: Rule[Product] = Rule(
     lambda gemm: gemm.k % gemm.fractal_k == 0,
     _GEMM.at(221),
     code="ascend-sub-k",
-    message="is not divisible by any valid TILE_K_SUB",
+    message="is not divisible by any valid TILE_K_SUB",  # or, if K is less than one fractal, the message above
 )
 HAS_TEMPLATE: Rule[Product] = Rule(
     "T.gemm takes {0.dtype} from L1",
