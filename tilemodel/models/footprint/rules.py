@@ -5,7 +5,6 @@ pass MergeSharedMemoryAllocations does (src/transform/merge_shared_memory_alloca
 """
 
 from bisect import insort
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from math import prod
 from typing import NamedTuple
@@ -36,10 +35,10 @@ def version_bytes(shape: Sequence[int], dtype: DType) -> int:
 
 def budget(tiles: Iterable[tuple[str, int, int]]) -> dict[str, int]:
     """The bytes in each storage, given each tile's storage, the bytes of one version, and its number of versions."""
-    used_bytes = Counter[str]()
+    used_bytes: dict[str, int] = {}
     for storage, size_bytes, versions in tiles:
-        used_bytes[storage] += size_bytes * versions
-    return dict(used_bytes)
+        used_bytes[storage] = used_bytes.get(storage, 0) + size_bytes * versions
+    return used_bytes
 
 
 def limits(device: Device, storage: str) -> list[Limit]:
