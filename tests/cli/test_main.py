@@ -40,13 +40,13 @@ def test_the_examples_that_need_no_file_run_as_tables_and_as_json(name, command)
         ("footprint --tile 8x8 --device gfx942", "AMD is not modelled"),
         ("footprint --tile 8x8 --device sm_89", "'sm_89' is a target, not a device; the nearest devices are"),
         ("gemm --m 64 --n 64 --k 64 --device sm_75 --json", "the nearest devices are T4 (sm_75)"),
-        ("copy --tile 8x8 --device H800", "unknown device 'H800'; the nearest are"),
+        ("copy --tile 8x8 --device H900", "unknown device 'H900'; the nearest are"),
         ("copy --tile 8x8 --target cuda", "'cuda' does not say which compute capability; choose one such as sm_80"),
         ("copy --tile 8x8 --target Blackwell", "sm_100a or sm_120a"),
         ("carver --block 64x64 --tilelang-version 0.2", "unknown TileLang version '0.2'"),
         ("carver --accum-dtype=", "unknown dtype ''"),
         ("gemm --m 64 --n 64 --k 64 --atoms --target sm_80", "so it takes no --target"),
-        ("devices H800", "unknown device 'H800'; the nearest are"),
+        ("devices H900", "unknown device 'H900'; the nearest are"),
     ],
 )
 def test_bad_input_gets_one_line_and_status_2(line, cause, command):

@@ -40,6 +40,18 @@ def test_each_figure_keeps_its_value_its_source_and_its_doubt(device):
         "A10": ["a10"],
         "L4": ["NVIDIA L4"],
         "L40S": ["NVIDIA_L40S"],
+        "H800 SXM": ["NVIDIA H800"],
+        "H20-3e": ["NVIDIA_H20-3e"],
+        "A100 PCIe 80GB": ["NVIDIA A100 80GB PCIe"],
+        "A100 PCIe 40GB": ["NVIDIA A100-PCIE-40GB"],
+        "A100 SXM4 40GB": ["NVIDIA A100-SXM4-40GB"],
+        "A800 SXM4 80GB": ["NVIDIA A800-SXM4-80GB"],
+        "GH200 96GB": ["NVIDIA GH200 480GB"],
+        "RTX 4090 D": ["NVIDIA GeForce RTX 4090 D", "4090D"],
+        "RTX 6000 Ada": ["NVIDIA RTX 6000 Ada Generation"],
+        "Jetson AGX Orin 64GB": ["Orin"],
+        "Jetson AGX Thor": ["NVIDIA Thor"],
+        "L40": ["NVIDIA L40"],
         "Ascend 950": ["ascend-950"],
         "Ascend A2 example": ["910B3"],
     }.items(),
@@ -53,10 +65,11 @@ def test_a_bare_name_says_which_part_it_means():
     assert tm.get_device("H100 SXM").note == ""
 
 
-@pytest.mark.parametrize("name", ["H800", "NVIDIA_H20-3e", "L40", "A1", "H1000"])
+@pytest.mark.parametrize("name", ["H80", "NVIDIA_H20-4", "L400", "A1", "H1000", "Orin NX", "Xavier"])
 def test_a_card_outside_the_catalogue_is_never_matched_by_prefix(name):
-    with pytest.raises(tm.InputError, match=r"the nearest are .* describe your own"):
+    with pytest.raises(tm.InputError, match=r"the nearest are .* describe your own") as error:
         tm.get_device(name)
+    assert "Ascend" not in str(error.value)
 
 
 @pytest.mark.parametrize(

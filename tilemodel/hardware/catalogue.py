@@ -1,5 +1,6 @@
 """The one table of devices (catalogue.json), and finding a device or a target by the name that a user types."""
 
+import json
 import os
 import re
 from dataclasses import replace
@@ -12,6 +13,7 @@ from tilemodel.hardware.devices import Device, DeviceList, Gpu, Npu
 from tilemodel.hardware.targets import ASCEND, CUDA_TARGETS, Target, find_cuda_target
 
 _BRAND_WORDS = r"nvidia|geforce|tesla|huawei|/"
+_ASCEND_NAME = r"as+c?end|atlas|npu|9[15]0"
 _AMD_NAME = r"gfx\d|amd|radeon|instinct|hip|rocm|mi\d\d|[cr]dna|rx\d{4}"
 
 _TARGETS_OF_FAMILY = {
@@ -32,8 +34,6 @@ def _key(name: str) -> str:
 @cache
 def _catalogue() -> dict[str, Device]:
     """Devices by every whole name that means them. Never by prefix: an H20 is not an H200."""
-    import json
-
     with open(os.path.join(os.path.dirname(__file__), "catalogue.json"), encoding="utf-8") as file:
         descriptions = json.load(file)
     by_key: dict[str, Device] = {}
@@ -72,7 +72,9 @@ def get_device(device: "str | PathLike | Device") -> Device:
         return found
     _refuse_amd(device)
     _refuse_target(device)
-    names = dict.fromkeys(_catalogue()[key].name for key in nearest(_key(str(device)), _catalogue(), count=6))
+    kind = Npu if re.search(_ASCEND_NAME, fold(str(device))) else Gpu
+    alike = [key for key, each in _catalogue().items() if isinstance(each, kind)]
+    names = dict.fromkeys(_catalogue()[key].name for key in nearest(_key(str(device)), alike, count=6))
     raise InputError(
         f"unknown device {quoted(device)}; the nearest are {', '.join(list(names)[:3])}. To describe your own, save "
         f"`tilemodel devices NAME --json` as my_device.json, edit it, and give that file as the device"
