@@ -58,6 +58,7 @@ def test_a_pipeline_still_loads_and_multiplies_each_tile_once(stages, trips):
         ("sm_80", "# 3 versions", "InjectSoftwarePipeline"),
         ("sm_90a", "# wgmma", "LayoutInference"),
         ("sm_90a", "128 B swizzle", "LayoutInference"),
+        ("sm_70", "custom layout", "LayoutInference"),
         ("sm_80", "# CPAsync", "LowerTileOp"),
         ("sm_80", f"bytes 0 to {3 * 128 * 32 * 2:,}", "MergeSharedMemoryAllocations"),
     ],

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.backends.cuda.pipeline import PASSES, lower
+from tilemodel.backends.cuda.tiles import kind_of
 from tilemodel.core.errors import InputError, choose
 from tilemodel.core.report import Code, Record, Report
 from tilemodel.hardware import Target
@@ -43,7 +44,7 @@ def _remarks(lowered: LoweredKernel) -> Remarks:
     for buffer, versions in lowered.versions.items():
         said[buffer] += [f"{versions} versions"] * (versions > 1)
     for buffer, tile in lowered.tiles.items():
-        said[buffer].append(f"{tile.swizzle_bytes} B swizzle" if tile.swizzle_bytes else f"{tile.layout} layout")
+        said[buffer].append(f"{tile.swizzle_bytes} B swizzle" if tile.swizzle_bytes else f"{kind_of(tile)} layout")
     for buffer, placed in lowered.placement.buffers.items():
         end = (placed.offset or 0) + placed.total_bytes
         said[buffer].append("static" if placed.offset is None else f"bytes {placed.offset:,} to {end:,}")

@@ -1,6 +1,7 @@
 """The one exception that bad input raises, and messages that name the nearest valid choices."""
 
 from collections.abc import Iterable
+from typing import Any
 
 _SHOWN_CHARACTERS = 60
 _FEW_CHOICES = 8
@@ -8,6 +9,16 @@ _FEW_CHOICES = 8
 
 class InputError(ValueError):
     """Input that cannot be used. The message is one line that names the value and what would work."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # By default unpickling calls __init__ with the message, which a subclass may not take.
+        return type(self).__new__, (type(self), *self.args), vars(self)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and (other.args, vars(other)) == (self.args, vars(self))
+
+    def __hash__(self) -> int:
+        return hash(self.args)
 
 
 def quoted(value: object) -> str:

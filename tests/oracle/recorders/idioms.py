@@ -28,6 +28,15 @@ CHOICES = {
 FIXED = [
     {"file": "kernels/idioms/styles.py", "function": "unfinished", "args": {"holds": holds}, "target": "sm_90a"}
     for holds in ("tile", "loops", "dead store", "store", "unused load", "barrier", "sync")
+] + [
+    {
+        "file": "kernels/idioms/unrolled.py",
+        "function": "guarded_unroll",
+        "args": {"multiplies_inside": inside, "stages": stages},
+        "target": "sm_80",
+    }
+    for inside in EITHER
+    for stages in (2, 3)
 ]
 
 

@@ -1,0 +1,32 @@
+"""What holds for every pass."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+
+import pytest
+
+from tilemodel.api.examples import EXAMPLES
+from tilemodel.backends.cuda.pipeline import PASSES, lower
+from tilemodel.frontend import Machine, SourceFile
+from tilemodel.hardware import get_target
+from tilemodel.hardware.versions import DEFAULT_VERSION
+from tilemodel.ir.tree import descend
+
+
+def contents(lowered):
+    values = {field.name: getattr(lowered, field.name) for field in fields(lowered)}
+    tables = {name: dict(value) if isinstance(value, Mapping) else value for name, value in values.items()}
+    return tables, [(node, node.statement, list(node.body), node.trips) for node in descend(lowered.body)]
+
+
+@pytest.mark.parametrize("example", ["gemm", "staged_gemm", "column_sums", "attention"])
+@pytest.mark.parametrize("target", ["sm_80", "sm_90a"])
+def test_no_pass_changes_what_it_or_an_earlier_pass_was_given(example, target):
+    (kernel,) = SourceFile(EXAMPLES[f"example:{example}"]).read(None, {}, Machine(get_target(target))).kernels
+    first, *others = PASSES
+    lowered, seen = lower(kernel, get_target(target), DEFAULT_VERSION, stop_after=first), []
+    for name in others:
+        seen.append((lowered, contents(lowered)))
+        lowered = PASSES[name](lowered)
+    assert lowered.placement.buffers
+    assert all(contents(given) == before for given, before in seen)
