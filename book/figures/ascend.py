@@ -5,10 +5,11 @@ from math import atan2, degrees
 
 from matplotlib.figure import Figure
 
-from tilemodel.api.ascend.envelope import AscendEnvelope
+from tilemodel import AscendEnvelope, AscendSchedule
 from tilemodel.core.markup import Markup, join, tag
 from tilemodel.core.sizes import format_bytes
-from tilemodel.explorers.kit import palette, svg
+from tilemodel.explorers.ascend import timeline
+from tilemodel.explorers.kit import heading, palette, svg
 from tilemodel.notebook.plots import INK, figure
 
 _BOX_HEIGHT = 38
@@ -61,7 +62,35 @@ def crossover(envelopes: Sequence[AscendEnvelope], crossover_side: float) -> Fig
         axes.plot(sides, cycles, style, lw=2, color=colour)
         axes.text(sides[-1] + 5, cycles[-1], pipe, color=colour, va="center", fontweight="bold")
     axes.axvline(crossover_side, color=INK, lw=0.6)
-    for text, offset, side in (("the loads bind", -6, "right"), ("the Cube binds", 6, "left")):
+    for text, offset, side in (("MTE2 is busier", -6, "right"), ("the Cube is busier", 6, "left")):
         axes.text(crossover_side + offset, 0.93, text, transform=axes.get_xaxis_transform(), ha=side)
     axes.set(xlabel="block_M = block_N", ylabel="cycles a step", xlim=(0, sides[-1] + 45), ylim=(0, None))
+    return made
+
+
+def timelines(schedules: Sequence[AscendSchedule], horizon_cycles: int) -> Markup:
+    """Several loops' timelines on one scale, each under its stages and its II."""
+    return join(
+        join(
+            heading(f"`num_stages={schedule.num_stages}`: II = {schedule.ii_cycles}"),
+            timeline(schedule, horizon_cycles=horizon_cycles),
+        )
+        for schedule in schedules
+    )
+
+
+def floors_by_stages(tiles: Mapping[str, Sequence[AscendSchedule]]) -> Figure:
+    """For each tile, the loop's II at one stage and up, over the three floors that it is the highest of."""
+    made, panels = figure(3.2, columns=len(tiles))
+    for axes, (name, schedules) in zip(panels, tiles.items(), strict=True):
+        load_a, load_b, gemm = schedules[0].tasks[:3]
+        stages = [schedule.num_stages for schedule in schedules]
+        round_trip = load_a.ii_cycles + load_b.latency_cycles + gemm.latency_cycles
+        axes.bar(stages, [each.ii_cycles for each in schedules], 0.6, color=palette.GREY, alpha=0.4, label="the II")
+        axes.plot(stages, [round_trip / n for n in stages], "o-", color=palette.GREEN, label="round trip / versions")
+        axes.axhline(load_a.ii_cycles + load_b.ii_cycles, ls="--", lw=2, color=palette.ORANGE, label="MTE2's work")
+        axes.axhline(gemm.latency_cycles, lw=2, color=palette.BLUE, label="the GEMM's latency")
+        axes.set(title=name, xlabel="num_stages", xticks=stages)
+    panels[0].set_ylabel("cycles a step")
+    made.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     return made

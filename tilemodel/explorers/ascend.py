@@ -120,8 +120,9 @@ def _draw(m: int, n: int, k: int, stages: int, dtype: str, operands: str, epilog
         kit.verdict(tone, headline + ("" if schedule.fits else ", and it does not fit"), schedule.reason),
         kit.facts(
             {
-                "compiler's II": schedule.ii_cycles,
-                "envelope's II": envelope.period_cycles,
+                "II, in cycles": schedule.ii_cycles,
+                "MTE2's work": sum(task.ii_cycles for task in schedule.tasks if task.pipe == "MTE2"),
+                "the Cube's work": envelope.ii_cycles["Cube"],
                 "Cube busy": f"{envelope.ii_cycles['Cube'] / schedule.ii_cycles:.0%}",
             }
         ),
