@@ -16,16 +16,18 @@ from tests.oracle import corpus
 # Each kind's share of the draws: about the same time for each, and more for the larger models.
 SHARES = {
     "gemm": 0.13,
-    "copy": 0.13,
+    "copy": 0.1,
+    "vector_width": 0.03,
     "carver": 0.05,
     "carver_tiles": 0.22,
     "ascend": 0.07,
     "ascend_kernels": 0.05,
     "smem": 0.04,
+    "arena": 0.02,
     "pipelines": 0.06,
     "varied_kernels": 0.09,
     "idioms": 0.03,
-    "occupancy": 0.13,
+    "occupancy": 0.11,
 }
 
 

@@ -1,0 +1,3 @@
+from tests.oracle.adapters.copy import predict
+
+__all__ = ["predict"]
