@@ -1,10 +1,12 @@
 """The copy chapter's sketches: who waits for a load, and how threads share a tile."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from matplotlib.figure import Figure
 
-from tilemodel.core.markup import Markup
+from tilemodel import CopyLowering
+from tilemodel.core.markup import Markup, join
+from tilemodel.explorers.copy import row_alignment
 from tilemodel.explorers.kit import palette, svg
 from tilemodel.notebook.plots import figure
 
@@ -59,6 +61,11 @@ def who_waits() -> Figure:
     panels[-1].set_xlabel("time (a sketch, not to scale) →")
     add_key(drawn, _COLOURS)
     return drawn
+
+
+def stacked_rows(by_width: Mapping[int, CopyLowering]) -> Markup:
+    """Where a tile's first rows start, for tensors of each width."""
+    return join(row_alignment(copy, 4, f"{width:,} columns: {copy.instruction}") for width, copy in by_width.items())
 
 
 def idle_threads(elements: int, threads: int, widths: Iterable[int]) -> Markup:

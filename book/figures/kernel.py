@@ -2,24 +2,13 @@
 
 from collections.abc import Iterator
 
-from tilemodel.core.markup import Markup, tag
+from tilemodel.core.markup import Markup
 from tilemodel.explorers.kit import palette, svg
 
 _ROW = 22
 _LANE_LEFT = 74
 _PANEL = 176
 _WARP_ROWS = 16
-
-
-def listing(source: str, first_line: int, last_line: int) -> Markup:
-    """These lines of a file with their numbers, to which reports refer, and without their common indentation."""
-    lines = source.splitlines()[first_line - 1 : last_line]
-    margin = min(len(line) - len(line.lstrip()) for line in lines if line)
-    rows = (
-        (tag("span", f"{number:>2}  ", style="opacity:.55;user-select:none"), line[margin:], "\n")
-        for number, line in enumerate(lines, first_line)
-    )
-    return tag("pre", rows, style="white-space:pre;overflow-x:auto", tabindex=0)
 
 
 def _lane(top: float, name: str, first_slot: int, trips: int, pitch: float) -> Iterator[Markup]:
@@ -29,21 +18,14 @@ def _lane(top: float, name: str, first_slot: int, trips: int, pitch: float) -> I
         yield svg.box(_LANE_LEFT + (first_slot + trip) * pitch, top, pitch - 2, _ROW, colour, f"k={trip}")
 
 
-def two_pipelines(trips: int = 5) -> Markup:
-    """The loads and the arithmetic of a three-stage loop, done by two groups of threads and by one."""
+def software_pipeline(trips: int = 5) -> Markup:
+    """The loads and the arithmetic of a three-stage loop, done by one group of threads."""
     pitch = (svg.WIDTH - _LANE_LEFT) / (trips + 2)
-    parts: list[object] = [
-        svg.label(0, 8, "Warp-specialised: two loops, side by side", font_weight=600),
-        _lane(22, "producer", 0, trips, pitch),
-        _lane(48, "consumer", 2, trips, pitch),
-        svg.label(0, 98, "Software-pipelined: one loop, cut in three", font_weight=600),
-        _lane(112, "load", 0, trips, pitch),
-        _lane(138, "compute", 2, trips, pitch),
-    ]
-    for name, first, last in (("prologue", 0, 2), ("loop", 2, trips), ("epilogue", trips, trips + 2)):
+    parts: list[object] = [_lane(6, "load", 0, trips, pitch), _lane(32, "compute", 2, trips, pitch)]
+    for name, first, last in (("prologue", 0, 2), ("steady state", 2, trips), ("drain", trips, trips + 2)):
         left, right = _LANE_LEFT + first * pitch - 1, _LANE_LEFT + last * pitch - 1
-        parts += [svg.box(left, 108, right - left, 56, None), svg.label((left + right) / 2, 175, name, anchor="middle")]
-    return svg.picture(186, parts, alt="Two ways to run loads two iterations ahead.")
+        parts += [svg.box(left, 2, right - left, 56, None), svg.label((left + right) / 2, 69, name, anchor="middle")]
+    return svg.picture(80, parts, alt="A loop whose loads run two iterations ahead.")
 
 
 def _panel(left: float, title: str, down: int, across: int, *, whole_rows: bool) -> Iterator[Markup]:

@@ -8,9 +8,13 @@ from tilemodel.api.examples import EXAMPLES
 from tilemodel.core.markup import Markup, tag
 
 
+def source(example: str) -> str:
+    return EXAMPLES[example]
+
+
 def listing(example: str) -> Markup:
     """The whole file. The numbers cannot be selected, so that a copy of it runs."""
-    lines = highlight(EXAMPLES[example], PythonLexer(), HtmlFormatter(nowrap=True)).splitlines()
+    lines = highlight(source(example), PythonLexer(), HtmlFormatter(nowrap=True)).splitlines()
     rows = (
         (tag("span", f"{number:>2}  ", class_="linenos", style="opacity:.7;user-select:none"), Markup(line), "\n")
         for number, line in enumerate(lines, 1)
