@@ -95,7 +95,9 @@ def _annotate_layout(layout_map: Any) -> None:
     layouts: dict[Buffer, Layout] = current().kernel().layouts  # type: ignore[assignment]
     for key in items(layout_map):
         buffer, layout = _whole_buffer(key), layout_map[key]
-        layouts[buffer] = layout if isinstance(known(layout), Layout) else _layout(buffer.shape, layout)
+        layouts[buffer] = layout = layout if isinstance(known(layout), Layout) else _layout(buffer.shape, layout)
+        if buffer.is_shared and layout.offset is not None and count(layout.offset) != element_count(buffer.shape):
+            raise Unknown(f"the layout of {buffer.name} does not give each of its elements one place")
 
 
 def annotate(name: str, /, *args: Any, **keywords: Any) -> None:
