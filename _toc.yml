@@ -1,18 +1,23 @@
 format: jb-book
 root: book/index
 parts:
-  - caption: Five questions
+  - caption: What the compiler decides
     chapters:
+      - file: book/compiler
       - file: book/footprint
       - file: book/copy
       - file: book/gemm
       - file: book/carver
-      - file: book/ascend
   - caption: Your own kernels
     chapters:
       - file: book/kernel
       - file: book/playground
       - file: book/tuning
+  - caption: Ascend
+    chapters:
+      - file: book/ascend
+  - caption: Evidence
+    chapters:
       - file: book/evidence
   - caption: Reference
     chapters:
