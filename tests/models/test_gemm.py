@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 
 from tests.oracle import corpus
 from tests.oracle.adapters.gemm import arguments
-from tilemodel import list_tcgen05_atoms, lower_gemm, run_gemm_scenarios
+from tilemodel import get_target, list_tcgen05_atoms, lower_gemm, run_gemm_scenarios
 from tilemodel.core.errors import InputError
 from tilemodel.hardware.dtypes import DTYPES
 from tilemodel.models.gemm import rules
+from tilemodel.tuning.work import Config, Peaks, count_work, read_problem
 
 HOPPER = {"target": "sm_90a", "trans_b": True}
 TMEM = {"target": "sm_100a", "c_scope": "tmem"}
@@ -235,6 +236,15 @@ def test_the_command_gives_the_calls_answer(command):
     assert command(*tile, "--target", "sm_100a", "--c-scope", "tmem", "--no-mbar").status == 1
     assert command(*tile, "--atoms", "--disable-2cta", "--json").json["atoms"][0]["form"] == "plain"
     assert "passed" in command("gemm", "--self-test").out
+
+
+def test_the_time_model_costs_the_instruction_that_is_selected():
+    """Only mma holds its operands in registers, so with a full accumulator it alone spills."""
+    peaks, config = Peaks(get_target("sm_90a"), 132, 7500, 3350), Config(128, 176, 32, 2, 128)
+    for dtype, instruction in (("float32", "mma"), ("tfloat32", "wgmma")):
+        work = count_work(read_problem(4096, 4096, 4096, dtype, False, True), config, peaks)
+        assert gemm(n=176, k=32, dtype=dtype, trans_b=True).instruction == instruction
+        assert (work.spilled_registers > 0) == (instruction == "mma")
 
 
 def test_a_family_tests_the_target_first_and_only_once():

@@ -16,7 +16,7 @@ from tilemodel.ir.buffers import Buffer, Region
 from tilemodel.ir.expressions import Expr, Index, Load, Op, Pointer, Value, Var
 from tilemodel.ir.operations import REDUCTIONS, Tile, as_region, check_gemm, counter, paired_regions
 from tilemodel.ir.statements import Copy, Fill, Gemm, Kernel, Loop, Parallel, Reduce, Statement, Store
-from tilemodel.models.copy.conditions import PREFERENCES
+from tilemodel.models.copy.rules import PREFERENCES
 
 _SCOPES = {
     "global": buffers.GLOBAL,

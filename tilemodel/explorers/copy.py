@@ -9,7 +9,7 @@ from tilemodel.core.markup import Markup, join, tag
 from tilemodel.explorers import kit
 from tilemodel.explorers.kit import Choice, Explorer, Number, Slider, Toggle, palette, svg
 from tilemodel.hardware import get_dtype
-from tilemodel.models.copy.decide import ROUTES
+from tilemodel.models.copy.rules import ROUTES
 
 _MEMORIES = {
     "global": "global memory",
@@ -180,7 +180,7 @@ def _draw(**knobs: Any) -> Markup:
         "threads launched": copy.launch_threads,
         "bytes per cp.async": copy.cp_async_bytes,
     }
-    tested = dict.fromkeys(replace(check, source="") for check in copy.checks)
+    tested = dict.fromkeys(replace(check, source="", compiler_pass="") for check in copy.checks)
     path = (check for check in tested if check.holds or check.condition not in _OPENINGS)
     rows = copy.arguments["tensor"] and join(
         kit.note("Where the tile's first rows start in the tensor. Dashed lines are 16 bytes apart."),
@@ -215,7 +215,7 @@ EXPLORER = Explorer(
         Choice("dtype", "dtype", ("float16", "bfloat16", "float32", "int8", "float8_e4m3fn"), "float16"),
         Slider("stages", "num_stages", range(5), 3),
         Toggle("gemm", "a T.gemm uses the tile", True),
-        Choice("hint", "hint on the call", tuple(_HINTS), "none"),
+        Choice("hint", "request on the call", tuple(_HINTS), "none"),
         Choice("config", "pass config", tuple(_CONFIGS), "none"),
     ],
     draw=_draw,
@@ -226,6 +226,6 @@ EXPLORER = Explorer(
         "An odd width": {"width": 4095},
         "Whole rows": {"width": 64, "gemm": False},
         "An accumulator leaves": {"way": "fragment shared", "columns": 128},
-        "A hint that is refused": {"width": 4092, "hint": "T.tma_copy"},
+        "A request that is refused": {"width": 4092, "hint": "T.tma_copy"},
     },
 )

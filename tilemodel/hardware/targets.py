@@ -62,6 +62,7 @@ class Target:
     has_wgmma = Feature("wgmma", 90, 99)
     has_tma_im2col = Feature("im2col by TMA", 90, 99)
     has_tmem = Feature("tensor memory", 100, 110)
+    has_byte_stmatrix = Feature("stmatrix for 8-bit elements", 100)
     has_bulk_clear = Feature("st.bulk", 100)
     has_256_bit_vectors = Feature("256-bit loads and stores", 100)
     has_scaled_mma = Feature("block-scaled mma", 120, 129)

@@ -3,11 +3,11 @@
 from typing import Literal, cast, get_args
 
 from tilemodel.api.arguments import read_scope
-from tilemodel.api.copy.setting import Setting
+from tilemodel.api.copy.kernel import Setting
 from tilemodel.core.errors import InputError, choose, quoted
 from tilemodel.core.sizes import format_shape, packed_strides, parse_shape, parse_size, round_up
-from tilemodel.models.copy.conditions import PREFERENCES
 from tilemodel.models.copy.facts import Scope
+from tilemodel.models.copy.rules import PREFERENCES
 
 Shape = tuple[int, ...]
 Call = Literal["copy", "tma_copy", "async_copy"]
@@ -15,11 +15,11 @@ Call = Literal["copy", "tma_copy", "async_copy"]
 DEFAULT_TENSOR_SIDE = 4096
 
 
-def read_scopes(src: object, dst: object) -> tuple[Scope, Scope]:
+def read_scopes(src: object, dst: object) -> tuple[str, str]:
     source, destination = read_scope(src, "src", get_args(Scope)), read_scope(dst, "dst", get_args(Scope))
     if "tmem" in (source, destination) and "fragment" not in (source, destination):
         raise InputError(f"no copy goes from {source} to {destination}; choose tmem to fragment, or fragment to tmem")
-    return cast(Scope, source), cast(Scope, destination)
+    return source, destination
 
 
 def read_tensor(tensor: object, strides: object, tile: Shape) -> tuple[Shape, Shape]:

@@ -1,27 +1,26 @@
 """`lower_copy`: the compiler's answer for one T.copy, with its reasons."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from types import MappingProxyType
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tilemodel.api.arguments import read_switches, read_target, read_threads
 from tilemodel.api.copy import arguments
-from tilemodel.api.copy.setting import Setting, facts_of, plan_neighbour, prologue_copies
-from tilemodel.api.copy.surroundings import refusal_around
+from tilemodel.api.copy.advice import checks_for, findings_for, reason_for
+from tilemodel.api.copy.kernel import FILL_LINE, GEMM_LINE, PASS_CONFIGS, Setting, build_kernel
+from tilemodel.api.gemm import advice as gemm_advice
+from tilemodel.api.keywords import Keywords, also_spelled
+from tilemodel.backends.cuda.lowered import LoweredKernel
+from tilemodel.backends.cuda.pipeline import PASSES, lower
 from tilemodel.core.errors import InputError
 from tilemodel.core.reasons import Check, Finding, check_table
 from tilemodel.core.report import EXIT_FINE, EXIT_REFUSED, Record, Report, Table, as_json
 from tilemodel.core.sizes import format_shape, parse_shape, parse_size
-from tilemodel.hardware import Device
-from tilemodel.hardware.dtypes import DType, get_dtype
-from tilemodel.hardware.targets import Target
-from tilemodel.hardware.versions import DEFAULT_VERSION, get_version
-from tilemodel.models.copy import vectors
-from tilemodel.models.copy.advice import checks_for, findings_for, reason_for
-from tilemodel.models.copy.conditions import WARP_GROUP_THREADS
-from tilemodel.models.copy.decide import NORMAL, REFUSED, decide_copy
-from tilemodel.models.copy.facts import CopyFacts, Hints, Pipeline
+from tilemodel.hardware import Device, DType, Target, get_dtype
+from tilemodel.hardware.versions import DEFAULT_VERSION, Version, get_version
+from tilemodel.ir.statements import Fill
+from tilemodel.models.copy.facts import Hints, Pipeline
+from tilemodel.models.copy.rules import REFUSED, decide_copy
 
 Sides = str | int | Sequence[int]
 
@@ -65,41 +64,50 @@ class CopyLowering(Record):
         return Report(title, [*text, table, check_table(self.checks)])
 
 
-def _as_keywords(setting: Setting) -> Mapping[str, Any]:
-    fields = setting._asdict()
-    fields |= {**fields.pop("hints")._asdict(), "tilelang_version": fields.pop("version")}
-    return MappingProxyType({name: value if type(value) is tuple else as_json(value) for name, value in fields.items()})
+def _refusals_around(lowered: LoweredKernel) -> Iterator[Finding]:
+    """What refuses a kernel whose copy is fine. Its lines are no user's, so the findings name none."""
+    for plan in lowered.gemms.values():
+        if plan.refusal:
+            cause = gemm_advice.findings_for(plan)[0]
+            message = f"The GEMM that uses this tile is refused. {cause.message}"
+            yield Finding("error", "gemm-refused", message, cause.fix)
+    for found in (each.finding for each in lowered.diagnostics if each.effect == "refused"):
+        code = {FILL_LINE: "fill-refused", GEMM_LINE: "gemm-refused"}.get(found.line or 0, found.code)
+        if code == "uneven-fragment" and lowered.every(Fill):  # layout inference names the copy, which comes after
+            code = "fill-refused"
+        yield Finding("error", code, found.message, found.fix)
 
 
-def _prologue_widths(setting: Setting, copy: CopyFacts) -> list[int]:
-    loads = prologue_copies(setting, copy)
-    return [vectors.vector_bits(load) // 8 for load in loads if decide_copy(load).instruction == "CPAsync"]
-
-
-def _describe(setting: Setting) -> CopyLowering:
-    neighbour = plan_neighbour(setting)
-    copy = facts_of(setting, neighbour)
-    decision = decide_copy(copy)
+def _lower(setting: Setting, target: Target, version: Version) -> CopyLowering:
+    kernel, copy = build_kernel(setting)
+    lowered = lower(kernel, target, version, stop_after="LayoutInference")
+    if setting.pipeline_managed:
+        lowered = replace(lowered, pipelines={copy: Pipeline.MARKED})
+    lowered = PASSES["LowerTileOp"](lowered)
+    decision = lowered.transfers[copy].decision
+    assert decision is not None  # the copy model is asked about every plain copy
+    if not setting.has_layout_map:
+        decision = decide_copy(replace(decision.facts, has_layout_map=False))
     instruction, reason, findings = decision.instruction, reason_for(decision), findings_for(decision)
-    widths = [vectors.vector_bits(copy) // 8] if instruction == "CPAsync" else []
-    if instruction == NORMAL and (widths := _prologue_widths(setting, copy)):
-        instruction, reason = "CPAsync", f"Only loads ahead of the loop are aligned for cp.async. Inside it, {reason}"
-    if instruction != REFUSED and (refusal := refusal_around(setting, neighbour)):
+    if instruction != REFUSED and (refusal := next(_refusals_around(lowered), None)):
         instruction, reason, findings = REFUSED, refusal.message, (refusal,)
-    producers = WARP_GROUP_THREADS if copy.pipeline == Pipeline.SPECIALIZED else 0
+    given = setting._asdict() | setting.hints._asdict() | {"target": target, "tilelang_version": version}
+    del given["hints"]
+    vectors = decision.facts.vectors
     return CopyLowering(
-        arguments=_as_keywords(setting),
+        arguments=Keywords({name: value if type(value) is tuple else as_json(value) for name, value in given.items()}),
         instruction=instruction,
         selected=decision.selected,
         route=decision.route.name,
-        launch_threads=None if instruction == REFUSED else setting.threads + producers,
-        cp_async_bytes=min(widths) if instruction == "CPAsync" else None,
+        launch_threads=None if instruction == REFUSED else lowered.launch_threads,
+        cp_async_bytes=(vectors.prologue_bits or vectors.bits) // 8 if instruction == "CPAsync" else None,
         reason=reason,
-        checks=checks_for(copy),
+        checks=tuple(checks_for(decision)),
         findings=findings,
     )
 
 
+@also_spelled(PASS_CONFIGS)
 def lower_copy(
     *,
     tile: Sides,
@@ -114,6 +122,7 @@ def lower_copy(
     num_stages: int | str | None = None,
     gemm: bool = False,
     filled: bool = False,
+    cleared: bool = False,
     threads: int | str = 128,
     target: str | Target | None = None,
     device: str | Device | None = None,
@@ -134,9 +143,9 @@ def lower_copy(
 
     `tensor` is the shape of the global side, by default a large matrix with aligned rows. With `num_stages`, the copy
     is in a T.Pipelined loop that walks down the tensor's first axis. With `gemm`, the on-chip tile is operand A of a
-    T.gemm, or its accumulator if the copy leaves a fragment or tensor memory. With `filled`, T.fill or T.clear
-    writes the source first. With neither `target` nor `device`, the target is sm_90a. A refusal is a result, with its
-    fix; only input that means nothing raises InputError.
+    T.gemm, or its accumulator if the copy leaves a fragment or tensor memory. With `filled`, T.fill writes the
+    source first; with `cleared`, T.clear does. With neither `target` nor `device`, the target is sm_90a. The pass
+    configs may be in `pass_configs`. A refusal is a result, with its fix; only meaningless input raises InputError.
     """
     sides, scopes = parse_shape(tile, "tile"), arguments.read_scopes(src, dst)
     if "global" not in scopes and (tensor is not None or strides is not None):
@@ -165,16 +174,15 @@ def lower_copy(
         col_offset=parse_size(col_offset, "col_offset", minimum=0),
         num_stages=None if num_stages is None else parse_size(num_stages, "num_stages", minimum=0),
         threads=read_threads(threads),
-        target=read_target(target, device),
         hints=hints,
-        version=get_version(tilelang_version),
         **read_switches(
             gemm=gemm,
             filled=filled,
+            cleared=cleared,
             dynamic_width=dynamic_width,
             pipeline_managed=pipeline_managed,
             has_layout_map=has_layout_map,
         ),
     )
     arguments.check_setting(setting)
-    return _describe(setting)
+    return _lower(setting, read_target(target, device), get_version(tilelang_version))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from tilemodel.api.copy import advice as copy_advice
 from tilemodel.api.gemm import advice as gemm_advice
 from tilemodel.api.kernel.report import CopyDecision, GemmDecision, KernelReport, LoopDecision, Step
 from tilemodel.backends.cuda.decisions import Touch, Transfer
@@ -12,7 +13,6 @@ from tilemodel.hardware import Device
 from tilemodel.hardware.targets import MAX_THREADS_PER_BLOCK, STATIC_SMEM_PER_BLOCK_BYTES
 from tilemodel.ir.statements import Copy, Loop, Parallel, Reduce, While
 from tilemodel.ir.tree import Node
-from tilemodel.models.copy import advice as copy_advice
 from tilemodel.models.occupancy import Occupancy, blocks_by_limit
 
 OTHER_REGISTERS = 8  # even the leanest loop needs a few for addresses and counters

@@ -1,21 +1,25 @@
 """What the compiler refuses in a single tile operation, once layouts and instructions are chosen."""
 
 from collections.abc import Iterator
+from math import gcd
 
 from tilemodel.backends.cuda.decisions import Diagnostic, not_modelled, refusal
 from tilemodel.backends.cuda.inject_pipeline import SAME_STAGES
 from tilemodel.backends.cuda.loop_partition import is_bulk_clear, partition_loop
 from tilemodel.backends.cuda.loop_vectorize import looped_side
 from tilemodel.backends.cuda.lowered import LoweredKernel
+from tilemodel.core.sizes import round_up
 from tilemodel.ir.analysis import bounds, known_divisor
 from tilemodel.ir.buffers import GLOBAL, SHARED, STATIC_SHARED, product
 from tilemodel.ir.statements import Copy, Fill
+from tilemodel.models.gemm.refusals import FULL_DEPTH
+from tilemodel.models.gemm.rules import full_mma_k
 
 _BOOL_LANES = 4
 
 
 def check_tile_ops(lowered: LoweredKernel) -> Iterator[Diagnostic]:
-    for check in (_check_special_copies, _check_versions, _check_extents, _check_fills, _check_masks):
+    for check in (_check_special_copies, _check_versions, _check_extents, _check_fills, _check_masks, _check_packing):
         yield from check(lowered)
 
 
@@ -89,3 +93,19 @@ def _check_masks(lowered: LoweredKernel) -> Iterator[Diagnostic]:
         if lowered.instruction(copy) == "Normal" and (width := partition_loop(copy, lowered).width) > _BOOL_LANES:
             message = f"Each thread copies {width} bools at once, and code generation has no type for more than 4."
             yield refusal("bool-vector", message, "Keep the mask as int8.", copy.line)
+
+
+def _check_packing(lowered: LoweredKernel) -> Iterator[Diagnostic]:
+    """Elements narrower than a byte must fill whole bytes of a tensor's rows, and whole registers of an mma."""
+    for tensor in (tensor for tensor in lowered.kernel.tensors if tensor.bits % 8 and not tensor.base):
+        step, lengths = 8 // gcd(8, tensor.bits), (*tensor.shape[-1:], *tensor.element_strides[:-1])
+        if length := next((length for length in lengths if isinstance(length, int) and length % step), 0):
+            message = f"A row of {length:,} {tensor.dtype} elements ends inside a byte"
+            fix = f"Pad the rows to {round_up(length, step):,} elements."
+            yield refusal("tensor-refused", f"{message}, so {tensor.name} cannot be an argument.", fix, tensor.line)
+    loaded = {copy.destination.buffer for copy in lowered.every(Copy)}
+    for gemm, plan in lowered.gemms.items():
+        is_packed = plan.request.a_scope == "fragment" and gemm.a.buffer.bits == 4 and gemm.a.buffer in loaded
+        if is_packed and plan.instruction == "mma" and not FULL_DEPTH.holds(plan.request):
+            message = "The GEMM lays its 4-bit fragment out for a deeper tile, and no loop can fill it."
+            yield refusal("gemm-refused", message, f"Make the tile {full_mma_k(plan.request)} wide.", gemm.line)

@@ -3,20 +3,22 @@
 from dataclasses import replace
 
 from tilemodel.backends.cuda.decisions import Transfer, not_modelled
+from tilemodel.backends.cuda.loop_vectorize import load_vectors
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.backends.cuda.tiles import kind_of
 from tilemodel.hardware.dtypes import DTYPES, DType
 from tilemodel.ir import buffers
 from tilemodel.ir.analysis import bounds, greatest, known_divisor, variables
-from tilemodel.ir.buffers import Region
+from tilemodel.ir.arithmetic import substitute
+from tilemodel.ir.buffers import Buffer, Region
 from tilemodel.ir.expressions import Index, Pointer
+from tilemodel.ir.index_map import evaluate
 from tilemodel.ir.layout import recast
 from tilemodel.ir.shared_layouts import swizzled
 from tilemodel.ir.statements import Copy, Statement
 from tilemodel.models.copy import facts, tma
-from tilemodel.models.copy.conditions import ENCODABLE_LAYOUT
-from tilemodel.models.copy.decide import Decision, decide_copy, specializes_loop
-from tilemodel.models.copy.facts import Axis, CopyFacts, Hints, Layout, Pipeline, RunTime, Scope, Size
+from tilemodel.models.copy.facts import Axis, CopyFacts, Hints, LayoutKind, Pipeline, RunTime, Scope, Size
+from tilemodel.models.copy.rules import ENCODABLE_LAYOUT, Decision, decide_copy, specializes_loop
 
 PLAIN_KINDS = ("copy", "tma_copy", "async_copy")
 _SCOPES: dict[str, Scope] = {
@@ -26,6 +28,7 @@ _SCOPES: dict[str, Scope] = {
     buffers.FRAGMENT: "fragment",
     buffers.TMEM: "tmem",
 }
+_ALIGNMENT_PERIOD = 32  # trips after which the alignment of a tile's start repeats, whatever its dtype
 _DTYPES = {dtype.name: dtype for dtype in DTYPES}
 _EARLY_LOAD = "The warp-specialized loop below reads this tile, so it goes to TMA too, with a barrier of its own."
 
@@ -68,12 +71,27 @@ def _laid_out(region: Region, lowered: LoweredKernel) -> facts.Region:
         writers = [plan for gemm, plan in lowered.gemms.items() if gemm.c.buffer.storage is storage]
         partitions = [plan.warp_partition for plan in writers if plan.selected == "mma" and not plan.refusal]
         if partitions or lowered.fragments.roles.get(storage):
-            return facts.Region(scope, dtype, axes, Layout.MMA, warp_partition=partitions[-1] if partitions else None)
+            return facts.Region(
+                scope,
+                dtype,
+                axes,
+                LayoutKind.MMA,
+                warp_partition=partitions[-1] if partitions else None,
+                is_transposed=_is_transposed(storage, lowered),
+            )
     if scope != "shared":
         return side
     if (versions := lowered.versions.get(storage, 1)) > 1:
         axes = (Axis(1, versions, _size(buffers.product(region.buffer.shape)), RunTime()), *axes)
     return facts.Region(scope, dtype, axes, kind_of(lowered.tiles.get(storage)))
+
+
+def _is_transposed(fragment: Buffer, lowered: LoweredKernel) -> bool:
+    """Whether a thread holds an element and the one below it, and the next column lies four threads on."""
+    layout, columns = lowered.fragments.layouts.get(fragment), fragment.shape[-1]
+    if layout is None or not isinstance(columns, int):
+        return False
+    return [evaluate(layout.thread, element) for element in (1, columns, 2 * columns)] == [4, 0, 1]
 
 
 def _hints(copy: Copy, lowered: LoweredKernel) -> Hints:
@@ -99,7 +117,7 @@ def is_tma_load(copy: Copy, lowered: LoweredKernel) -> bool:
 
 
 def _has_custom_layout(copy: Copy, lowered: LoweredKernel) -> bool:
-    return kind_of(lowered.tiles.get(copy.destination.buffer.storage)) is Layout.CUSTOM
+    return kind_of(lowered.tiles.get(copy.destination.buffer.storage)) is LayoutKind.CUSTOM
 
 
 def triggers_warp_specialization(copy: Statement, lowered: LoweredKernel) -> bool:
@@ -121,6 +139,8 @@ def lower_copy(copy: Copy, threads: int, lowered: LoweredKernel) -> tuple[Transf
     source, destination = _laid_out(copy.source, lowered), _laid_out(copy.destination, lowered)
     hints = _hints(_as_issued(copy, pipeline, lowered), lowered)
     known = CopyFacts(source, destination, lowered.target, threads, hints, pipeline, lowered.version)
+    if known.is_load and (pipeline in (Pipeline.SOFTWARE, Pipeline.MARKED) or is_asynchronous(copy)):
+        known.vectors = load_vectors(copy, threads, lowered.target, _prologue_sources(copy, lowered))
     decision = decide_copy(known)
     instruction, region = decision.instruction, copy.destination if known.is_load else copy.source
     tile, is_tma = region.buffer.storage, instruction.startswith("Bulk")
@@ -136,6 +156,16 @@ def lower_copy(copy: Copy, threads: int, lowered: LoweredKernel) -> tuple[Transf
         layout = recast(swizzled(region.buffer, span), region.buffer.bits, tile.bits)
         lowered = replace(lowered, tiles={**lowered.tiles, tile: layout})
     return transfer._replace(tma_tile=tile), lowered
+
+
+def _prologue_sources(load: Copy, lowered: LoweredKernel) -> list[Region]:
+    """What a software pipeline loads ahead of its loop, where the loop's variable is a constant."""
+    source = load.source
+    for loop, schedule in lowered.loops.items():
+        if isinstance(loop.start, int) and any(slot.node.statement is load for slot in schedule.slots):
+            trips = ({loop.variable: loop.start + trip} for trip in range(min(schedule.lag, _ALIGNMENT_PERIOD)))
+            return [replace(source, starts=tuple(substitute(start, at) for start in source.starts)) for at in trips]
+    return []
 
 
 def _as_issued(copy: Copy, pipeline: Pipeline, lowered: LoweredKernel) -> Copy:

@@ -8,7 +8,7 @@ from tilemodel.core.reasons import Finding
 from tilemodel.ir.buffers import Buffer, Region
 from tilemodel.ir.statements import Statement
 from tilemodel.ir.tree import Node
-from tilemodel.models.copy.decide import Decision
+from tilemodel.models.copy.rules import Decision
 
 
 class Diagnostic(NamedTuple):

@@ -3,7 +3,7 @@
 from math import gcd, inf
 from typing import NamedTuple
 
-from tilemodel.backends.cuda.loop_vectorize import copy_as_loop, least_padded_width, vector_width
+from tilemodel.backends.cuda.loop_vectorize import capped_width, copy_as_loop, least_padded_width, vector_width
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.ir.buffers import FRAGMENT, LOCAL, product
 from tilemodel.ir.statements import Copy, Fill, Parallel, Statement, walk
@@ -27,7 +27,7 @@ def partition_loop(statement: Parallel | Copy | Fill, lowered: LoweredKernel) ->
     touched = [region.buffer for inner in inside for regions in inner.accesses() for region in regions]
     widest = vector_width(loop, lowered.target)
     if asked := loop.options.get("coalesced_width"):
-        widest = min(widest, asked)
+        widest = capped_width(widest, asked)
     if not isinstance(iterations, int):
         return Share(widest, inf)
     if isinstance(statement, Copy) and any(buffer.scope == LOCAL for buffer in touched):

@@ -5,16 +5,19 @@ Every width here is a power of two, so the least of several limits is also their
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from math import gcd
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from math import gcd, prod
 
 from tilemodel.hardware.targets import Target
 from tilemodel.ir.analysis import known_divisor
-from tilemodel.ir.arithmetic import ON_CONSTANTS, binary, cast, select
-from tilemodel.ir.buffers import FRAGMENT, GLOBAL, LOCAL, VARIABLE, Buffer, Region, element_bits
+from tilemodel.ir.arithmetic import ON_CONSTANTS, binary, cast, select, substitute
+from tilemodel.ir.buffers import FRAGMENT, GLOBAL, LOCAL, VARIABLE, Buffer, Region, element_bits, product
 from tilemodel.ir.expressions import Affine, Expr, Index, Load, Op, Pointer, Value, Var, add, affine_parts
 from tilemodel.ir.operations import counter
 from tilemodel.ir.statements import Call, Copy, If, Let, Loop, Parallel, Statement, Store
+from tilemodel.models.copy.facts import Vectors
+from tilemodel.models.copy.rules import MIN_CP_ASYNC_BITS
 
 _ANY = 256  # wider than any vector
 _IN_REGISTERS = (FRAGMENT, LOCAL, VARIABLE)
@@ -30,11 +33,11 @@ def vector_width(
     loop: Parallel, target: Target, *, allow_256_bits: bool = True, runs: Mapping[Buffer, int] | None = None
 ) -> int:
     """Return the widest legal vector, in elements. `runs` caps the fragments whose layout is already chosen."""
-    limits = _Limits(128, target, runs or {})
-    limits.visit([loop])
+    limits = _Limits(loop, 128, target, runs or {})
     if allow_256_bits and target.has_256_bit_vectors and limits.is_global_only:
-        limits = _Limits(256, target, runs or {})
-        limits.visit([loop])
+        limits = _Limits(loop, 256, target, runs or {})
+    if limits.width() == limits.extent and limits.can_fuse:  # only the length of a row holds it back
+        limits = _Limits(loop, limits.bits, target, {}, fused=True)
     return limits.width()
 
 
@@ -43,6 +46,36 @@ def least_padded_width(widest: int, iterations: int, threads: int) -> int:
     return min(
         (widest >> halvings for halvings in range(widest.bit_length())), key=lambda w: -iterations % (w * threads)
     )
+
+
+def capped_width(widest: int, coalesced_width: int) -> int:
+    """Return the widest divisor of `widest` that the hint allows (src/op/parallel.cc:1045)."""
+    return min(widest, 1 << (coalesced_width.bit_length() - 1))
+
+
+def load_vectors(load: Copy, threads: int, target: Target, prologue: Sequence[Region] = ()) -> Vectors:
+    """Return what each thread of a load moves at a time. `prologue` has its sources in the trips ahead of its loop."""
+    tensor, first = load.source.buffer, prologue[0] if prologue else load.source
+
+    def bits(source: Region) -> tuple[int, int]:
+        loop = copy_as_loop(replace(load, source=source))
+        width = widest = vector_width(loop, target)
+        if asked := load.options.get("coalesced_width"):
+            width = capped_width(widest, asked)
+        elif isinstance(iterations := product(loop.extents), int):
+            width = least_padded_width(widest, iterations, threads)
+        return width * tensor.bits, widest * tensor.bits
+
+    moved, widest = bits(load.source)
+    if moved >= MIN_CP_ASYNC_BITS:
+        return Vectors(moved, widest, moved)
+    planned = moved
+    if any(size == 1 != extent for size, extent in zip(tensor.shape[:-1], first.extents, strict=False)):
+        # Only row 0 of an axis of size 1 passes its guard, so the planner ignores that stride. A later pass does not.
+        axes = zip(tensor.shape, tensor.element_strides, strict=True)
+        planned, _ = bits(replace(first, buffer=replace(tensor, strides=tuple(0 if n == 1 else s for n, s in axes))))
+    ahead = [width for width, _ in map(bits, prologue) if width >= MIN_CP_ASYNC_BITS]
+    return Vectors(moved, widest, planned, min(ahead, default=0))
 
 
 def copy_as_loop(copy: Copy, *, guarded: bool = True) -> Parallel:
@@ -130,12 +163,21 @@ def _offset(buffer: Buffer, indices: Iterable[Index]) -> Index:
 class _Limits:
     """What each access, call and cast in a loop allows. They are kept apart because not every loop heeds them all."""
 
-    def __init__(self, bits: int, target: Target, runs: Mapping[Buffer, int]) -> None:
-        self.bits, self.target, self.runs = bits, target, runs
-        self.lane = Var("", "parallel")
+    def __init__(
+        self, loop: Parallel, bits: int, target: Target, runs: Mapping[Buffer, int], *, fused: bool = False
+    ) -> None:
+        self.bits, self.target, self.runs, self.is_fused = bits, target, runs, fused
+        self.nest: list[tuple[Var, int]] = []  # the parallel loops, innermost first; a run-time extent is 0
+        self.axes = [(Var("", "parallel"), 1)]  # those that a vector runs along
         self.extent = self.always = self.in_registers = bits
         self.touches_memory = self.has_sequence = False
         self.scopes: set[str] = set()
+        self.visit([loop])
+
+    @property
+    def can_fuse(self) -> bool:
+        """Parallel loops that touch no fragment become one, if each runs a power of two times (ParallelLoopFuser)."""
+        return len(self.nest) > 1 and FRAGMENT not in self.scopes and all(n.bit_count() == 1 for _, n in self.nest)
 
     @property
     def is_global_only(self) -> bool:
@@ -151,11 +193,11 @@ class _Limits:
         for statement in body:
             steps += type(statement) is not Let
             if isinstance(statement, Parallel) and statement.variables:
-                self._enter(statement.variables[-1], statement.extents[-1])
+                self._enter(statement.variables, statement.extents, self.nest)
             elif isinstance(statement, Loop):
-                self._enter(statement.variable, statement.extent)
+                self._enter((statement.variable,), (statement.extent,), [])
             elif isinstance(statement, If):
-                self.always = min(self.always, _steady(statement.condition, self.lane))
+                self.always = min(self.always, self._steady(statement.condition))
                 self._value(statement.condition)
             elif isinstance(statement, Let):
                 self._value(statement.value)
@@ -169,9 +211,31 @@ class _Limits:
                 self.visit(inner)
         self.has_sequence |= steps > 1
 
-    def _enter(self, variable: Var, extent: Index) -> None:
-        self.lane = variable
-        self.extent = gcd(self.bits, extent) if isinstance(extent, int) else 1
+    def _enter(self, variables: Sequence[Var], extents: Sequence[Index], outer: list[tuple[Var, int]]) -> None:
+        self.nest = [*zip(variables, (n if isinstance(n, int) else 0 for n in extents), strict=True)][::-1] + outer
+        self.axes = (self.is_fused and [axis for axis in self.nest if axis[1] > 1]) or self.nest[:1]
+        self.extent = gcd(self.bits, prod(extent for _, extent in self.axes) or 1)
+
+    def _steady(self, value: object) -> int:
+        """A value that is the same along a whole row of a fused loop may stay so for several rows."""
+        row = 1
+        for variable, extent in self.axes[:-1]:
+            if (width := _steady(value, variable)) < extent:
+                return row * width
+            row *= extent
+        return min(row * _steady(value, self.axes[-1][0]), _ANY)
+
+    def _consecutive(self, offset: Index) -> int:
+        """Rows of a fused loop that follow each other in memory count as one long row."""
+        (lane, row), *outer = self.axes
+        if self.is_fused:
+            offset = substitute(offset, {variable: 0 for variable, extent in self.nest if extent == 1})
+        for variable, extent in outer:
+            rest = offset - variable * row
+            if _steady(rest, variable) < _ANY or _steady(rest - lane, lane) < _ANY:
+                return min(row, _consecutive(offset, lane))
+            offset, row = rest, row * extent
+        return _consecutive(offset, lane)
 
     def _lanes(self, dtype: str) -> int:
         return gcd(_ANY, max(self.bits // element_bits(dtype), 1))
@@ -198,13 +262,13 @@ class _Limits:
 
     def _call(self, name: str, args: tuple[object, ...]) -> None:
         if name in _CONDITIONALS:
-            self.always = min(self.always, _steady(args[0], self.lane))
+            self.always = min(self.always, self._steady(args[0]))
         elif name == "atomic_add" and type(cell := args[0]) is Pointer:
             offset = _offset(cell.buffer, cell.region.starts)
-            self.always = min(self.always, self._atomic_lanes(cell.buffer), _consecutive(offset, self.lane))
+            self.always = min(self.always, self._atomic_lanes(cell.buffer), self._consecutive(offset))
         elif name not in _HAVE_VECTOR_FORMS and name != "reducer_update":
             accesses = [access for arg in args if isinstance(arg, Expr) for access in arg.accesses]
-            self.always = min([self.always, *(_steady(access, self.lane) for access in accesses)])
+            self.always = min([self.always, *(self._steady(access) for access in accesses)])
         for arg in args:
             self._value(arg)
 
@@ -218,11 +282,11 @@ class _Limits:
         for index in indices:
             self._value(index)
         offset = _offset(buffer, indices)
-        steady, lanes = _steady(offset, self.lane), self._lanes(buffer.dtype)
+        steady, lanes = self._steady(offset), self._lanes(buffer.dtype)
         if steady >= min(lanes, self.extent):  # every lane has the same element
             legal = width = 1 if is_store else steady
         else:
-            legal = max(steady, _consecutive(offset, self.lane))
+            legal = max(steady, self._consecutive(offset))
             width = min(legal, lanes, self.runs.get(buffer, _ANY))
         if buffer.scope in _IN_REGISTERS or (steady == _ANY and not is_store):
             self.in_registers, self.always = min(self.in_registers, width), min(self.always, legal)

@@ -15,9 +15,8 @@ from tilemodel.ir.expressions import Pointer
 from tilemodel.ir.statements import Atomic, Call, Copy, Parallel, Statement, Store, walk
 from tilemodel.ir.tree import descend
 from tilemodel.models.copy import tma
-from tilemodel.models.copy.conditions import MIN_CP_ASYNC_BITS
-from tilemodel.models.copy.decide import REFUSED
 from tilemodel.models.copy.facts import Pipeline
+from tilemodel.models.copy.rules import MIN_CP_ASYNC_BITS, REFUSED
 
 _DESCRIPTOR_ALIGNMENT_BYTES = 1024  # of whatever TMA or a tensor core reads, unless a swizzle is known to need less
 

@@ -13,8 +13,8 @@ from tilemodel.ir.layout import Layout, recast
 from tilemodel.ir.shared_layouts import for_tma, linear
 from tilemodel.ir.statements import Copy, Gemm, Kernel, Loop, Parallel, Statement
 from tilemodel.ir.tree import BARRIERS, Node, descend
-from tilemodel.models.copy.decide import REFUSED
 from tilemodel.models.copy.facts import Pipeline
+from tilemodel.models.copy.rules import REFUSED
 from tilemodel.models.gemm.plan import GemmPlan
 
 Kind = TypeVar("Kind", bound=Statement)

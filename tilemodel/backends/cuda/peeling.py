@@ -12,7 +12,7 @@ from tilemodel.ir.buffers import GLOBAL
 from tilemodel.ir.expressions import Index, Op
 from tilemodel.ir.statements import If, Let, Loop
 from tilemodel.ir.tree import Guard, Node, Phase, at_iteration, buffers_of, case_bounds, trip_count
-from tilemodel.models.copy.conditions import MIN_CP_ASYNC_BITS
+from tilemodel.models.copy.rules import MIN_CP_ASYNC_BITS
 
 _MOST_PEELED_STEPS = 32  # more would only repeat the same lifetimes
 

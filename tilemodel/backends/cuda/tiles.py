@@ -9,7 +9,7 @@ from tilemodel.ir.index_map import identity
 from tilemodel.ir.layout import Layout, recast
 from tilemodel.ir.shared_layouts import for_mma, for_volta, sides, widest_swizzle
 from tilemodel.ir.statements import Gemm, Kernel
-from tilemodel.models.copy.facts import Layout as LayoutKind
+from tilemodel.models.copy.facts import LayoutKind
 from tilemodel.models.gemm.plan import GemmPlan
 
 

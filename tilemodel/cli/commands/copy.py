@@ -1,7 +1,9 @@
 import argparse
 
+from tilemodel.api.copy.kernel import PASS_CONFIGS
 from tilemodel.api.copy.lowering import lower_copy
 from tilemodel.api.copy.scenarios import run_copy_scenarios
+from tilemodel.cli.commands.keywords import add_keywords, given_keywords
 from tilemodel.core.errors import InputError
 from tilemodel.core.report import Record
 
@@ -33,7 +35,8 @@ _VALUES = {
 }
 _SWITCHES = {
     "gemm": "the tile is operand A of a T.gemm; out of a fragment or tmem, its accumulator",
-    "filled": "T.fill or T.clear writes the source tile first",
+    "filled": "T.fill writes the source tile first, with a value other than zero",
+    "cleared": "T.clear writes the source tile first",
     "dynamic_width": "the tensor's last size is known only at run time",
     "disable_tma": "the call has disable_tma=True",
     "force_cp_async": "the call has the annotation force_cp_async",
@@ -44,10 +47,7 @@ _SWITCHES = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    for keyword, meaning in _VALUES.items():
-        parser.add_argument("--" + keyword.replace("_", "-"), help=meaning)
-    for keyword, meaning in _SWITCHES.items():
-        parser.add_argument("--" + keyword.replace("_", "-"), action="store_true", help=meaning)
+    add_keywords(parser, _VALUES, _SWITCHES, PASS_CONFIGS)
     parser.add_argument("--no-async-copy", action="store_true", help="the pass config tl.enable_async_copy=False")
     parser.add_argument("--no-layout-map", action="store_true", help="select as passes before layout inference do")
     parser.add_argument("--self-test", action="store_true", help="instead, check fourteen worked examples of selection")
@@ -58,5 +58,5 @@ def run(args: argparse.Namespace) -> Record:
         return run_copy_scenarios()
     if args.tile is None:
         raise InputError("the copy needs --tile, as in --tile 128x64")
-    given = {keyword: value for keyword in (*_VALUES, *_SWITCHES) if (value := getattr(args, keyword)) is not None}
+    given = given_keywords(args, _VALUES, _SWITCHES)
     return lower_copy(**given, enable_async_copy=not args.no_async_copy, has_layout_map=not args.no_layout_map)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
+from math import gcd
 from typing import Literal, NamedTuple
 
 from tilemodel.hardware.dtypes import DType
@@ -40,7 +41,7 @@ class Axis:
         return self.start == 0 and self.extent == self.size
 
 
-class Layout(StrEnum):
+class LayoutKind(StrEnum):
     """How something other than this copy has arranged a buffer."""
 
     FREE = "free"  # nothing has: plain rows, unless TMA chooses otherwise
@@ -58,9 +59,10 @@ class Region:
     scope: Scope
     dtype: DType
     axes: tuple[Axis, ...]
-    layout: Layout = Layout.FREE
+    layout: LayoutKind = LayoutKind.FREE
     follows_loop: bool = False  # `inside` rests on the range of a serial or pipelined loop, not only of the grid
     warp_partition: tuple[int, int] | None = None  # of an MMA fragment, if known; only tensor memory asks
+    is_transposed: bool = False  # an MMA fragment whose registers pair up rows, not columns
     is_device_bound: bool = False  # a tensor whose address the kernel itself computes or loads
     elements: int | None = field(init=False)  # None if an extent is known only at run time
     is_inside: bool = field(init=False)
@@ -78,6 +80,17 @@ class Region:
         """The axes along which the copy loops."""
         return [axis for axis in self.axes if axis.extent != 1]
 
+    @property
+    def offset_divisor(self) -> int:
+        """What surely divides the position of the first element in the buffer."""
+        fixed = varying = 0
+        for axis in self.axes:
+            if isinstance(axis.start, int) and isinstance(axis.stride, int):
+                fixed += axis.start * axis.stride
+            else:
+                varying = gcd(varying, divisor_of(axis.start) * divisor_of(axis.stride))
+        return gcd(fixed, varying)
+
 
 class Hints(NamedTuple):
     """What the kernel's author asked for: on the call, and in `pass_configs`."""
@@ -92,7 +105,16 @@ class Hints(NamedTuple):
     enable_async_copy: bool = True
 
 
-NO_HINTS = Hints()
+class Vectors(NamedTuple):
+    """What one thread of a load moves at a time, as the loop vectoriser finds it. Only cp.async asks."""
+
+    bits: int = 0
+    widest_bits: int = 0  # what alignment allows, before the tile is shared out among the threads
+    planned_bits: int = 0  # what the planner expects, which a later pass may cut
+    prologue_bits: int = 0  # the narrowest cp.async among the loads that a pipeline issues ahead of its loop
+
+
+NO_HINTS, NO_VECTORS = Hints(), Vectors()
 
 
 class Pipeline(StrEnum):
@@ -116,6 +138,7 @@ class CopyFacts:
     pipeline: Pipeline = Pipeline.NONE
     version: Version = DEFAULT_VERSION
     has_layout_map: bool = True  # false in the passes before layout inference, which cannot choose the 1D forms
+    vectors: Vectors = NO_VECTORS
     is_load: bool = field(init=False)
     is_store: bool = field(init=False)
     tensor: Region = field(init=False)  # the side in global memory

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tilemodel.core.sizes import ceil_div
 from tilemodel.hardware.dtypes import DType
-from tilemodel.models.copy.facts import CopyFacts, Layout, Region, divisor_of
+from tilemodel.models.copy.facts import CopyFacts, LayoutKind, Region, divisor_of
 
 ALIGNMENT_BYTES = 16
 ALIGNMENT_BITS = 8 * ALIGNMENT_BYTES
@@ -44,8 +44,19 @@ def has_unchecked_stride(tensor: Region) -> bool:
     return divisor * tensor.dtype.bits % ALIGNMENT_BITS != 0
 
 
-def is_contiguous(tensor: Region) -> bool:
-    """Whether the region is one unbroken stretch of memory (copy_analysis.cc:289)."""
+def row_is_aligned(copy: CopyFacts) -> bool:
+    extent = copy.tensor.axes[-1].extent
+    return not isinstance(extent, int) or extent * copy.tensor.dtype.bits % ALIGNMENT_BITS == 0
+
+
+def is_one_block(copy: CopyFacts) -> bool:
+    elements = copy.tile.elements
+    is_aligned = elements is None or elements * copy.tile.dtype.bits % ALIGNMENT_BITS == 0
+    return is_aligned and elements == copy.tensor.elements and _is_contiguous(copy.tensor)
+
+
+def _is_contiguous(tensor: Region) -> bool:
+    """Whether the region is one unbroken stretch of memory (src/cuda/op/copy_analysis.cc:289)."""
     packed_stride: int | None = 1
     for axis in reversed(tensor.axes):
         if axis.extent != 1 and axis.stride != packed_stride:
@@ -66,7 +77,9 @@ def swizzle_bytes(rows: int, columns: int, dtype: DType) -> int:
 def tile_swizzle_bytes(copy: CopyFacts) -> int:
     """The swizzle of the shared tile under a descriptor. A store gives one to a tile that has no layout yet."""
     tile = copy.tile
-    if len(tile.axes) < 2 or not (tile.layout == Layout.SWIZZLED or (tile.layout == Layout.FREE and copy.is_store)):
+    if len(tile.axes) < 2 or not (
+        tile.layout == LayoutKind.SWIZZLED or (tile.layout == LayoutKind.FREE and copy.is_store)
+    ):
         return 0
     return swizzle_bytes(divisor_of(tile.axes[-2].size), divisor_of(tile.axes[-1].size), tile.dtype)
 
@@ -90,9 +103,9 @@ def memory_order(copy: CopyFacts) -> list[Run]:
     inner, strips, fixed = [], [], []
     for depth, axis in enumerate(reversed(tile.axes)):
         size, copied = divisor_of(axis.size), divisor_of(axis.extent)
-        is_boxed = not strip and tile.layout == Layout.FREE and size % MAX_BOX_SIDE == 0
+        is_boxed = not strip and tile.layout == LayoutKind.FREE and size % MAX_BOX_SIDE == 0
         side = strip if strip and depth == 0 else MAX_BOX_SIDE if is_boxed else size
-        if (strip and depth >= 2) or (not strip and tile.layout == Layout.FREE and copied == 1):
+        if (strip and depth >= 2) or (not strip and tile.layout == LayoutKind.FREE and copied == 1):
             fixed.append(Run(size, copied))
             continue
         inner.append(Run(side, min(side, copied)))
@@ -104,23 +117,28 @@ def memory_order(copy: CopyFacts) -> list[Run]:
 def stays_linear(copy: CopyFacts) -> bool:
     """Whether the shared tile is still in plain rows when the copy is lowered.
 
-    Layout inference does not know the range of a serial loop. It takes a copy that follows one to be out of bounds,
+    LayoutKind inference does not know the range of a serial loop. It takes a copy that follows one to be out of bounds,
     plans for a descriptor, and lays the tile out to suit (src/cuda/op/copy.cc:697).
     """
     tile, tensor = copy.tile, copy.tensor
-    if tile.layout != Layout.FREE or not tensor.follows_loop:
-        return tile.layout in (Layout.FREE, Layout.LINEAR)
+    if tile.layout != LayoutKind.FREE or not tensor.follows_loop:
+        return tile.layout in (LayoutKind.FREE, LayoutKind.LINEAR)
     sizes = [divisor_of(axis.size) for axis in tile.moving_axes]
     is_boxed = any(size > MAX_BOX_SIDE and size % MAX_BOX_SIDE == 0 for size in sizes[1:])
     return not (is_boxed or tile_swizzle_bytes(copy))
 
 
 def has_no_gaps(copy: CopyFacts) -> bool:
-    """Whether the copied part of the shared tile is one stretch of shared memory (copy.cc:1848)."""
+    """Whether the copied part of the shared tile is one stretch of shared memory (src/cuda/op/copy.cc:1848)."""
     tile = copy.tile
-    if tile.layout == Layout.PADDED:
+    if tile.layout == LayoutKind.PADDED:
         return len(tile.moving_axes) < 2
-    if len(tile.axes) in (2, 3) and tile.axes[-1].is_whole and tile.axes[-2].is_whole and tile.layout != Layout.FREE:
+    if (
+        len(tile.axes) in (2, 3)
+        and tile.axes[-1].is_whole
+        and tile.axes[-2].is_whole
+        and tile.layout != LayoutKind.FREE
+    ):
         return True  # whole matrices, one after another
     is_cut = False
     for run in memory_order(copy):
@@ -131,7 +149,7 @@ def has_no_gaps(copy: CopyFacts) -> bool:
 
 
 def unsplittable_side(copy: CopyFacts) -> int | None:
-    """A side above 256 that no boxes of a multiple of 128 bytes add up to (copy.cc:1946)."""
+    """A side above 256 that no boxes of a multiple of 128 bytes add up to (src/cuda/op/copy.cc:1946)."""
     if max([divisor_of(axis.extent) for axis in copy.tile.axes]) <= MAX_BOX_SIDE or tile_swizzle_bytes(copy):
         return None
     dtype = copy.tile.dtype

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from tilemodel.api.copy.wording import aligned_elements, failure_and_fix
 from tilemodel.core.reasons import Check, Finding, Severity
-from tilemodel.models.copy import conditions as c
-from tilemodel.models.copy import tma, vectors, wording
-from tilemodel.models.copy.conditions import Condition, Wording
-from tilemodel.models.copy.decide import NORMAL, REFUSED, Decision, Tested, decide_copy, select
-from tilemodel.models.copy.facts import CopyFacts, Pipeline
+from tilemodel.core.rules import checks_until_unmet
+from tilemodel.models.copy import rules, tma
+from tilemodel.models.copy.facts import Pipeline
+from tilemodel.models.copy.rules import NORMAL, REFUSED, Decision
 
 # For each route: how it starts a sentence about success, and what it is called in one about failure.
 _ROUTE_WORDS = {
@@ -25,21 +25,11 @@ _ROUTE_WORDS = {
     "tmem_store": ("Tensor memory is written by tcgen05.st", "tcgen05.st"),
     "plain": ("The threads load and store the tile themselves", "The copy"),
 }
-_HINT_CONFLICTS = (c.TMA_ALLOWED, c.TMA_PASS_ON, c.CP_ASYNC_PASS_ON)
 # Obstacles that the author chose, or that no edit to the kernel removes.
 _EXPECTED = (
-    *_HINT_CONFLICTS,
-    c.SPECIALIZATION_ON,
-    c.HINTS_ALLOW_PRODUCER,
-    c.NOT_PREFERS_SYNC,
-    c.IS_SPECIALIZED,
-    c.HAS_TMA,
-    c.HAS_CP_ASYNC,
+    *(rules.TMA_ALLOWED, rules.TMA_PASS_ON, rules.SPECIALIZATION_ON, rules.HINTS_ALLOW_PRODUCER, rules.NOT_SYNC),
+    *(rules.IS_SPECIALIZED, rules.HAS_TMA, rules.HAS_CP_ASYNC),
 )
-
-
-def say(words: Wording, copy: CopyFacts) -> str:
-    return words if isinstance(words, str) else words(copy)
 
 
 def _aside(decision: Decision) -> str:
@@ -47,7 +37,7 @@ def _aside(decision: Decision) -> str:
     copy = decision.facts
     missed: dict[str, list[str]] = {}
     for route, obstacle in decision.passed_over:
-        missed.setdefault(say(obstacle.failure, copy), []).append(_ROUTE_WORDS[route.name][1])
+        missed.setdefault(failure_and_fix(obstacle, copy)[0], []).append(_ROUTE_WORDS[route.name][1])
     if not missed and decision.selected == NORMAL and copy.is_load:
         return " Only a pipelined loop or a hint makes a load asynchronous."
     return "".join(f" Not {' or '.join(names)}: {failure}." for failure, names in missed.items())
@@ -59,47 +49,46 @@ def reason_for(decision: Decision) -> str:
     if decision.obstacle is None:
         form = ", as one run of bytes with no descriptor" if decision.instruction.endswith("1D") else ""
         return f"{success}{form}.{_aside(decision)}"
-    failure = say(decision.obstacle.failure, decision.facts)
+    failure = failure_and_fix(decision.obstacle, decision.facts)[0]
     if decision.selected in (None, NORMAL):
         return f"{name} is refused: {failure}."
     outcome = "cannot be emitted" if decision.instruction == REFUSED else "falls back to Normal"
-    return f"{decision.selected} is selected but {outcome}: {failure}.{_aside(decision)}"
+    lead = "Only loads ahead of the loop are aligned for cp.async. Inside it, " * (decision.instruction == "CPAsync")
+    return f"{lead}{decision.selected} is selected but {outcome}: {failure}.{_aside(decision)}"
 
 
-def checks_for(copy: CopyFacts, *, emitted: bool = True) -> tuple[Check, ...]:
-    """Every condition that is tested, in order; only as far as selection unless `emitted`."""
-    tested: list[Tested] = []
-    (decide_copy if emitted else select)(copy, tested.append)
-    return tuple(Check(condition.text, holds, condition.source) for condition, holds in tested)
-
-
-def _about(severity: Severity, code: str, lead: str, obstacle: Condition, copy: CopyFacts, line: int | None) -> Finding:
-    message = f"{lead}: {say(obstacle.failure, copy)}."
-    return Finding(severity, code, message, say(obstacle.fix, copy), line)
+def checks_for(decision: Decision) -> Iterator[Check]:
+    """Every rule that was tested on the way to the decision, in order."""
+    taken, copy = decision.route, decision.facts
+    for route in rules.ROUTES[: rules.ROUTES.index(taken) + 1]:
+        yield from checks_until_unmet(filter(None, (route.asks, *route.needs)), copy)
+    if decision.selected and taken.instruction == rules.BULK:
+        yield from checks_until_unmet(rules.FLAT, copy)
+    yield from checks_until_unmet(rules.EMISSION_NEEDS.get(decision.selected, ()), copy)
 
 
 def _losses(decision: Decision, line: int | None) -> Iterator[Finding]:
     copy, stopped = decision.facts, {route.name: obstacle for route, obstacle in decision.passed_over}
-    fell_back = decision.obstacle
-    no_tma = stopped.get("producer") or stopped.get("store")
-    no_cp_async = stopped.get("pipeline")
-    if fell_back and decision.selected in ("BulkLoad", "BulkStore"):
-        no_tma = fell_back
-    elif fell_back and decision.selected == "CPAsync":
-        no_cp_async = fell_back
-    if no_tma and no_tma not in _EXPECTED:
-        severity: Severity = "warning" if copy.is_load else "note"
-        yield _about(severity, "tma-lost", f"{copy.target} has TMA, but this copy does not get it", no_tma, copy, line)
-    if no_cp_async and no_cp_async not in _EXPECTED:
-        lead = "This load loses cp.async, so its threads wait for it"
-        yield _about("warning", "cp-async-lost", lead, no_cp_async, copy, line)
+    no_tma, no_cp_async = stopped.get("producer") or stopped.get("store"), stopped.get("pipeline")
+    if decision.obstacle and decision.selected in ("BulkLoad", "BulkStore"):
+        no_tma = decision.obstacle
+    elif decision.obstacle and decision.selected == "CPAsync":
+        no_cp_async = decision.obstacle
+    severity: Severity = "warning" if copy.is_load else "note"
+    for obstacle, code, lead in (
+        (no_tma, "tma-lost", f"{copy.target} has TMA, but this copy does not get it"),
+        (no_cp_async, "cp-async-lost", "This load loses cp.async, so its threads wait for it"),
+    ):
+        if obstacle and obstacle not in _EXPECTED:
+            failure, fix = failure_and_fix(obstacle, copy)
+            yield Finding(severity, code, f"{lead}: {failure}.", fix, line)
 
 
 def _tma_hazards(decision: Decision, line: int | None) -> Iterator[Finding]:
     tensor = decision.facts.tensor
-    step = wording.aligned_elements(tensor)
+    step = aligned_elements(tensor)
     if decision.instruction.endswith("1D"):
-        if vectors.offset_divisor(tensor) % step:
+        if tensor.offset_divisor % step:
             message = "TMA needs an address that is a multiple of 16 bytes, and the compiler does not check this one."
             fix = f"Start the tile at a multiple of {step} elements, or pass disable_tma=True."
             yield Finding("warning", "tma-unchecked", message, fix, line)
@@ -130,8 +119,8 @@ def _ignored_hints(decision: Decision, line: int | None) -> Iterator[Finding]:
 def findings_for(decision: Decision, line: int | None = None) -> tuple[Finding, ...]:
     """A refusal with its fix; or else what was lost, left unchecked or ignored."""
     if decision.instruction == REFUSED and decision.obstacle:
-        code = "hint-conflict" if decision.obstacle in _HINT_CONFLICTS else "copy-refused"
-        return (Finding("error", code, reason_for(decision), say(decision.obstacle.fix, decision.facts), line),)
+        _, fix = failure_and_fix(decision.obstacle, decision.facts)
+        return (Finding("error", decision.obstacle.code or "copy-refused", reason_for(decision), fix, line),)
     losses = _losses(decision, line) if decision.obstacle or decision.passed_over else ()
     hazards = _tma_hazards(decision, line) if decision.instruction.startswith("Bulk") else ()
     return (*losses, *hazards, *_ignored_hints(decision, line))
