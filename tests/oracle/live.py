@@ -26,6 +26,7 @@ SHARES = {
     "arena": 0.02,
     "pipelines": 0.06,
     "varied_kernels": 0.09,
+    "layouts": 0.03,
     "idioms": 0.03,
     "occupancy": 0.11,
 }

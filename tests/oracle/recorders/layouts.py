@@ -40,7 +40,7 @@ FAMILIES = [
 def sample(rng):
     case = varied_kernels.sample(rng, FAMILIES)
     if case["function"] == "product":
-        case["target"] = rng.choice(["sm_70", "sm_80", "sm_90a", "sm_90a", "sm_120"])
+        case["target"] = rng.choice(["sm_70", "sm_75", "sm_80", "sm_90a", "sm_90a", "sm_120"])
         if case["args"]["held"] == "tmem":
             case["target"] = "sm_100a"
     return case

@@ -72,6 +72,11 @@ class NeverLaidOut(Failure):
     fix = "Remove this line, or put it under the same condition as the code that uses {name}."
 
 
+class ShallowOperand(Failure):
+    message = "K is less than one full mma takes, and the compiler has no layout for so short a B in registers."
+    fix = "Keep {name} in shared memory, or double K."
+
+
 class KeptAxis(Failure):
     code = "reduction-shape"
     message = "{name} keeps the reduced axis, with length 1. The front end accepts that, but layout inference crashes."

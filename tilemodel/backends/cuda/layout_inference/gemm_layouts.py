@@ -32,6 +32,12 @@ def forced_layout(plan: GemmPlan, operand: str) -> Layout | None:
     return Layout(count(offset), offset, thread, gemm.warps * WARP_THREADS)
 
 
+def _atom(plan: GemmPlan) -> tuple[int, int]:
+    """The rows and the depth of one warp's share of one instruction."""
+    m, _, k = plan.shape or (16, 8, 16)
+    return min(m, 16), k
+
+
 def _accumulator(plan: GemmPlan, m_warp: int, n_warp: int) -> _Tiling:
     rows, columns = plan.request.m // m_warp, plan.request.n // n_warp
     across = (COLUMN, columns, n_warp, WARP_THREADS * m_warp)
@@ -44,7 +50,7 @@ def _accumulator(plan: GemmPlan, m_warp: int, n_warp: int) -> _Tiling:
         if plan.request.accum_dtype.bits == 16:
             lanes, atom = [(ROW, 1, 4, 1)], [(COLUMN, 1, 4)]
         lanes += [(ROW, 4, 2, 16), (ROW, 8, 2, 4), (COLUMN, 4, 2, 8)]
-    height = 8 if plan.request.accum_dtype.bits == 64 else 16
+    height = _atom(plan)[0]
     atom = atom[:1] if height == 8 else atom
     repeats = [(COLUMN, 8, columns // 8), (ROW, height, rows // height)]
     return [*lanes, (ROW, rows, m_warp, WARP_THREADS), across], atom + repeats
@@ -53,12 +59,10 @@ def _accumulator(plan: GemmPlan, m_warp: int, n_warp: int) -> _Tiling:
 def _operand_a(plan: GemmPlan, m_warp: int, n_warp: int) -> _Tiling:
     gemm = plan.request
     rows, pack = gemm.m // m_warp, max(32 // gemm.a_dtype.bits, 1)  # elements in one 32-bit register
-    lanes, depth = [(COLUMN, pack, 4, 1), (ROW, 1, 8, 4)], 8 * pack
-    atom = [(COLUMN, 1, pack), (ROW, 8, 2), (COLUMN, 4 * pack, 2)]
+    lanes, depth = [(COLUMN, pack, 4, 1), (ROW, 1, 8, 4)], _atom(plan)[1]
+    atom = [(COLUMN, 1, pack), (ROW, 8, 2), (COLUMN, 4 * pack, depth // (4 * pack))]
     if gemm.target.is_volta:
-        lanes, depth, atom = [(ROW, 1, 4, 1), (ROW, 4, 2, 16), (ROW, 8, 2, 4)], 4, [(COLUMN, 1, 4)]
-    elif gemm.a_dtype.bits == 64:
-        depth, atom = 4, [(ROW, 8, 2)]
+        lanes, atom = [(ROW, 1, 4, 1), (ROW, 4, 2, 16), (ROW, 8, 2, 4)], [(COLUMN, 1, 4)]
     # Under wgmma all the warps take turns at 16 rows each; under mma each has one band.
     warp_place, band_place = (16, 16 * m_warp) if plan.selected == "wgmma" else (rows, 16)
     repeats = [(ROW, band_place, rows // 16), (COLUMN, depth, max(gemm.k // depth, 1))]
@@ -68,7 +72,7 @@ def _operand_a(plan: GemmPlan, m_warp: int, n_warp: int) -> _Tiling:
 def _operand_b(plan: GemmPlan, m_warp: int, n_warp: int) -> _Tiling:
     gemm = plan.request
     rows, pack = gemm.n // n_warp, max(32 // gemm.b_dtype.bits, 1)
-    depth = 4 if gemm.b_dtype.bits == 64 else 8 * pack
+    depth = _atom(plan)[1]
     atom = [(COLUMN, 1, pack), (COLUMN, 4 * pack, depth // (4 * pack))]
     repeats = [(ROW, 8, rows // 8), (COLUMN, depth, max(gemm.k // depth, 1))]
     return [(COLUMN, pack, 4, 1), (ROW, 1, 8, 4), (ROW, rows, n_warp, WARP_THREADS * m_warp)], atom + repeats

@@ -5,7 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from tilemodel.backends.cuda.layout_inference.failures import Clash, FixedIndex, KeptAxis, NeverLaidOut, TwoIndices
+from tilemodel.backends.cuda.layout_inference.failures import (
+    Clash,
+    FixedIndex,
+    KeptAxis,
+    NeverLaidOut,
+    ShallowOperand,
+    TwoIndices,
+)
 from tilemodel.backends.cuda.layout_inference.gemm_layouts import forced_layout, tmem_layout
 from tilemodel.backends.cuda.layout_inference.steps import (
     FinalizeStep,
@@ -23,6 +30,7 @@ from tilemodel.ir.index_map import IndexMap, element_count
 from tilemodel.ir.layout import Layout, replicated
 from tilemodel.ir.statements import Call, Copy, Fill, Gemm, Kernel, Parallel, Reduce, Statement, walk
 from tilemodel.models.gemm.plan import GemmPlan
+from tilemodel.models.gemm.rules import full_mma_k
 
 Layouts = dict[Buffer, Layout | None]  # by storage; None is a layout that this model cannot tell
 Runners = Mapping[Statement, range]  # every statement in program order, with the threads that run it
@@ -145,6 +153,8 @@ class Program:
         plan, storage = self.plans.get(gemm), region.buffer.storage
         modelled = plan is not None and region.is_whole and (operand == "c" or "E" not in gemm.options)
         forced = forced_layout(plan, operand) if plan and modelled else None
+        if plan and plan.selected == "mma" and operand == "b" and plan.request.k < full_mma_k(plan.request):
+            raise ShallowOperand(gemm, region.buffer)
         layout = forced and replace(forced, origin=gemm)
         earlier = self.fixed.setdefault(storage, layout)
         if plan and layout and plan.selected != "fma":
