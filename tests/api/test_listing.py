@@ -73,6 +73,7 @@ def test_a_decision_first_shows_after_the_pass_that_makes_it(target, mark, first
         "for i, j in T.Parallel(64, 64):\n    tile[i, j] = X[-i + 63, (j + n) % 64] * 2.5",
         "if n < 3:\n    T.copy(X, tile)\nelse:\n    T.fill(tile[0:32, 0:64], 1)",
         "for k in T.serial(2, n):\n    T.atomic_add(X, tile)",
+        "for _, j in T.Parallel(1, 64):\n    tile[0, j] = 1.5",
         "while X[0, 0] > 0.5:\n    T.sync_threads()",
     ],
 )

@@ -35,7 +35,7 @@ _GEMM_FLAGS = ("transpose_A", "transpose_B", "clear_accum")
 
 def format_kernel(kernel: s.Kernel, body: Iterable[Node], threads: int, remarks: Remarks) -> str:
     """`body` is the kernel's, as the passes have left it. A remark becomes a comment on each line of its subject."""
-    blocks = f" as ({', '.join(map(str, kernel.block_variables))})" if kernel.block_variables else ""
+    blocks = f" as ({_names(kernel.block_variables)})" if kernel.block_variables else ""
     lines = [f"with T.Kernel({_arguments(kernel.grid, {'threads': threads}, {})}){blocks}:"]
     for buffer in dict.fromkeys((*kernel.buffers, *(subject for subject in remarks if type(subject) is Buffer))):
         allocator = "shared" if buffer.is_shared else buffer.scope.rpartition(".")[2]
@@ -102,12 +102,12 @@ def _heading(node: Node, values: Values) -> str:
             loop = call(
                 "Pipelined", _range(statement.start, statement.extent), {"num_stages": statement.stages, **lists}
             )
-            return f"for {statement.variable} in {loop}:"
+            return f"for {_names([statement.variable])} in {loop}:"
         case s.Loop():
             name, trips = (statement.kind, statement.extent) if node.trips is None else ("serial", node.trips)
-            return f"for {statement.variable} in {call(name, _range(statement.start, trips), {})}:"
+            return f"for {_names([statement.variable])} in {call(name, _range(statement.start, trips), {})}:"
         case s.Parallel():
-            return f"for {', '.join(map(str, statement.variables))} in {call('Parallel', statement.extents, {})}:"
+            return f"for {_names(statement.variables)} in {call('Parallel', statement.extents, {})}:"
         case s.If() | s.While() | Guard():
             return f"{'while' if type(statement) is s.While else 'if'} {text(statement.condition)}:"
         case s.Block():
@@ -115,6 +115,11 @@ def _heading(node: Node, values: Values) -> str:
         case Phase():
             return statement.name and f"with {statement.name}:"
     return "..."  # a statement that could not be read
+
+
+def _names(variables: Iterable[Var]) -> str:
+    """A counter that takes only one value has been folded away, and has no name."""
+    return ", ".join(variable.name or "_" for variable in variables)
 
 
 def _range(start: Index, extent: Index) -> tuple[Index, ...]:

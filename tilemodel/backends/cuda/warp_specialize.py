@@ -76,8 +76,10 @@ def _split_loop(node: Node, loop: Loop, path: Path, roles: dict[Node, Role], low
     is_nested = any(type(siblings[place].statement) is Loop for siblings, place in path[:-1])
     parts = _divide(roles, lowered)
     prelude = [] if is_nested else [before for siblings, place in path for before in siblings[:place]]
-    early = [load for load in prelude if _users(load, parts.consumers)[0] and _role(load, lowered) == "tma"]
-    plain = [load for load in parts.consumers if _is_plain_load(load, lowered)]
+    early = [
+        load for load in prelude if load.tiles and _users(load, parts.consumers)[0] and _role(load, lowered) == "tma"
+    ]
+    plain = [load for load in parts.consumers if load.tiles and _is_plain_load(load, lowered)]
     pipelines = {load.statement: Pipeline.SPECIALIZED for load in parts.loads + early + plain if not load.body}
     pipelines |= {helper.statement: Pipeline.SOFTWARE for helper in descend(parts.helpers)}
 
