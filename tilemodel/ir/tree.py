@@ -36,14 +36,11 @@ class Guard(Statement):
 class Node:
     """A statement in its place. `reads` and `writes` cover its body; `own_reads` are those of its first line alone.
 
+    `tiles` are the allocations in shared memory that it reads or writes.
+
     The compiler's passes see a tile operation as reading its destination too, and a barrier as only ever read.
     A pass that repeats a statement gives each copy its loop variables' `values`, and a shortened loop its `trips`.
     """
-
-    reads: list[Region]
-    writes: list[Region]
-    tiles: list[Buffer]  # the allocations in shared memory that are read or written
-    below: list[Node]  # every node inside, in program order
 
     def __init__(
         self,
@@ -60,19 +57,14 @@ class Node:
         self.body = body
         self.orelse = orelse
         self.own_reads = own_reads
-        self.reads = reads = [*own_reads]
-        self.writes = writes = [*own_writes]
-        self.tiles = tiles = []
-        self.below = below = []
-        for region in reads + writes:
-            if region.buffer.is_shared:
-                tiles.append(region.buffer.storage)
-        for inner in (*body, *orelse) if orelse else body:
-            reads += inner.reads
-            writes += inner.writes
-            tiles += inner.tiles
-            below.append(inner)
-            below += inner.below
+        self.reads, self.writes = [*own_reads], [*own_writes]
+        self.tiles = [region.buffer.storage for region in self.reads + self.writes if region.buffer.is_shared]
+        self.below: list[Node] = []  # every node inside, in program order
+        for inner in (*body, *orelse):
+            self.reads += inner.reads
+            self.writes += inner.writes
+            self.tiles += inner.tiles
+            self.below += inner, *inner.below
 
     def around(self, body: Sequence[Node], orelse: Sequence[Node] = (), trips: Index | None = None) -> Node:
         """The same loop or condition with another body."""
@@ -110,11 +102,7 @@ def build(statements: Iterable[Statement]) -> list[Node]:
 
 def descend(nodes: Iterable[Node]) -> list[Node]:
     """Every node in program order, each before those inside it."""
-    found = []
-    for node in nodes:
-        found.append(node)
-        found += node.below
-    return found
+    return [inner for node in nodes for inner in (node, *node.below)]
 
 
 def case_bounds(value: Index) -> Bounds:

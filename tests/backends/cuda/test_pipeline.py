@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import fields
+from graphlib import TopologicalSorter
 
+import grimp
 import pytest
 
 from tilemodel.api.examples import EXAMPLES
@@ -30,3 +32,11 @@ def test_no_pass_changes_what_it_or_an_earlier_pass_was_given(example, target):
         lowered = PASSES[name](lowered)
     assert lowered.placement.buffers
     assert all(contents(given) == before for given, before in seen)
+
+
+def test_the_back_ends_have_no_import_circle():
+    """grimp, on which import-linter is built, also sees imports inside functions and those made only for types."""
+    graph = grimp.build_graph("tilemodel", cache_dir=None)
+    modules = graph.find_descendants("tilemodel.backends")
+    imports = {module: graph.find_modules_directly_imported_by(module) & modules for module in modules}
+    assert set(TopologicalSorter(imports).static_order()) == modules

@@ -3,20 +3,21 @@
 Those after it go to the consumers. One before it follows the registers that it sets, or else stays with all threads.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from tilemodel.ir.buffers import FRAGMENT, LOCAL, VARIABLE, Buffer
+from tilemodel.ir.buffers import FRAGMENT, LOCAL, VARIABLE, Buffer, Region
 from tilemodel.ir.expressions import Var
 from tilemodel.ir.statements import Atomic, Copy, Fill, Gemm, Let, Reduce
 from tilemodel.ir.tree import Node, Phase, descend, lets_used
 
-PRIVATE_SCOPES = frozenset((FRAGMENT, LOCAL, VARIABLE))
 _OVERLOOKED = frozenset((Reduce, Atomic))
 _OVERWRITING = frozenset((Copy, Fill, Gemm))
 Private = set[Buffer | Var]
+
+
+def _private(regions: Sequence[Region]) -> Private:
+    return {region.buffer for region in regions if region.buffer.scope in (FRAGMENT, LOCAL, VARIABLE)}
 
 
 def private_defs(node: Node) -> Private:
@@ -26,9 +27,7 @@ def private_defs(node: Node) -> Private:
         if type(inner.statement) is Let:
             found.add(inner.statement.variable)
         elif not inner.body and type(inner.statement) not in _OVERLOOKED:
-            for region in inner.writes:
-                if region.buffer.scope in PRIVATE_SCOPES:
-                    found.add(region.buffer)
+            found |= _private(inner.writes)
     return found
 
 
@@ -36,9 +35,7 @@ def private_uses(nodes: Sequence[Node], with_lets: bool) -> Private:
     found: Private = set()
     for node in descend(nodes):
         reads = node.own_reads
-        for region in reads[: len(reads) - len(node.writes)] if type(node.statement) in _OVERWRITING else reads:
-            if region.buffer.scope in PRIVATE_SCOPES:
-                found.add(region.buffer)
+        found |= _private(reads[: len(reads) - len(node.writes)] if type(node.statement) in _OVERWRITING else reads)
     return found.union(*map(lets_used, nodes)) if with_lets else found
 
 

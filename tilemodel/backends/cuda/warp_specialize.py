@@ -5,6 +5,7 @@ This mirrors src/cuda/transform/producer_consumer_ws.cc and ws_analysis.cc.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import dropwhile
 from typing import Literal, NamedTuple
 
 from tilemodel.backends.cuda.copies import is_asynchronous, is_tma_load, triggers_warp_specialization
@@ -117,11 +118,8 @@ def _path_to(loop: Node, nodes: Sequence[Node]) -> Path:
     return []
 
 
-def _after_lets(nodes: Sequence[Node]) -> Sequence[Node]:
-    for place, node in enumerate(nodes):
-        if type(node.statement) is not Let:
-            return nodes[place:]
-    return ()
+def _after_lets(nodes: Sequence[Node]) -> list[Node]:
+    return list(dropwhile(lambda node: type(node.statement) is Let, nodes))
 
 
 def _flat_body(nodes: Sequence[Node]) -> tuple[Sequence[Node], bool]:
@@ -195,14 +193,9 @@ def _is_movable(node: Node, lowered: LoweredKernel) -> bool:
 def _users(filler: Node, consumers: list[Node]) -> tuple[list[int], list[int]]:
     """The places of the consumers that read what `filler` puts in shared memory, and of those that write it."""
     tiles = {region.buffer.storage for region in filler.writes}
-    readers: list[int] = []
-    writers: list[int] = []
-    for place, node in enumerate(consumers):
-        if node.tiles and not tiles.isdisjoint(node.tiles):
-            for regions, places in ((node.reads, readers), (node.writes, writers)):
-                for region in regions:
-                    if region.buffer.storage in tiles:
-                        places.append(place)
+    users = [(place, node) for place, node in enumerate(consumers) if not tiles.isdisjoint(node.tiles)]
+    readers = [place for place, node in users if any(region.buffer.storage in tiles for region in node.reads)]
+    writers = [place for place, node in users if any(region.buffer.storage in tiles for region in node.writes)]
     return readers, writers
 
 
