@@ -47,7 +47,6 @@ class LayoutKind(StrEnum):
     FREE = "free"  # nothing has: plain rows, unless TMA chooses otherwise
     LINEAR = "linear"  # shared: plain rows, and fixed so
     SWIZZLED = "swizzled"  # shared: a swizzle that TMA can produce
-    PADDED = "padded"  # shared: rows with gaps between them
     CUSTOM = "custom"  # shared: anything else
     MMA = "mma"  # fragment: the 8x8 blocks of an mma or wgmma operand or accumulator
 

@@ -131,8 +131,6 @@ def stays_linear(copy: CopyFacts) -> bool:
 def has_no_gaps(copy: CopyFacts) -> bool:
     """Whether the copied part of the shared tile is one stretch of shared memory (src/cuda/op/copy.cc:1848)."""
     tile = copy.tile
-    if tile.layout == LayoutKind.PADDED:
-        return len(tile.moving_axes) < 2
     if (
         len(tile.axes) in (2, 3)
         and tile.axes[-1].is_whole
