@@ -7,8 +7,8 @@ import openpyxl
 import pytest
 
 from tests.sources import KERNELS
+from tilemodel import prune
 from tilemodel.core.errors import InputError
-from tilemodel.tuning import prune
 
 GEMM = KERNELS / "gemm.py"
 CONFIGS = [{"block_m": m, "stages": stages, "threads": 128} for m, stages in ((64, 2), (128, 4), (128, 0))]

@@ -6,8 +6,8 @@ import pytest
 
 from tests.oracle import corpus
 from tests.sources import KERNELS
+from tilemodel import estimate_time, prune
 from tilemodel.core.errors import InputError
-from tilemodel.tuning import estimate_time, prune
 
 GEMM, ATTENTION = KERNELS / "gemm.py", KERNELS / "attention.py"
 SIDES = (64, 128, 256)
