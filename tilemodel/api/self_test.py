@@ -1,33 +1,26 @@
 """Worked examples of selection, which the copy and GEMM models check themselves against."""
 
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
+from tilemodel.api.lowerings import Lowering
 from tilemodel.core.report import EXIT_FINE, EXIT_REFUSED, Record, Report, Table
 
-
-class Lowered(Protocol):
-    @property
-    def selected(self) -> str | None: ...
-    @property
-    def instruction(self) -> str: ...
+Lowered = TypeVar("Lowered", bound=Lowering)
 
 
-Lowering = TypeVar("Lowering", bound=Lowered)
-
-
-class Scenario(NamedTuple, Generic[Lowering]):
+class Scenario(NamedTuple, Generic[Lowered]):
     """`expected` is what the compiler selects, or None if it refuses to; `lowering` is the model's whole answer."""
 
     name: str
     setting: str
     expected: str | None
-    lowering: Lowering
+    lowering: Lowered
 
 
 @dataclass(frozen=True)
-class SelfTest(Record, Generic[Lowering]):
-    scenarios: tuple[Scenario[Lowering], ...]
+class SelfTest(Record, Generic[Lowered]):
+    scenarios: tuple[Scenario[Lowered], ...]
     _subject: str
     _derived = ("passed",)
 

@@ -10,11 +10,12 @@ from tilemodel.api.copy.advice import checks_for, findings_for, reason_for
 from tilemodel.api.copy.kernel import FILL_LINE, GEMM_LINE, PASS_CONFIGS, Setting, build_kernel
 from tilemodel.api.gemm import advice as gemm_advice
 from tilemodel.api.keywords import Keywords, also_spelled
+from tilemodel.api.lowerings import Lowering
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.backends.cuda.pipeline import PASSES, lower
 from tilemodel.core.errors import InputError
-from tilemodel.core.reasons import Check, Finding, check_table
-from tilemodel.core.report import EXIT_FINE, EXIT_REFUSED, Record, Report, Table, as_json
+from tilemodel.core.reasons import Check, Finding
+from tilemodel.core.report import Report, as_json
 from tilemodel.core.sizes import format_shape, parse_shape, parse_size
 from tilemodel.hardware import Device, DType, Target, get_dtype
 from tilemodel.hardware.versions import DEFAULT_VERSION, Version, get_version
@@ -26,7 +27,7 @@ Sides = str | int | Sequence[int]
 
 
 @dataclass(frozen=True)
-class CopyLowering(Record):
+class CopyLowering(Lowering):
     """What the compiler does with one copy. Fields that it never got as far as deciding are None."""
 
     arguments: Mapping[str, Any]
@@ -38,30 +39,12 @@ class CopyLowering(Record):
     reason: str
     checks: tuple[Check, ...]
     findings: tuple[Finding, ...]
-    _derived = ("works",)
-
-    @property
-    def works(self) -> bool:
-        return self.instruction != REFUSED
-
-    @property
-    def exit_status(self) -> int:
-        return EXIT_FINE if self.works else EXIT_REFUSED
+    works: bool
 
     def report(self) -> Report:
-        given = self.arguments
-        tile = f"{format_shape(given['tile'])} {given['dtype']}"
-        title = f"{tile}, {given['src']} to {given['dst']}, {given['target']}: {self.instruction}"
-        is_repeated = any(finding.message == self.reason for finding in self.findings)
-        decisions = {
-            "selected": self.selected,
-            "emitted": self.instruction if self.works else None,
-            "bytes per cp.async": self.cp_async_bytes,
-            "threads launched": self.launch_threads,
-        }
-        table = Table(("decision", "outcome"), [row for row in decisions.items() if row[1] is not None])
-        text = ["" if is_repeated else self.reason, *map(str, self.findings)]
-        return Report(title, [*text, table, check_table(self.checks)])
+        tile = format_shape(self.arguments["tile"]) + " {dtype}, {src} to {dst}, {target}".format_map(self.arguments)
+        decisions = {"bytes per cp.async": self.cp_async_bytes, "threads launched": self.launch_threads}
+        return self._report(tile, {"emitted": self.instruction if self.works else None, **decisions})
 
 
 def _refusals_around(lowered: LoweredKernel) -> Iterator[Finding]:
@@ -104,6 +87,7 @@ def _lower(setting: Setting, target: Target, version: Version) -> CopyLowering:
         reason=reason,
         checks=tuple(checks_for(decision)),
         findings=findings,
+        works=instruction != REFUSED,
     )
 
 

@@ -8,8 +8,9 @@ from tilemodel.api.arguments import read_scope, read_switches, read_target, read
 from tilemodel.api.gemm import arguments
 from tilemodel.api.gemm.advice import diagnose, reason_for
 from tilemodel.api.keywords import Keywords, also_spelled
-from tilemodel.core.reasons import Check, Finding, check_table
-from tilemodel.core.report import EXIT_FINE, EXIT_REFUSED, Record, Report, Table, as_json
+from tilemodel.api.lowerings import Lowering
+from tilemodel.core.reasons import Check, Finding
+from tilemodel.core.report import Report, as_json
 from tilemodel.core.rules import checks_until_unmet
 from tilemodel.core.sizes import format_shape, parse_size
 from tilemodel.hardware import Device, DType, Target
@@ -35,7 +36,7 @@ class GemmFix:
 
 
 @dataclass(frozen=True)
-class GemmLowering(Record):
+class GemmLowering(Lowering):
     """What the compiler does with one T.gemm. Fields that it never got as far as deciding are None."""
 
     arguments: Mapping[str, Any]
@@ -53,27 +54,15 @@ class GemmLowering(Record):
     findings: tuple[Finding, ...]
     fixes: tuple[GemmFix, ...]
 
-    @property
-    def exit_status(self) -> int:
-        return EXIT_FINE if self.works else EXIT_REFUSED
-
     def report(self) -> Report:
         tile = "{m}x{n}x{k} {dtype} into {accum_dtype}, {threads} threads, {target}".format_map(self.arguments)
-        title = f"{tile}: {self.instruction.replace('_', ' ')}"
-        is_repeated = any(finding.message == self.reason for finding in self.findings)
-        text = ["" if is_repeated else self.reason, *map(str, self.findings)]
-        return Report(title, [*text, Table(("decision", "outcome"), self._decisions()), check_table(self.checks)])
-
-    def _decisions(self) -> list[tuple[str, str]]:
-        rows = [("selected", self.selected)] if self.selected else []
-        if self.warp_partition:
-            rows.append(("warps (down M x across N)", format_shape(self.warp_partition)))
-        if self.shape:
-            form = f" ({self.atom.form})" if self.atom else ""
-            rows.append(("one instruction (M x N x K)", format_shape(self.shape) + form))
-        if self.issues is not None:
-            rows.append((f"instructions per {'block' if self.atom else 'warp'}", f"{self.issues:,}"))
-        return rows
+        form = f" ({self.atom.form})" if self.atom else ""
+        decisions = {
+            "warps (down M x across N)": self.warp_partition and format_shape(self.warp_partition),
+            "one instruction (M x N x K)": self.shape and format_shape(self.shape) + form,
+            f"instructions per {'block' if self.atom else 'warp'}": self.issues,
+        }
+        return self._report(tile, decisions)
 
 
 def _as_keywords(fields: Mapping[str, Any]) -> Mapping[str, Any]:
