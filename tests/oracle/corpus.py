@@ -1,4 +1,7 @@
-"""The corpora: inputs with what the real compiler did, and how a model's answer is judged against them."""
+"""The corpora: inputs with what the real compiler did, and how a model's answer is judged against them.
+
+A row's `observed` is the compiler's. Its `judged`, if any, is model-labelled, from nvcc or from the generated CUDA.
+"""
 
 import json
 from collections import Counter
@@ -31,7 +34,7 @@ def rewrite(kind, all_rows):
 def judge(kind, row):
     """The verdict (exact, unknown or wrong), and for each field that differs, the compiler's value and the model's."""
     answer = json.loads(json.dumps(predictor(kind)(row["input"])))
-    expected = {key: value for key, value in row["observed"].items() if key != "error"}
+    expected = {key: value for key, value in row["observed"].items() if key != "error"} | row.get("judged", {})
     differences = {key: (value, answer.get(key)) for key, value in expected.items() if answer.get(key) != value}
     if not differences:
         return "exact", differences

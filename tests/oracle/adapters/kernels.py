@@ -5,6 +5,7 @@ from tilemodel import KernelFile
 
 ORACLE = Path(__file__).parents[1]
 TRANSFERS = {"BulkLoad", "BulkStore", "CPAsync"}
+HAZARDS = {"uninitialized-read", "divergent-barrier", "missing-barrier"}
 
 parsed = cache(KernelFile)
 
@@ -29,4 +30,6 @@ def predict(case):
         "launch_threads": kernel.launch_threads,
         "gemm": sorted({gemm.instruction for gemm in kernel.gemms} - {"nothing_emitted"}),
         "transfers": sorted({copy.instruction.removesuffix("1D") for copy in kernel.copies} & TRANSFERS),
+        "sound": kernel.verdict in ("works", "too big"),
+        "flagged": any(finding.code in HAZARDS for finding in kernel.findings),
     }

@@ -1,0 +1,3 @@
+from tests.oracle.adapters.kernels import predict
+
+__all__ = ["predict"]
