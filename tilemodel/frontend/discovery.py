@@ -5,8 +5,10 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 _LAUNCHES = ("Kernel", "ClusterKernel", "MixedKernel")
+_PARAMETER_TYPES = ("Tensor", "StridedTensor", "Buffer", "ptr", "handle")
 _BLOCK_FIELDS = ("body", "orelse", "finalbody", "handlers", "cases")
 _Definition = ast.FunctionDef | ast.ClassDef
 
@@ -42,16 +44,38 @@ def _decorated(node: _Definition, *names: str) -> bool:
     return any(last_name(decorator) in names for decorator in node.decorator_list)
 
 
-def launches(node: ast.AST) -> bool:
+def _launches(node: ast.AST) -> bool:
     """Tell whether the function itself has a `with T.Kernel(...)`."""
     contexts = (item.context_expr for line in statements(node) if isinstance(line, ast.With) for item in line.items)
     return any(last_name(context) in _LAUNCHES for context in contexts)
 
 
-def declared_parameters(node: ast.FunctionDef) -> set[str]:
+def _declared_parameters(node: ast.FunctionDef) -> set[str]:
     """Return the names that the body declares, as in `A: T.Tensor(...)`."""
     declarations = (line for line in node.body if isinstance(line, ast.AnnAssign) and line.value is None)
     return {line.target.id for line in declarations if isinstance(line.target, ast.Name)}
+
+
+def annotated_parameters(node: ast.FunctionDef | ast.Lambda) -> dict[str, ast.expr]:
+    parameters = (*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs)
+    return {parameter.arg: parameter.annotation for parameter in parameters if parameter.annotation}
+
+
+def _is_launch_type(annotation: ast.expr) -> bool:
+    name = last_name(annotation)
+    is_scalar = isinstance(annotation, ast.Attribute) and name.startswith(("int", "uint", "float", "bfloat", "bool"))
+    return (name in _PARAMETER_TYPES or is_scalar) and first_name(annotation) not in ("torch", "np")
+
+
+@lru_cache(maxsize=64)
+def eager_parameters(node: ast.FunctionDef | ast.Lambda, is_jit: bool) -> set[str] | None:
+    """Return the parameters that get their values at launch (tensors and typed scalars), or None if it is not eager."""
+    if isinstance(node, ast.Lambda):
+        return None
+    declared = _declared_parameters(node) & {arg.arg for arg in ast.walk(node.args) if isinstance(arg, ast.arg)}
+    typed = {name for name, annotation in annotated_parameters(node).items() if _is_launch_type(annotation)}
+    at_launch = set() if any(isinstance(line, ast.FunctionDef) for line in statements(node)) else typed | declared
+    return at_launch if declared or _launches(node) or (is_jit and at_launch) else None
 
 
 def argument_names(module: ast.Module, function: str) -> set[str]:
@@ -62,7 +86,7 @@ def argument_names(module: ast.Module, function: str) -> set[str]:
             for node in ast.walk(definition):
                 if isinstance(node, ast.FunctionDef) and not _decorated(node, "prim_func", "macro"):
                     parameters = {arg.arg for arg in (*node.args.args, *node.args.kwonlyargs)}
-                    names |= parameters - declared_parameters(node)
+                    names |= parameters - _declared_parameters(node)
                 elif isinstance(node, ast.Call) and last_name(node) == "const" and node.args:
                     names.update(re.findall(r"\w+", str(getattr(node.args[0], "value", ""))))
     return names
@@ -78,7 +102,7 @@ def kernel_names(node: ast.AST) -> list[str]:
             continue
         if _decorated(inner, "prim_func"):
             names += [inner.name] if isinstance(node, ast.Module) else [""]
-        elif _decorated(inner, "jit", "lazy_jit") or launches(inner):
+        elif _decorated(inner, "jit", "lazy_jit") or _launches(inner):
             names.append(inner.name)
         else:
             names += [f"{inner.name}.{name}" if name else inner.name for name in kernel_names(inner)]

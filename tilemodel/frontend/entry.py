@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import ast
 from collections.abc import Mapping
 from typing import Any
 
 from tilemodel.core.errors import InputError
 from tilemodel.core.sizes import parse_size
 from tilemodel.core.spans import line_at
-from tilemodel.frontend.discovery import declared_parameters, first_name, last_name, launches, statements
+from tilemodel.frontend.discovery import eager_parameters
 from tilemodel.frontend.failures import FAILURES, MissingArguments, Unknown, describe, is_certain, is_limit
 from tilemodel.frontend.language.decorators import Compiled, Jit, PrimFunc
 from tilemodel.frontend.language.layouts import pass_configs
 from tilemodel.frontend.python.attributes import get_attribute
 from tilemodel.frontend.python.classes import Class, Field, Instance
 from tilemodel.frontend.python.functions import Code, Function, Partial
-from tilemodel.frontend.python.values import MISSING, Opaque, Scope, items, kind_of, known
+from tilemodel.frontend.python.values import MISSING, Opaque, Scope, items, kind_of, known, lost
 from tilemodel.frontend.run import RUN, spend
 from tilemodel.frontend.settings import Settings
 from tilemodel.frontend.simplify import drop_unused_lets
@@ -26,26 +25,6 @@ from tilemodel.ir.statements import Kernel, Unresolved
 
 _MAX_FACTORIES = 8
 _STEPS_PER_ARGUMENT = 10
-_PARAMETER_TYPES = ("Tensor", "StridedTensor", "Buffer", "ptr", "handle")
-
-
-def _launch_parameters(code: Code) -> set[str]:
-    """Return the parameters of an eager function that get their values at launch: tensors and typed scalars."""
-    if "at launch" not in code.memo and isinstance(code.node, ast.FunctionDef):
-        annotated = [(arg.arg, arg.annotation) for arg in (*code.node.args.args, *code.node.args.kwonlyargs)]
-        typed = {name for name, annotation in annotated if annotation and _is_launch_type(annotation)}
-        is_factory = any(isinstance(line, ast.FunctionDef) for line in statements(code.node))
-        code.memo["at launch"] = (
-            set() if is_factory else (typed | declared_parameters(code.node)) & set(code.parameters)
-        )
-        code.memo["is eager"] = bool(declared_parameters(code.node) & set(code.parameters)) or launches(code.node)
-    return code.memo.get("at launch", set())  # type: ignore[no-any-return]
-
-
-def _is_launch_type(annotation: ast.expr) -> bool:
-    name = last_name(annotation)
-    is_scalar = isinstance(annotation, ast.Attribute) and name.startswith(("int", "uint", "float", "bfloat", "bool"))
-    return (name in _PARAMETER_TYPES or is_scalar) and first_name(annotation) not in ("torch", "np")
 
 
 def _reach(code: Code) -> None:
@@ -76,9 +55,10 @@ class Entry:
             if isinstance(value, Compiled):
                 given, value = value.arguments, value.program
             function = value.function if isinstance(value, Jit) else value
-            if isinstance(function, Function) and self._is_eager(function, isinstance(value, Jit)):
+            is_function, is_jit = isinstance(function, Function), isinstance(value, Jit)
+            if is_function and (at_launch := eager_parameters(function.code.node, is_jit)) is not None:
                 self.is_eager = True
-                return self._trace(function, self._arguments(value, given, _launch_parameters(function.code)))
+                return self._trace(function, self._arguments(value, given, at_launch))
             value = value if isinstance(value, PrimFunc) else self._made_by(value, given)
         raise Unknown(f"{self.name} keeps returning functions, and no kernel")
 
@@ -91,11 +71,6 @@ class Entry:
             return returned
         made = [value for value in defined.values() if isinstance(value, (Jit, PrimFunc, Compiled))]
         return made[-1] if made else returned
-
-    @staticmethod
-    def _is_eager(function: Function, is_jit: bool) -> bool:
-        typed = _launch_parameters(function.code)
-        return bool(function.code.memo.get("is eager") or (is_jit and typed))
 
     def _inner(self, outer: Any, name: str) -> Any:
         if isinstance(outer, Class):
@@ -164,7 +139,7 @@ class Entry:
             if isinstance(configs, Function):
                 wanted = [name for name in configs.code.parameters if values.get(name, MISSING) is not MISSING]
                 configs = configs(**{name: values[name] for name in wanted})
-            first = items(configs)[0]
+            first = next(iter(items(configs)), None)
         except FAILURES:  # the arguments are then asked for
             return {}
         return first.attributes if isinstance(first, Instance) else first if isinstance(first, dict) else {}
@@ -220,4 +195,4 @@ class Entry:
             except FAILURES as failure:
                 if is_certain(failure) or is_limit(failure) or isinstance(failure, InputError):
                     raise
-                scope[name] = Opaque(describe(failure))
+                scope[name] = lost(failure)

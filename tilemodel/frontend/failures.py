@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
 from tilemodel.core.errors import InputError
-from tilemodel.ir.operations import Rejected
+from tilemodel.ir.errors import Rejected
 
 
 class Unknown(Exception):
@@ -22,6 +25,17 @@ class Raised(Exception):
         self.kinds = kinds
 
 
+class Misuse(Raised):
+    """Python refuses an operation on the user's values. These only stand in for the real ones, so it proves little."""
+
+    def __init__(self, error: Exception) -> None:
+        super().__init__(tuple(kind.__name__ for kind in type(error).__mro__), str(error))
+
+
+class Fault(Exception):
+    """A crash in the reader itself, wrapped so that nothing further out takes it for a `Misuse`."""
+
+
 class MissingArguments(InputError):
     """Arguments or `T.const` sizes that have no value."""
 
@@ -31,14 +45,43 @@ class MissingArguments(InputError):
         super().__init__(f"{owner} needs a value for {', '.join(names)}: add {flags}")
 
 
-# What Python raises when an operation meets the wrong value. The fault may be the reader's, so it proves nothing.
+FAILURES = (Unknown, Raised, InputError, RecursionError)  # anything else is the reader's own fault
 PYTHON_ERRORS = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, StopIteration)
-FAILURES = (Unknown, Raised, RecursionError, *PYTHON_ERRORS)
+
+
+def invoke(function: Any, args: Iterable[Any] = (), keywords: Mapping[Any, Any] | None = None) -> Any:
+    """Call `function` on the user's values.
+
+    An error is the user's if it comes before any of the reader's code has run: the value is no function, the arguments
+    do not bind, or the function is Python's own.
+    """
+    try:
+        return function(*args, **keywords or {})
+    except PYTHON_ERRORS as error:
+        if error.__traceback__ and error.__traceback__.tb_next:
+            raise
+        raise Misuse(error) from None
+
+
+def guarded(operation: Callable[..., Any]) -> Callable[..., Any]:
+    """For a thin cover over one of Python's own operations, which is left to find what is wrong with its operands."""
+
+    def attempt(*args: Any, **keywords: Any) -> Any:
+        try:
+            return operation(*args, **keywords)
+        except PYTHON_ERRORS as error:
+            if isinstance(error, InputError):
+                raise
+            raise Misuse(error) from None
+
+    return attempt
 
 
 def is_certain(failure: BaseException) -> bool:
     """Tell whether the real program is sure to fail in the same way."""
-    return isinstance(failure, Raised | Rejected | ZeroDivisionError)
+    if isinstance(failure, Misuse):
+        return "ZeroDivisionError" in failure.kinds
+    return isinstance(failure, Raised | Rejected)
 
 
 def is_limit(failure: BaseException) -> bool:
@@ -46,7 +89,4 @@ def is_limit(failure: BaseException) -> bool:
 
 
 def describe(failure: BaseException) -> str:
-    if isinstance(failure, RecursionError):
-        return "the code is nested too deeply"
-    own = isinstance(failure, Unknown | Raised | InputError)
-    return (str(failure) if own else f"{type(failure).__name__}: {failure}")[:300]
+    return "the code is nested too deeply" if isinstance(failure, RecursionError) else str(failure)[:300]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tilemodel.core.errors import InputError, quoted, unknown_name
+from tilemodel.core.faults import model_fault
 from tilemodel.core.files import PathLike
 from tilemodel.core.reasons import Finding
 from tilemodel.frontend.discovery import argument_names, kernel_names, line_of_compile_options
@@ -18,7 +19,7 @@ from tilemodel.frontend.python.values import MISSING
 from tilemodel.frontend.run import MAX_STEPS, RUN, Run
 from tilemodel.frontend.settings import Settings, as_setting
 from tilemodel.frontend.source import parse
-from tilemodel.ir.operations import Rejected
+from tilemodel.ir.errors import Rejected
 from tilemodel.ir.statements import Kernel
 
 _LISTED_KERNELS = 20
@@ -109,6 +110,8 @@ class SourceFile:
             if isinstance(failure, InputError) and not isinstance(failure, Rejected):
                 raise
             reading.failure = _finding(failure, run.line, taker.parameters)
+        except Exception as error:
+            reading.failure = model_fault(error, run.line)
         else:
             reading.unused = list(taker.unused)
         finally:
@@ -150,7 +153,7 @@ def _finding(failure: Exception, line: int, arguments: Mapping[str, Any]) -> Fin
             f"Give {', '.join(unset)} a value with --set." if unset else "Make what it needs an argument, and --set it."
         )
         return Finding("warning", "unresolved", f"This could not be read: {describe(failure).rstrip('.')}.", fix, line)
-    if isinstance(failure, Raised | ZeroDivisionError):
+    if isinstance(failure, Raised):
         message = f"The file's own code raises {describe(failure)}"
         return Finding("error", "kernel-raises", message.rstrip(".") + ".", "Choose arguments that it accepts.", line)
     message = f"TileLang raises: {describe(failure)}."

@@ -32,11 +32,8 @@ _STEPS_PER_STATEMENT = MAX_STEPS // 3  # so that one endless statement at the to
 class Globals(Scope):
     """A module's names. An import is followed only when its name is first used."""
 
-    __slots__ = ("pending", "starred")
-
     def __init__(self, names: dict[str, Any]) -> None:
         super().__init__(BUILTINS, names)
-        self.__missing__ = self._imported_or_built_in
         self.pending: dict[str, Callable[[], Any]] = {}
         self.starred: list[Callable[[], Any]] = []
 
@@ -54,7 +51,7 @@ class Globals(Scope):
         finally:
             self.starred = sources
 
-    def _imported_or_built_in(self, name: str, /) -> Any:
+    def __missing__(self, name: str) -> Any:
         value = self.find(name)
         if value is MISSING:
             value = BUILTINS.get(name, MISSING)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tilemodel.core.spans import Span
-from tilemodel.frontend.failures import TooMuch
+from tilemodel.frontend.failures import TooMuch, invoke
 from tilemodel.ir.expressions import Expr
 
 MAX_STEPS = 600_000  # a step is about one syntax node, or one item of a collection
@@ -64,6 +64,12 @@ def checked(value: Any) -> Any:
         RUN.get().steps -= value.size  # the next block of statements checks what is left
     elif isinstance(value, int):
         check_bits(value.bit_length())
+    return value
+
+
+def as_key(value: Any) -> Any:
+    """Return `value`, if it can be a key of a dict or a member of a set."""
+    invoke(hash, [weigh(value)])
     return value
 
 

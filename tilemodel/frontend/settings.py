@@ -82,8 +82,6 @@ def parse_value(text: str) -> Any:
 
 def coerce(name: str, value: Any, default: Any) -> Any:
     """Return `value` in the form that the parameter takes, judging by its name and its default."""
-    if type(value) is int and type(default) is int and 0 < value <= MAX_SIZE and meaning(name) != "policy":
-        return value  # the usual setting, which no rule below changes
     if isinstance(value, int) and value.bit_length() > MAX_INTEGER_BITS:
         raise InputError(f"{name} cannot be {quoted(value)}")
     if isinstance(value, str) or type(value).__name__ == "dtype":  # the Python API may be given torch's own

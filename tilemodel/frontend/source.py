@@ -6,7 +6,7 @@ import warnings
 from itertools import accumulate
 
 from tilemodel.core.errors import InputError
-from tilemodel.core.files import decode
+from tilemodel.core.files import clean_text
 from tilemodel.core.sizes import KIB, format_bytes
 
 MAX_SOURCE_BYTES = 256 * KIB
@@ -18,7 +18,7 @@ _MAX_PARTS, _MAX_BRACES = 140_000, 10_000
 def parse(text: str, name: str) -> ast.Module:
     if len(text) > MAX_SOURCE_BYTES:
         raise InputError(f"{name} is larger than the limit of {format_bytes(MAX_SOURCE_BYTES)}")
-    text = decode(text.encode(errors="replace"), name)
+    text = clean_text(text.encode(errors="replace").decode(), name)
     code = re.sub(r"(?m)^[ \t]*#.*", "", text)
     if len(re.findall(r"\w+", code)) + code.count(";") + len(re.findall(r"\S *\n", code)) > _MAX_PARTS:
         raise InputError(f"{name} has more than the limit of {_MAX_PARTS:,} words and statements")

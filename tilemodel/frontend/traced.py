@@ -69,11 +69,9 @@ class TracedCompiler(PlainCompiler):
         certain = is_certain(failure)
         if is_limit(failure) or (not tracer.causes if certain else isinstance(failure, InputError)):
             raise failure
-        self.forget(scope, node, failure)
+        opaque = self.forget(scope, node, failure)
         if tracer.launch or not isinstance(node, ast.Assign | ast.Assert):
-            place = "" if self.module.is_main else f" (at {self.module.place(node.lineno)})"
-            cause = describe(failure)
-            tracer.unresolved(cause if " (at " in cause else cause + place)
+            tracer.unresolved(describe(failure) if self.module.is_main else opaque.cause)
         return None
 
     @staticmethod

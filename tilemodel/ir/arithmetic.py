@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from tilemodel.ir.analysis import bounds, known_divisor
+from tilemodel.ir.errors import Rejected
 from tilemodel.ir.expressions import Affine, Expr, Index, Load, Op, Value, Var, add, affine, affine_parts, multiply
 
 INDEX_DTYPES = frozenset({"int32", "int64", "uint32", "uint64"})
@@ -30,13 +31,13 @@ _WIDEST_SHIFT = 63
 
 def is_index(value: object) -> bool:
     """Tell whether `value` is an integer that index arithmetic applies to."""
-    return type(value) is int or (value.dtype in INDEX_DTYPES if isinstance(value, Expr) else isinstance(value, int))
+    return value.dtype in INDEX_DTYPES if isinstance(value, Expr) else isinstance(value, int)
 
 
 def floordiv(left: Index, right: Index) -> Index:
     """Return `left // right`, with whole multiples of a constant divisor taken out."""
-    if isinstance(right, Expr) or right < 0:
-        return Op("floordiv", (left, right)) if isinstance(left, Expr) or isinstance(right, Expr) else left // right
+    if isinstance(right, Expr) or right <= 0:
+        return _unsimplified("floordiv", left, right)
     whole, rest = _split(left, right)
     low, high = bounds(rest)
     if high - low < right and low // right == high // right:
@@ -46,8 +47,8 @@ def floordiv(left: Index, right: Index) -> Index:
 
 def floormod(left: Index, right: Index) -> Index:
     """Return `left % right`, with whole multiples of a constant divisor dropped."""
-    if isinstance(right, Expr) or right < 0:
-        return Op("floormod", (left, right)) if isinstance(left, Expr) or isinstance(right, Expr) else left % right
+    if isinstance(right, Expr) or right <= 0:
+        return _unsimplified("floormod", left, right)
     rest = _split(left, right)[1]
     low, high = bounds(rest)
     if low >= 0 and high < right:
@@ -58,6 +59,16 @@ def floormod(left: Index, right: Index) -> Index:
 def ceildiv(left: Index, right: Index) -> Index:
     """Return `left / right`, rounded up."""
     return floordiv(left + right - 1, right)
+
+
+def _unsimplified(name: str, left: Index, right: Index) -> Index:
+    if right == 0:
+        raise Rejected("an index is divided by zero", "Check the divisor on this line.")
+    return (
+        Op(name, (left, right))
+        if isinstance(left, Expr) or isinstance(right, Expr)
+        else ON_CONSTANTS[name](left, right)
+    )
 
 
 def _split(value: Index, divisor: int) -> tuple[Index, Index]:
@@ -84,8 +95,9 @@ def _compare(name: str, left: Index, right: Index) -> Index:
 
 
 def _shift(name: str, scale: Callable[[Index, Index], Index], left: Index, right: Index) -> Index:
-    constant = isinstance(right, int) and 0 <= right <= _WIDEST_SHIFT
-    return scale(left, 1 << right) if constant and isinstance(right, int) else Op(name, (left, right))
+    return (
+        scale(left, 1 << right) if isinstance(right, int) and 0 <= right <= _WIDEST_SHIFT else Op(name, (left, right))
+    )
 
 
 _ON_INDICES: dict[str, Callable[[Any, Any], Index]] = {

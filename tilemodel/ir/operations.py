@@ -2,23 +2,15 @@
 
 from __future__ import annotations
 
-from tilemodel.core.errors import InputError
 from tilemodel.ir.analysis import bounds
 from tilemodel.ir.arithmetic import binary
 from tilemodel.ir.buffers import Buffer, Region, element_region
+from tilemodel.ir.errors import Rejected
 from tilemodel.ir.expressions import Index, Load, Var
 from tilemodel.ir.statements import Gemm
 
 Tile = Buffer | Region | Load
 REDUCTIONS = ("sum", "abssum", "max", "absmax", "min", "bitand", "bitor", "bitxor")
-
-
-class Rejected(InputError):
-    """TileLang's front end raises on this, before any lowering."""
-
-    def __init__(self, message: str, fix: str = "Make the shapes and arguments on this line agree.") -> None:
-        super().__init__(message)
-        self.fix = fix
 
 
 def as_region(tile: Tile) -> Region:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
+from tilemodel.frontend.failures import invoke
 from tilemodel.frontend.language import frames, intrinsics, layouts, memory, tiles
 from tilemodel.frontend.python.values import Namespace
 from tilemodel.ir.buffers import SHARED
@@ -19,9 +20,8 @@ _ANNOTATIONS = "annotate_buffer_versions annotate_manual_multi_buffer annotate_u
 
 
 def _copy(src: Any, dst: Any, **keywords: Any) -> Any:
-    return (partial(tiles.unpaired_copy, "copy") if keywords.get("transpose") else tiles.NAMES["copy"])(
-        src, dst, **keywords
-    )
+    copy = partial(tiles.unpaired_copy, "copy") if keywords.get("transpose") else tiles.NAMES["copy"]
+    return invoke(copy, (src, dst), keywords)
 
 
 NAMES: dict[str, Any] = {

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from tilemodel.frontend.discovery import last_name
+from tilemodel.frontend.discovery import annotated_parameters, last_name
 from tilemodel.frontend.failures import Unknown
 from tilemodel.frontend.python.attributes import ATTRIBUTES, method
 from tilemodel.frontend.python.classes import BuiltinClass, Class
@@ -44,8 +44,6 @@ class Jit:
 class Compiled(Opaque):
     """A kernel with its arguments. Running it gives unknown results, but it can still be explained."""
 
-    __slots__ = ("arguments", "program")
-
     def __init__(self, program: Jit | PrimFunc, arguments: dict[str, Any]) -> None:
         super().__init__("what a compiled kernel computes is not modelled")
         self.program = program
@@ -54,16 +52,12 @@ class Compiled(Opaque):
 
 
 class Macro(Function):
-    __slots__ = ()
-
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         scope, tracer, code = self.bind(args, kwargs), current(), self.code
-        if "references" not in code.memo:
-            annotated = [(arg.arg, last_name(arg.annotation)) for arg in code.node.args.args if arg.annotation]
-            code.memo["references"] = {name for name, kind in annotated if kind in ("Ref", "Var")}
+        kinds = {name: last_name(annotation) for name, annotation in annotated_parameters(code.node).items()}
         for name in code.parameters:
             value = scope[name]
-            if name in code.memo["references"] and type(value) is Load:
+            if kinds.get(name) in ("Ref", "Var") and type(value) is Load:
                 scope.cells[name] = value
             elif isinstance(value, Expr) or (type(value) is Buffer and value.name == "buffer"):
                 tracer.bind(scope, name, value)
@@ -111,7 +105,7 @@ def compile_kernel(func: Any = None, *args: Any, pass_configs: Any = None, **_: 
 
 def _meta_class(cls: Class) -> Class:
     """Methods that store to a buffer become macros."""
-    for name, value in cls.attributes.items() if cls.is_users else ():
+    for name, value in cls.attributes.items() if isinstance(cls, Class) and cls.is_users else ():
         if type(value) is Function and not name.startswith("__") and isinstance(value.code.node, ast.FunctionDef):
             nodes = [inner for statement in value.code.node.body for inner in own_nodes(statement)]
             spend(len(nodes))
@@ -125,11 +119,7 @@ def _with_attr(program: PrimFunc, key: Any, value: Any = None) -> PrimFunc:
 
 
 ATTRIBUTES[PrimFunc] = {"with_attr": method(_with_attr)}
-ATTRIBUTES[Jit] = {
-    "compile": lambda kernel: kernel,
-    "get_tir": lambda kernel: kernel,
-    "jit_impl": lambda kernel: kernel,
-}
+ATTRIBUTES[Jit] = dict.fromkeys(("compile", "get_tir", "jit_impl"), lambda kernel: kernel)
 
 NAMES: dict[str, Any] = {
     "prim_func": _prim_func,

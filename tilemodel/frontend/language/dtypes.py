@@ -6,8 +6,8 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from tilemodel.frontend.failures import Unknown
-from tilemodel.frontend.python.attributes import ATTRIBUTES, method
+from tilemodel.frontend.failures import Unknown, invoke
+from tilemodel.frontend.python.attributes import ATTRIBUTES, get_item, method
 from tilemodel.frontend.python.classes import BuiltinClass
 from tilemodel.frontend.python.operators import scalar
 from tilemodel.frontend.python.values import MISSING, Opaque, kind_of, known
@@ -71,7 +71,7 @@ def data_type(value: Any) -> Any:
 def convert(value: Any, dtype: Any) -> Any:
     if isinstance(value, Opaque):
         return value
-    return checked(cast(float(value) if isinstance(value, str) else scalar(value), dtype_name(dtype)))
+    return checked(cast(invoke(float, [value]) if isinstance(value, str) else scalar(value), dtype_name(dtype)))
 
 
 def find_dtype(name: str) -> Any:
@@ -99,8 +99,8 @@ ATTRIBUTES[DataType] = {
     "lanes": _lanes,
     "bytes": lambda name: -(-element_bits(name) // 8),
     "itemsize": lambda name: -(-element_bits(name) // 8),
-    "as_torch": method(lambda name: TORCH_TYPES["float8_e4m3fn" if name == "float8_e4m3" else name]),
-    "with_lanes": method(lambda name, lanes: data_type(f"{name}x{int(lanes)}")),
+    "as_torch": method(lambda name: get_item(TORCH_TYPES, "float8_e4m3fn" if name == "float8_e4m3" else name)),
+    "with_lanes": method(lambda name, lanes: data_type(f"{name}x{invoke(int, [lanes])}")),
 }
 ATTRIBUTES[TorchType] = {
     "itemsize": lambda dtype: -(-element_bits(dtype.name) // 8),

@@ -10,7 +10,7 @@ from typing import Any
 from tilemodel.frontend.failures import TooMuch, Unknown
 from tilemodel.frontend.language.memory import sizes
 from tilemodel.frontend.language.options import options_of, whole
-from tilemodel.frontend.python.attributes import index
+from tilemodel.frontend.python.attributes import get_item, index
 from tilemodel.frontend.python.operators import scalar
 from tilemodel.frontend.python.values import items, known
 from tilemodel.frontend.run import checked
@@ -19,8 +19,9 @@ from tilemodel.hardware.targets import MAX_THREADS_PER_BLOCK
 from tilemodel.ir.analysis import bounds
 from tilemodel.ir.arithmetic import binary, ceildiv, floordiv, floormod
 from tilemodel.ir.buffers import product
+from tilemodel.ir.errors import Rejected
 from tilemodel.ir.expressions import Expr, Index, Var
-from tilemodel.ir.operations import Rejected, counter
+from tilemodel.ir.operations import counter
 from tilemodel.ir.statements import Block, If, Kernel, Loop, Parallel, Statement
 
 _MOST_THREADS = 64 * MAX_THREADS_PER_BLOCK  # up to here, lowering says what is wrong
@@ -28,20 +29,16 @@ Fill = Callable[[Any], Any]  # binds the frame's value to the user's names, then
 
 
 class Frame:
-    __slots__ = ("enter",)
-
     def __init__(self, enter: Callable[[Tracer, Fill], Any]) -> None:
         self.enter = enter
 
 
 class LoopFrame(Frame):
-    __slots__ = ()
+    """What `for` enters."""
 
 
 class ThreadBinding(LoopFrame):
     """It has one value in each thread, so it may also be assigned to a name."""
-
-    __slots__ = ("variable",)
 
     def __init__(self, variable: Var) -> None:
         super().__init__(lambda tracer, fill: fill(variable))
@@ -64,14 +61,12 @@ def _loop(statements: list[Statement], value: Any) -> LoopFrame:
 
 
 def _extent(value: Any) -> Index:
-    return value if type(value) is int else index(current().stand_in(value))
+    return index(current().stand_in(value))
 
 
 def _one_or_all(values: Any) -> Any:
     """What the user's names get. The simplifier replaces a variable that has only one value."""
-    fixed = []
-    for value in values:
-        fixed.append(value.low if type(value) is Var and value.low == value.high is not None else value)
+    fixed = [value.low if type(value) is Var and value.low == value.high is not None else value for value in values]
     return fixed[0] if len(fixed) == 1 else fixed
 
 
@@ -94,7 +89,7 @@ def launch(dialect: str, *blocks: Any, threads: Any = None, prelude: Any = None,
         if len(tracer.kernels) >= MAX_LAUNCHES:
             raise TooMuch(f"the function launches more than {MAX_LAUNCHES} kernels")
         body: list[Statement] = []
-        block = tuple([counter("", "block", extent) for extent in grid])
+        block = tuple(counter("", "block", extent) for extent in grid)
         thread = tuple([counter(f"t{axis}", "thread", extent) for axis, extent in zip("xyz", extents, strict=False)])
         tracer.launch = Kernel(tracer.name, body, [], tracer.tensors, grid, extents, block, thread, {}, {}, given)  # type: ignore[arg-type]
         tracer.launch.dialect, tracer.launch.line = dialect, tracer.run.line
@@ -129,10 +124,16 @@ def serial(start: Any, stop: Any = None, step: Any = None, *, annotations: Any =
 
 
 def _unroll(
-    start: Any, stop: Any = None, step: Any = None, *, explicit: Any = False, unroll_factor: Any = None, **more: Any
+    start: Any,
+    stop: Any = None,
+    step: Any = None,
+    *,
+    explicit: Any = False,
+    unroll_factor: Any = None,
+    annotations: Any = None,
 ) -> LoopFrame:
     given = {"pragma_unroll_explicit": explicit or None, "pragma_unroll_factor": unroll_factor}
-    return _counted("unroll", start, stop, step, options_of(given, **more))
+    return _counted("unroll", start, stop, step, options_of(given, annotations))
 
 
 def _vectorized(start: Any, stop: Any = None, *, annotations: Any = None) -> LoopFrame:
@@ -165,6 +166,8 @@ def _persistent(
     domain: Any, wave_size: Any, index: Any, group_size: Any = 8, num_stages: Any = 0, *, annotations: Any = None
 ) -> LoopFrame:
     """Tiles are dealt to blocks in waves, a group of the last axis at a time (src/ir.cc, PersistentFor)."""
+    if not sizes(domain):
+        raise Rejected("T.Persistent needs at least one extent")
     *leading, last = sizes(domain)
     group = binary("max", 1, binary("min", _extent(group_size), last))
     padded = checked(product((ceildiv(last, group), *leading, group)))
@@ -226,9 +229,9 @@ def _launch_queries(kind: str, variables: str, extents: str) -> dict[str, Any]:
         return list(getattr(current().kernel(), field))
 
     return {
-        f"get_{kind}_binding": lambda dim=0: read(variables)[dim],
+        f"get_{kind}_binding": lambda dim=0: get_item(read(variables), whole(dim)),
         f"get_{kind}_bindings": lambda: read(variables),
-        f"get_{kind}_extent": lambda dim=0: [*read(extents), 1, 1][dim],
+        f"get_{kind}_extent": lambda dim=0: get_item([*read(extents), 1, 1], whole(dim)),
         f"get_{kind}_extents": lambda: [*read(extents), 1, 1][:3],
     }
 
@@ -263,5 +266,7 @@ NAMES: dict[str, Any] = {
     **_launch_queries("block", "block_variables", "grid"),
     "get_cluster_dims": _cluster_dims,
     "get_cluster_size": lambda: prod(_cluster_dims()),
-    "get_cluster_id": lambda dim=0: floordiv(current().kernel().block_variables[dim], _cluster_dims()[dim]),
+    "get_cluster_id": lambda dim=0: floordiv(
+        get_item(current().kernel().block_variables, whole(dim)), _cluster_dims()[dim]
+    ),
 }

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
 
+from tilemodel.frontend.failures import invoke
 from tilemodel.frontend.language.dtypes import convert, dtype_name
 from tilemodel.frontend.language.memory import NAMES as MEMORY
 from tilemodel.frontend.language.memory import pointer, sizes
@@ -89,7 +90,7 @@ def spreading(function: Callable[..., Any]) -> Callable[..., Any]:
 
     def spread(*args: Any, **keywords: Any) -> Any:
         opaque = first_opaque(args)
-        return checked(function(*args, **keywords)) if opaque is None else opaque
+        return checked(invoke(function, args, keywords)) if opaque is None else opaque
 
     return spread
 
@@ -97,7 +98,7 @@ def spreading(function: Callable[..., Any]) -> Callable[..., Any]:
 def _elementwise(name: str, value: Any, *others: Any, **keywords: Any) -> Any:
     value = scalar(value)
     if name in _FOLDED and not isinstance(value, Expr) and (name != "log2" or value > 0):
-        return _FOLDED[name](value)
+        return invoke(_FOLDED[name], [value])
     dtype = value.dtype if isinstance(value, Expr) else "float32"
     return Op(name, (value, *_operands([], others, keywords)), dtype)
 
@@ -133,7 +134,7 @@ def _reinterpret(value: Any, dtype: Any) -> Any:
 
 def _extern(name: str, /, *args: Any, dtype: Any = None, **keywords: Any) -> Any:
     """The callee is opaque to the compiler too: it sees only which memory is handed over."""
-    if dtype is None:
+    if dtype is None and args:
         dtype, args = args[0], args[1:]
     result = "handle" if isinstance(dtype, str) and dtype in ("", "void", "handle") else dtype_name(dtype)
     return checked(Op(name, tuple(map(operand, args)), result))
@@ -145,6 +146,10 @@ def _coordinates(flat: Any, shape: Any) -> list[Any]:
         coordinates.insert(0, symbolic("floormod", flat, extent))
         flat = symbolic("floordiv", flat, extent)
     return coordinates
+
+
+def _folded(name: str, first: Any, /, *others: Any) -> Any:
+    return reduce(partial(symbolic, name), others, first)
 
 
 def _clamp(dst: Any, min_val: Any, max_val: Any) -> Any:
@@ -166,16 +171,15 @@ _PURE: dict[str, Callable[..., Any]] = {
     "shift_left": _shift_left,
     "truncdiv": partial(symbolic, "floordiv"),  # the same on what kernels divide, which is never negative
     "truncmod": partial(symbolic, "floormod"),
-    "max": lambda *values: reduce(partial(symbolic, "max"), values),
-    "min": lambda *values: reduce(partial(symbolic, "min"), values),
+    **{name: partial(_folded, name) for name in ("max", "min")},
     "And": partial(symbolic, "and"),
     "Or": partial(symbolic, "or"),
     "Not": lambda value: negate(scalar(value)),
-    "all": lambda *values: reduce(partial(symbolic, "and"), values),
-    "any": lambda *values: reduce(partial(symbolic, "or"), values),
+    "all": partial(_folded, "and"),
+    "any": partial(_folded, "or"),
     "ceildiv": lambda lhs, rhs: ceildiv(index(lhs), index(rhs)),
     "cdiv": lambda lhs, rhs: ceildiv(index(lhs), index(rhs)),
-    "align_up": lambda x, y: ceildiv(index(x), index(y)) * y,
+    "align_up": lambda x, y: ceildiv(index(x), index(y)) * index(y),
     "if_then_else": _if_then_else,
     "Select": _select,
     "clamp": _clamp,

@@ -7,18 +7,18 @@ from functools import partial
 from typing import Any
 
 from tilemodel.core.sizes import MAX_SIZE, packed_strides
-from tilemodel.frontend.failures import Unknown
+from tilemodel.frontend.failures import Unknown, invoke
 from tilemodel.frontend.language.dtypes import DataType, dtype_name
 from tilemodel.frontend.python.attributes import ATTRIBUTES, index, method
 from tilemodel.frontend.python.operators import scalar
 from tilemodel.frontend.python.values import items, kind_of, known
-from tilemodel.frontend.run import RUN, checked, weigh
+from tilemodel.frontend.run import RUN, as_key, checked
 from tilemodel.frontend.tracer import TRACER, current
 from tilemodel.ir import buffers
-from tilemodel.ir.analysis import all_constant
 from tilemodel.ir.buffers import GLOBAL, Buffer, Region, element_bits, product
+from tilemodel.ir.errors import Rejected
 from tilemodel.ir.expressions import Expr, Index, Load, Pointer, Var
-from tilemodel.ir.operations import Rejected, as_region
+from tilemodel.ir.operations import as_region
 from tilemodel.ir.statements import Store
 
 _MAX_AXES = 16
@@ -41,7 +41,7 @@ def sizes(shape: Any) -> tuple[Index, ...]:
     extents = shape if isinstance(shape, (tuple, list)) else (shape,)
     if len(extents) > _MAX_AXES:
         raise Unknown(f"a shape with more than {_MAX_AXES} axes is not modelled")
-    return tuple(extents) if all_constant(extents) else tuple(map(index, extents))
+    return tuple(map(index, extents))
 
 
 def _text(value: Any) -> str:
@@ -60,7 +60,7 @@ class TensorType:
     def __call__(self, shape: Any, *args: Any, **kwargs: Any) -> Buffer:
         given = dict(zip(("strides", "dtype") if self.strided else ("dtype", "data"), args, strict=False)) | kwargs
         tracer = TRACER.get()
-        if tracer and isinstance(shape, (tuple, list)) and not all_constant(shape):
+        if tracer and isinstance(shape, (tuple, list)):
             shape = [tracer.stand_in(extent) for extent in shape[: _MAX_AXES + 1]]
         extents, dtype = sizes(shape), given.get("dtype", "float32")
         dtype, scope = "int64" if dtype is POINTER else dtype_name(dtype), _text(given.get("scope") or self.scope)
@@ -121,7 +121,7 @@ def _alloc_var(dtype: Any, *args: Any, scope: str = buffers.VARIABLE, init: Any 
 
 
 def _alloc_barrier(scope: str, arrive_count: Any) -> Buffer:
-    counts = tuple(map(int, [arrive_count] if isinstance(arrive_count, int) else items(arrive_count)))
+    counts = tuple(invoke(int, [n]) for n in ([arrive_count] if isinstance(arrive_count, int) else items(arrive_count)))
     if any(count <= 0 for count in counts):
         raise Rejected("a barrier's arrive count must be positive")
     return allocate(len(counts), "uint64", scope, {"arrive_count": counts})
@@ -133,7 +133,7 @@ def _alloc_reducer(shape: Any, dtype: Any, op: str = "sum", replication: str | N
 
 
 def _empty(*shape: Any, dtype: Any = "float32") -> Buffer:
-    if isinstance(shape[0], (tuple, list)):
+    if shape and isinstance(shape[0], (tuple, list)):
         return _make_tensor(None, shape[0], shape[1] if len(shape) > 1 else dtype)
     return _make_tensor(None, shape, dtype)
 
@@ -177,7 +177,7 @@ def _const(name: str, dtype: Any = "int32") -> Any:
 
 
 def _access_ptr(base: Any, access_type: Any = "r", *extents: Any, **_: Any) -> Pointer:
-    mode = {1: "r", 2: "w", 3: "rw"}.get(weigh(access_type)) or _text(access_type)
+    mode = {1: "r", 2: "w", 3: "rw"}.get(as_key(access_type)) or _text(access_type)
     return Pointer(pointer(base).region, mode)
 
 

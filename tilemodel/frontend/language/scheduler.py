@@ -45,10 +45,10 @@ def tile_scheduler(
         for part, value in zip(("current_iter", "linear_idx", "m_idx", "n_idx"), values, strict=True):
             current().emit(Store(state[part].buffer, (0,), value))
 
-    methods = {
-        "coord": coord,
+    moves = {
         "init": lambda worker_id: move(0, index(worker_id)),
         "next_tile": lambda: move(state["current_iter"] + 1, state["linear_idx"] + workers),
         "valid": lambda: binary("lt", state["linear_idx"], rows * columns),
     }
-    return Namespace("the tile scheduler", {**state, **methods, "num_workers": workers, "cluster_size": cluster})
+    members: dict[str, Any] = {"coord": coord, "num_workers": workers, "cluster_size": cluster}
+    return Namespace("the tile scheduler", members | (state | moves if stateful else {}))

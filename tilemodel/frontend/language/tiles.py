@@ -6,16 +6,18 @@ from functools import partial
 from typing import Any
 
 from tilemodel.core.errors import choose
-from tilemodel.frontend.failures import Unknown
+from tilemodel.frontend.failures import Misuse, Unknown, invoke
 from tilemodel.frontend.language.memory import allocate, pointer, tile
 from tilemodel.frontend.language.options import options_of, whole
+from tilemodel.frontend.python.attributes import get_item
 from tilemodel.frontend.python.classes import Class
 from tilemodel.frontend.python.operators import scalar
 from tilemodel.frontend.python.values import known
 from tilemodel.frontend.tracer import current
 from tilemodel.ir.buffers import FRAGMENT, LOCAL, SHARED, STATIC_SHARED, VARIABLE, Buffer, Region
+from tilemodel.ir.errors import Rejected
 from tilemodel.ir.expressions import Load, Op
-from tilemodel.ir.operations import REDUCTIONS, Rejected, as_region, check_gemm, paired_regions
+from tilemodel.ir.operations import REDUCTIONS, as_region, check_gemm, paired_regions
 from tilemodel.ir.statements import Atomic, Call, Copy, Fill, Gemm, Reduce, Statement, Store
 from tilemodel.models.gemm.request import POLICIES
 
@@ -26,7 +28,7 @@ _GEMM_ARGUMENTS = ("transpose_A", "transpose_B", "policy", "clear_accum", "mbar"
 
 
 def region(value: Any) -> Region:
-    return value.whole if type(value) is Buffer else as_region(tile(value))
+    return as_region(tile(value))
 
 
 def _copy(kind: str, src: Any, dst: Any, *, annotations: Any = None, **keywords: Any) -> Statement:
@@ -43,7 +45,10 @@ def unpaired_copy(kind: str, src: Any, dst: Any, annotations: Any = None, **keyw
 
 
 def _im2col(img: Any, col: Any, *args: Any, **keywords: Any) -> Copy:
-    return unpaired_copy("im2col", img, col, **dict(zip(_IM2COL_ARGUMENTS, args, strict=False)), **keywords)
+    named = partial(unpaired_copy, "im2col", img, col, **dict(zip(_IM2COL_ARGUMENTS, args, strict=False)))
+    if twice := keywords.keys() & named.keywords:
+        raise Misuse(TypeError(f"T.im2col got multiple values for argument {min(twice)}"))
+    return invoke(named, (), keywords)  # type: ignore[no-any-return]
 
 
 def _policy(value: Any) -> str:
@@ -61,7 +66,7 @@ def _gemm(kind: str, positional: tuple[str, ...], /, *args: Any, annotations: An
         fix = "Leave it out. To wait by hand, use T.wgmma_gemm and T.wait_wgmma."
         raise Rejected(f"T.gemm no longer takes {min(gone)}", fix)
     given = dict(zip(positional, args, strict=False)) | keywords
-    a, b, c = region(given.pop("A_sparse", None) or given.pop("A")), region(given.pop("B")), region(given.pop("C"))
+    a, b, c = (region(invoke(given.pop, [name])) for name in ("A_sparse" if "A_sparse" in given else "A", "B", "C"))
     transposed = bool(given.pop("transpose_A", False)), bool(given.pop("transpose_B", False))
     policy, clear = _policy(given.pop("policy", 0)), scalar(given.pop("clear_accum", False))
     given = {key.removesuffix("_tmem"): value for key, value in given.items() if value is not False}
@@ -112,7 +117,7 @@ def reductions(**fixed: Any) -> dict[str, Any]:
     named: dict[str, Any] = {f"reduce_{kind}": partial(_reduce, kind, **fixed) for kind in REDUCTIONS}
 
     def by_name(buffer: Any, out: Any, reduce_type: str, *args: Any, **keywords: Any) -> None:
-        named[f"reduce_{known(reduce_type)}"](buffer, out, *args, **keywords)
+        invoke(get_item(named, f"reduce_{known(reduce_type)}"), (buffer, out, *args), keywords)
 
     return {"reduce": by_name, **named}
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
 
-from tilemodel.frontend.failures import Unknown
+from tilemodel.frontend.failures import Unknown, guarded, invoke
 from tilemodel.frontend.language.frames import serial
 from tilemodel.frontend.language.intrinsics import NAMES as INTRINSICS
 from tilemodel.frontend.language.intrinsics import spreading
@@ -30,7 +30,7 @@ _BASE_EXCEPTION = Class("BaseException")
 def _range(*args: Any) -> Any:
     if not TRACER.get() or all(isinstance(arg, int) for arg in args):
         return spreading(range)(*args)
-    return serial(*args)
+    return invoke(serial, args)
 
 
 def _dict(source: Any = (), /, **more: Any) -> dict[Any, Any]:
@@ -92,7 +92,7 @@ def _map(function: Any, *sources: Any) -> Any:
 
 
 _CLASSES = {
-    kind.__name__: BuiltinClass(kind.__name__, spreading(convert), kind)
+    kind.__name__: BuiltinClass(kind.__name__, spreading(guarded(convert)), kind)
     for kind, convert in (
         (int, lambda *args: int(*map(weigh, args))),
         (float, lambda value=0: float(weigh(value))),
@@ -135,14 +135,14 @@ _PURE: dict[str, Callable[..., Any]] = {
 
 BUILTINS: dict[str, Any] = {
     **_CLASSES,
-    **{name: spreading(function) for name, function in _PURE.items()},
+    **{name: spreading(guarded(function)) for name, function in _PURE.items()},
     "range": _range,
     "isinstance": _isinstance,
-    "getattr": _getattr,
-    "hasattr": _hasattr,
-    "setattr": set_attribute,
+    "getattr": guarded(_getattr),
+    "hasattr": guarded(_hasattr),
+    "setattr": guarded(set_attribute),
     "print": lambda *args, **keywords: None,
-    "object": Class("object", (), {"__setattr__": set_attribute}),
+    "object": Class("object", (), {"__setattr__": guarded(set_attribute)}),
     **{kind: partial(Decorated, kind) for kind in ("property", "staticmethod", "classmethod")},
     "BaseException": _BASE_EXCEPTION,
     **{name: Class(name, (_BASE_EXCEPTION,)) for name in _EXCEPTIONS.split()},

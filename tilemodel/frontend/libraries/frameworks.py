@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from tilemodel.frontend.failures import guarded
 from tilemodel.frontend.language import ASCEND, CUDA, decorators, layouts
 from tilemodel.frontend.language.dtypes import DTYPE_CLASS, TORCH_TYPES, TorchType, convert, dtype_name
 from tilemodel.frontend.language.intrinsics import spreading
 from tilemodel.frontend.libraries.standard import silent, unchanged
+from tilemodel.frontend.python.attributes import get_item
 from tilemodel.frontend.python.classes import BuiltinClass
 from tilemodel.frontend.python.values import MISSING, Namespace, Opaque, known
 from tilemodel.hardware import Gpu, Target, list_devices
@@ -136,14 +138,14 @@ def frameworks(machine: Machine) -> dict[str, Namespace]:
         "DataType": DTYPE_CLASS,
         "dtypes": CUDA,
         "cdiv": CUDA.members["ceildiv"],
-        "next_power_of_2": spreading(lambda x: 1 << (x - 1).bit_length()),
-        "map_torch_type": lambda dtype: TORCH_TYPES[dtype_name(dtype)],
+        "next_power_of_2": spreading(guarded(lambda x: 1 << (x - 1).bit_length())),
+        "map_torch_type": lambda dtype: get_item(TORCH_TYPES, dtype_name(dtype)),
         "determine_fp8_type": CUDA.members["determine_fp8_type"],
         "get_e_factor": spreading(_sparse_elements_per_word),
         "get_num_sms": machine.sms,
         "get_max_dynamic_shared_size_bytes": _constantly(shared_bytes),
         "get_target_compute_version": _constantly(f"{sm // 10}.{sm % 10}" if sm else _UNNAMED),
-        "parse_compute_version": spreading(lambda text: tuple(map(int, text.split(".")[:2]))),
+        "parse_compute_version": spreading(guarded(lambda text: tuple(map(int, text.split(".")[:2])))),
         **dict.fromkeys(("disable_cache", "enable_cache", "set_log_level"), silent),
     }
     tilelang.members["math"] = tilelang

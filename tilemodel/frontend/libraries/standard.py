@@ -6,8 +6,10 @@ import ast
 import itertools
 import math
 from functools import partial, reduce
+from inspect import isfunction
 from typing import Any
 
+from tilemodel.frontend.failures import guarded
 from tilemodel.frontend.language.intrinsics import spreading
 from tilemodel.frontend.libraries.builtin import BUILTINS
 from tilemodel.frontend.python.attributes import get_attribute
@@ -18,7 +20,8 @@ from tilemodel.frontend.python.values import MISSING, Namespace, items, iterator
 from tilemodel.frontend.run import reserve, weigh
 
 _MATH = "ceil floor trunc sqrt isqrt log log2 log10 exp exp2 pow gcd fabs sin cos tanh isinf isnan isfinite copysign"
-_OPERATORS = {"add": ast.Add, "sub": ast.Sub, "mul": ast.Mult, "floordiv": ast.FloorDiv, "mod": ast.Mod}
+_OPERATORS = {"add": ast.Add, "sub": ast.Sub, "mul": ast.Mult, "mod": ast.Mod}
+_OPERATORS |= {"floordiv": ast.FloorDiv, "truediv": ast.Div}
 _ENUM = Class("Enum")
 
 
@@ -117,4 +120,7 @@ _MODULES: dict[str, dict[str, Any]] = {
     "builtins": BUILTINS,
     "tilemodel": {},  # a file that prunes its own configurations is not read into this package
 }
-STANDARD = {name: Namespace(name, members) for name, members in _MODULES.items()}
+STANDARD = {
+    module: Namespace(module, {name: guarded(value) if isfunction(value) else value for name, value in members.items()})
+    for module, members in _MODULES.items()
+}

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from operator import attrgetter
+from operator import attrgetter, getitem, setitem
 from typing import Any
 
-from tilemodel.frontend.failures import Unknown
+from tilemodel.frontend.failures import Unknown, guarded, invoke
 from tilemodel.frontend.python import text
 from tilemodel.frontend.python.classes import Class, Instance, Super
 from tilemodel.frontend.python.functions import Function, Partial
@@ -14,16 +14,18 @@ from tilemodel.frontend.python.operators import scalar
 from tilemodel.frontend.python.values import MISSING, Namespace, Opaque, items, kind_of, known, unread
 from tilemodel.frontend.run import checked, reserve, spend, weigh
 from tilemodel.ir.buffers import VARIABLE, Buffer, Region
-from tilemodel.ir.expressions import Affine, Expr, Load, Var
-from tilemodel.ir.operations import Rejected
+from tilemodel.ir.errors import Rejected
+from tilemodel.ir.expressions import Expr, Load
 
-_SIMPLE_INDICES = frozenset({int, Var})
-_SLICE_ENDS = _SIMPLE_INDICES | {Affine, type(None)}
 Getter = Callable[[Any], Any]
 
 
 def method(function: Callable[..., Any]) -> Getter:
     return lambda owner: Partial(function, owner)
+
+
+def _python_method(function: Callable[..., Any]) -> Getter:
+    return method(guarded(function))
 
 
 def _methods(kind: type, names: str, *, visits_all: bool) -> dict[str, Getter]:
@@ -37,7 +39,7 @@ def _methods(kind: type, names: str, *, visits_all: bool) -> dict[str, Getter]:
                 weigh(known(value))
             return function(owner, *args, **kwargs)
 
-        return method(call)
+        return _python_method(call)
 
     return {name: paid(getattr(kind, name)) for name in names.split()}
 
@@ -62,9 +64,9 @@ _STRING_METHODS = (
 ATTRIBUTES: dict[type, dict[str, Getter]] = {
     str: {
         **_methods(str, _STRING_METHODS, visits_all=True),
-        "format": method(text.str_format),
-        "replace": method(text.str_replace),
-        "join": method(text.str_join),
+        "format": _python_method(text.str_format),
+        "replace": _python_method(text.str_replace),
+        "join": _python_method(text.str_join),
     },
     int: {
         **_methods(int, "bit_length bit_count", visits_all=False),
@@ -77,7 +79,7 @@ ATTRIBUTES: dict[type, dict[str, Getter]] = {
         **_methods(list, "append pop clear", visits_all=False),
         **_methods(list, "index count copy insert remove reverse", visits_all=True),
         "extend": method(lambda owner, more: owner.extend(items(more))),
-        "sort": method(_sort),
+        "sort": _python_method(_sort),
     },
     dict: {
         **_methods(dict, "get pop setdefault clear", visits_all=False),
@@ -85,7 +87,7 @@ ATTRIBUTES: dict[type, dict[str, Getter]] = {
         "values": method(lambda owner: [owner[key] for key in items(owner)]),
         "items": method(lambda owner: [(key, owner[key]) for key in items(owner)]),
         "copy": method(lambda owner: {key: owner[key] for key in items(owner)}),
-        "update": method(_update),
+        "update": _python_method(_update),
     },
     set: _methods(set, "add discard remove", visits_all=False),
     range: {name: attrgetter(name) for name in ("start", "stop", "step")},
@@ -142,19 +144,14 @@ def _axis(key: Any) -> Any:
         return index(key)
     if key.step is not None:
         raise Rejected("a slice of a buffer cannot have a step")
-    if type(key.start) in _SLICE_ENDS and type(key.stop) in _SLICE_ENDS:
-        return key
     return slice(*(None if end is None else index(end) for end in (key.start, key.stop)))
 
 
 def subscript_buffer(buffer: Buffer, key: Any) -> Load | Region:
-    axes = key if type(key) is tuple else tuple(key) if isinstance(key, (tuple, list)) else (key,)
+    axes = key if isinstance(key, (tuple, list)) else (key,)
     if len(axes) != len(buffer.shape):
         raise Rejected(f"{buffer.name} has {len(buffer.shape)} dimensions, but is given {len(axes)} indices")
-    for axis in axes:
-        if type(axis) not in _SIMPLE_INDICES:
-            return checked(buffer[tuple(map(_axis, axes))])  # type: ignore[no-any-return]
-    return Load(buffer, axes)
+    return checked(buffer[tuple(map(_axis, axes))])  # type: ignore[no-any-return]
 
 
 def get_item(owner: Any, key: Any) -> Any:
@@ -162,17 +159,17 @@ def get_item(owner: Any, key: Any) -> Any:
         return subscript_buffer(owner, key)
     if isinstance(owner, Opaque) or isinstance(key, Opaque):
         return owner if isinstance(owner, Opaque) else key
-    if isinstance(owner, (tuple, list, str, range)):
-        if type(key) is slice:
-            spend(len(range(*key.indices(len(owner)))))
-        return owner[key]
     if isinstance(owner, dict):
-        return owner[weigh(key)]
+        return invoke(getitem, (owner, weigh(key)))
+    if isinstance(owner, (tuple, list, str, range)):
+        part = invoke(getitem, (owner, key))
+        spend(invoke(len, [part]) if type(key) is slice else 0)
+        return part
     if type(owner) is Load and owner.buffer.scope == VARIABLE:
         return owner
     if isinstance(owner, Class):  # an enum's member by name, or a generic such as tuple[int, int]
-        return owner.attributes[weigh(key)] if owner.enum_members else owner
-    return get_attribute(owner, "__getitem__")(key)
+        return get_item(owner.attributes, key) if owner.enum_members else owner
+    return invoke(get_attribute(owner, "__getitem__"), [key])
 
 
 def set_item(owner: Any, key: Any, value: Any) -> None:
@@ -180,6 +177,6 @@ def set_item(owner: Any, key: Any, value: Any) -> None:
         return
     if not isinstance(owner, (list, dict)):
         raise Unknown(f"an item of {kind_of(owner)} is assigned outside a kernel or macro")
-    owner[weigh(known(key))] = items(value) if type(key) is slice else value
+    invoke(setitem, (owner, weigh(known(key)), items(value) if type(key) is slice else value))
     if type(key) is slice:
         reserve(len(owner))

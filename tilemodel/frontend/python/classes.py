@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from tilemodel.frontend.failures import Raised
+from tilemodel.frontend.failures import Misuse, Raised, invoke
 from tilemodel.frontend.python.functions import Function, Partial
 from tilemodel.frontend.python.values import MISSING, Opaque, known
 from tilemodel.frontend.run import spend
@@ -36,7 +36,7 @@ class Instance:
     attributes: dict[str, Any]
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self.cls.member("__call__", self)(*args, **kwargs)
+        return invoke(self.cls.member("__call__", self), args, kwargs)
 
     def __repr__(self) -> str:
         return f"<{self.cls.name}>"
@@ -78,7 +78,7 @@ class Class:
                 continue
             value = given if given is not AUTO else name.lower() if mixin is _Text else last + 1
             last = value if isinstance(value, int) else last
-            member = mixin(value) if mixin else Instance()
+            member = invoke(mixin, [value]) if mixin else Instance()
             member.cls, member.attributes = self, {"name": name, "value": value}
             self.attributes[name] = member
             self.enum_members.append(member)
@@ -97,7 +97,7 @@ class Class:
             return Opaque(f"{self.name} has no attribute {name} that the reader can find")
         if isinstance(value, Decorated):
             if value.kind == "property":
-                return value if owner is None else value.function(owner)
+                return value if owner is None else invoke(value.function, [owner])
             return Partial(value.function, self) if value.kind == "classmethod" else value.function
         return Partial(value, owner) if isinstance(value, Function) and owner is not None else value
 
@@ -105,13 +105,13 @@ class Class:
         if "BaseException" in self.kinds:
             return Raised(self.kinds, args[0] if args and isinstance(args[0], str) else "")
         if self.enum_members:
-            return self._enum_member(known(*args))
+            return self._enum_member(invoke(known, args))
         if self.has_fields and "__init__" not in self.attributes:
             return self.from_fields(dict(zip(self.fields, args, strict=False)) | kwargs)
         instance = Instance()
         instance.cls, instance.attributes = self, {}
         if self.lookup("__init__") is not MISSING:
-            self.member("__init__", instance)(*args, **kwargs)
+            invoke(self.member("__init__", instance), args, kwargs)
         return instance
 
     def _enum_member(self, value: Any) -> Any:
@@ -119,7 +119,7 @@ class Class:
         for member in self.enum_members:
             if value is member or (isinstance(value, int | str) and member.attributes["value"] == value):
                 return member
-        raise ValueError(f"no member of {self.name} has that value")
+        raise Misuse(ValueError(f"no member of {self.name} has that value"))
 
     def from_fields(self, given: dict[str, Any]) -> Instance:
         attributes = {}
@@ -128,14 +128,14 @@ class Class:
             if isinstance(value, Field):
                 if not value.init and value.default is MISSING and not value.default_factory:
                     continue
-                value = value.default_factory() if value.default_factory else value.default
+                value = invoke(value.default_factory) if value.default_factory else value.default
             if value is MISSING:
-                raise TypeError(f"{self.name} is made without {name}")
+                raise Misuse(TypeError(f"{self.name} is made without {name}"))
             attributes[name] = value
         instance = _Row(attributes.values()) if "NamedTuple" in self.kinds else Instance()
         instance.cls, instance.attributes = self, attributes
         if self.lookup("__post_init__") is not MISSING:
-            self.member("__post_init__", instance)()
+            invoke(self.member("__post_init__", instance))
         return instance
 
     def __repr__(self) -> str:
@@ -150,9 +150,11 @@ class Super:
     owner: Any
 
     def member(self, name: str) -> Any:
-        if isinstance(self.owner, Class):
-            return self.owner.member(name, None, self.cls)
-        return self.owner.cls.member(name, self.owner, self.cls)
+        instance = self.owner if isinstance(self.owner, Instance) else None
+        cls = self.owner if instance is None else instance.cls
+        if not isinstance(cls, Class) or self.cls not in cls.lineage:
+            raise Misuse(TypeError("super() is used outside a method of its object"))
+        return cls.member(name, instance, self.cls)
 
 
 class BuiltinClass(Class):
@@ -164,4 +166,4 @@ class BuiltinClass(Class):
         self.types = types
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self.convert(*args, **kwargs)
+        return invoke(self.convert, args, kwargs)

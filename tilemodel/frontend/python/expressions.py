@@ -7,19 +7,18 @@ from collections.abc import Callable, Sequence
 from operator import itemgetter
 from typing import Any
 
-from tilemodel.frontend.failures import TooMuch, Unknown, describe
+from tilemodel.frontend.failures import Unknown, invoke
 from tilemodel.frontend.python.attributes import get_attribute, get_item
 from tilemodel.frontend.python.classes import Super
 from tilemodel.frontend.python.functions import YIELDED, Evaluate, Home
 from tilemodel.frontend.python.operators import BINARY, UNARY, truth
 from tilemodel.frontend.python.text import concatenate, formatted
-from tilemodel.frontend.python.values import Namespace, Opaque, Scope, items, iterator, known
-from tilemodel.frontend.run import MAX_INTEGER_BITS, spend, weigh
+from tilemodel.frontend.python.values import Opaque, Scope, items, iterator, known, lost
+from tilemodel.frontend.run import MAX_INTEGER_BITS, as_key, spend
 from tilemodel.frontend.tracer import TRACER
 
 Assign = Callable[[Scope, Any], None]
 FIRST_ARGUMENT, OWN_CLASS = "<first argument>", "<class>"  # for super()
-_EVERYTHING = slice(None)
 
 
 def unreadable(what: str) -> Callable[..., Any]:
@@ -29,11 +28,16 @@ def unreadable(what: str) -> Callable[..., Any]:
     return fail
 
 
-def _spelling(node: ast.AST) -> tuple[str, ...]:
-    """The parts of a name or a dotted name; nothing for any other expression."""
-    if type(node) is ast.Attribute and type(node.value) is ast.Name:
-        return node.value.id, node.attr
-    return (node.id,) if type(node) is ast.Name else ()
+def leniently(value: Evaluate) -> Evaluate:
+    """For what matters only if it is used, such as a default or a decorator."""
+
+    def attempt(scope: Scope) -> Any:
+        try:
+            return value(scope)
+        except Unknown as failure:
+            return lost(failure)
+
+    return attempt
 
 
 class ExpressionCompiler:
@@ -43,16 +47,13 @@ class ExpressionCompiler:
         self.module = module
         self.nodes = 0
         self.yields = False
-        self._compiled: dict[tuple[str, ...], Evaluate] = {}
 
     def expression(self, node: ast.AST | None) -> Evaluate:
         if node is None:
             return lambda scope: None
         self.nodes += 1
         kind = type(node).__name__
-        compiled = getattr(self, kind)(node) if hasattr(self, kind) else unreadable(f"a {kind} expression")
-        # Every `i` and `T.copy` shares one closure, so a kernel's closures take less of the processor's cache.
-        return self._compiled.setdefault(key, compiled) if (key := _spelling(node)) else compiled
+        return getattr(self, kind)(node) if hasattr(self, kind) else unreadable(f"a {kind} expression")
 
     def target(self, node: ast.expr) -> Assign:
         """Compile the left side of an assignment as Python means it."""
@@ -68,23 +69,14 @@ class ExpressionCompiler:
         return itemgetter(node.id)
 
     def Attribute(self, node: ast.Attribute) -> Evaluate:
-        owner, name = self.expression(node.value), node.attr
-
-        def attribute(scope: Scope) -> Any:
-            value = owner(scope)
-            if type(value) is Namespace and name in value.members:
-                return value.members[name]
-            return get_attribute(value, name)
-
-        return attribute
+        owner = self.expression(node.value)
+        return lambda scope: get_attribute(owner(scope), node.attr)
 
     def Subscript(self, node: ast.Subscript) -> Evaluate:
         owner, key = self.expression(node.value), self.expression(node.slice)
         return lambda scope: get_item(owner(scope), key(scope))
 
     def Slice(self, node: ast.Slice) -> Evaluate:
-        if not (node.lower or node.upper or node.step):
-            return lambda scope: _EVERYTHING
         start, stop, step = map(self.expression, (node.lower, node.upper, node.step))
         return lambda scope: slice(start(scope), stop(scope), step(scope))
 
@@ -97,16 +89,6 @@ class ExpressionCompiler:
                 for part, spreads in zip(parts, starred, strict=True)
                 for value in (items(part(scope)) if spreads else (part(scope),))
             )
-        names = [node.id for node in nodes if type(node) is ast.Name]
-        if len(names) == len(nodes) > 1:
-            return itemgetter(*names)
-        match parts:  # most calls, shapes and indices are short, and a loop would cost more than they do
-            case [only]:
-                return lambda scope: (only(scope),)
-            case [first, second]:
-                return lambda scope: (first(scope), second(scope))
-            case [first, second, third]:
-                return lambda scope: (first(scope), second(scope), third(scope))
         return lambda scope: tuple([part(scope) for part in parts])
 
     def List(self, node: ast.List) -> Evaluate:
@@ -118,17 +100,17 @@ class ExpressionCompiler:
 
     def Set(self, node: ast.Set) -> Evaluate:
         elements = self._elements(node.elts)
-        return lambda scope: set(weigh(elements(scope)))
+        return lambda scope: set(as_key(elements(scope)))
 
     def _entries(self, pairs: Sequence[tuple[Evaluate | None, Evaluate]]) -> Callable[[Scope], dict[Any, Any]]:
         def entries(scope: Scope) -> dict[Any, Any]:
             result = {}
             for key, value in pairs:
                 if key:
-                    result[weigh(key(scope))] = value(scope)
+                    result[as_key(key(scope))] = value(scope)
                 else:
                     spread = value(scope)
-                    result.update({name: spread[name] for name in items(spread)})
+                    result.update({as_key(name): get_item(spread, name) for name in items(spread)})
             return result
 
         return entries
@@ -212,40 +194,27 @@ class ExpressionCompiler:
         if type(node.func) is ast.Name and node.func.id == "super":
             return lambda scope: Super(scope[OWN_CLASS], scope[FIRST_ARGUMENT])
         callee, arguments = self.expression(node.func), self._elements(node.args)
-        named = [(keyword.arg, self._keyword(keyword)) for keyword in node.keywords if keyword.arg]
-        spread = [(None, self.expression(keyword.value)) for keyword in node.keywords if not keyword.arg]
-        more = self._entries(spread)
+        named = {keyword.arg: self._keyword(keyword.value) for keyword in node.keywords if keyword.arg}
+        spread = self._entries([(None, self.expression(keyword.value)) for keyword in node.keywords if not keyword.arg])
 
         def call(scope: Scope) -> Any:
             function = callee(scope)
-            return (_unknown_function(function) if isinstance(function, Opaque) else function)(*arguments(scope))
-
-        def call_with_keywords(scope: Scope) -> Any:
-            function = callee(scope)
             if isinstance(function, Opaque):
                 function = _unknown_function(function)
-            args, keywords = arguments(scope), more(scope) if spread else {}
-            for name, value in named:
+            args, keywords = arguments(scope), spread(scope)
+            for name, value in named.items():
                 keywords[name] = value(scope)
-            return function(*args, **keywords)
+            return invoke(function, args, keywords)
 
-        return call_with_keywords if node.keywords else call
+        return call
 
-    def _keyword(self, keyword: ast.keyword) -> Evaluate:
-        """An option that cannot be worked out, such as an autotuner's list, matters only if it is used."""
-        value = self.expression(keyword.value)
-        if type(keyword.value) is not ast.Call or keyword.arg is None:
-            return value
-
-        def lenient(scope: Scope) -> Any:
-            try:
-                return value(scope)
-            except Unknown as failure:
-                if TRACER.get():
-                    raise
-                return Opaque(describe(failure), is_limit=isinstance(failure, TooMuch))
-
-        return lenient
+    def _keyword(self, node: ast.expr) -> Evaluate:
+        """Outside a kernel, an option need not be worked out, as an autotuner's list often cannot."""
+        if type(node) is not ast.Call:
+            return self.expression(node)
+        value = self.expression(node)
+        lenient = leniently(value)
+        return lambda scope: (value if TRACER.get() else lenient)(scope)
 
     def _comprehension(self, generators: list[ast.comprehension], *results: ast.expr) -> Callable[[Scope], list[Any]]:
         before = self.nodes
@@ -273,7 +242,7 @@ class ExpressionCompiler:
 
     def SetComp(self, node: ast.SetComp) -> Evaluate:
         values = self._comprehension(node.generators, node.elt)
-        return lambda scope: set(weigh(values(scope)))
+        return lambda scope: set(as_key(tuple(values(scope))))
 
     def GeneratorExp(self, node: ast.GeneratorExp) -> Evaluate:
         values = self._comprehension(node.generators, node.elt)
@@ -281,17 +250,17 @@ class ExpressionCompiler:
 
     def DictComp(self, node: ast.DictComp) -> Evaluate:
         pairs = self._comprehension(node.generators, node.key, node.value)
-        return lambda scope: {weigh(key): value for key, value in pairs(scope)}
+        return lambda scope: {as_key(key): value for key, value in pairs(scope)}
 
     def Yield(self, node: ast.Yield) -> Evaluate:
         self.yields = True
         value = self.expression(node.value)
-        return lambda scope: scope[YIELDED].append(value(scope))
+        return lambda scope: known(scope[YIELDED]).append(value(scope))
 
     def YieldFrom(self, node: ast.YieldFrom) -> Evaluate:
         self.yields = True
         values = self.expression(node.value)
-        return lambda scope: scope[YIELDED].extend(items(values(scope)))
+        return lambda scope: known(scope[YIELDED]).extend(items(values(scope)))
 
 
 def _unknown_function(callee: Opaque) -> Any:

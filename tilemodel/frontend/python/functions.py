@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol
 
 from tilemodel.core.spans import Span, span_of
-from tilemodel.frontend.failures import TooMuch
+from tilemodel.frontend.discovery import annotated_parameters
+from tilemodel.frontend.failures import Misuse, TooMuch, invoke
 from tilemodel.frontend.python.values import Scope, iterator
 from tilemodel.frontend.run import MAX_CALL_DEPTH, RUN
 
@@ -51,32 +54,23 @@ class Code:
         self.parameters = dict.fromkeys((*self.positional, *(argument.arg for argument in arguments.kwonlyargs)))
         self.rest = arguments.vararg and arguments.vararg.arg
         self.more = arguments.kwarg and arguments.kwarg.arg
-        self.memo: dict[object, Any] = {}  # what is worked out once from the syntax
+        self._bodies: dict[type[Compiler], Execute] = {}
 
     def body(self, dialect: type[Compiler]) -> Execute:
-        if dialect not in self.memo:
-            self.memo[dialect] = dialect(self.compiler.module).function_body(self.node)
-        return self.memo[dialect]  # type: ignore[no-any-return]
+        if dialect not in self._bodies:
+            self._bodies[dialect] = dialect(self.compiler.module).function_body(self.node)
+        return self._bodies[dialect]
 
-    @property
+    @cached_property
     def annotations(self) -> dict[str, Evaluate]:
-        if "annotations" not in self.memo:
-            arguments = self.node.args
-            self.memo["annotations"] = {
-                argument.arg: self.compiler.expression(argument.annotation)
-                for argument in (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs)
-                if argument.annotation
-            }
-        return self.memo["annotations"]  # type: ignore[no-any-return]
+        return {name: self.compiler.expression(node) for name, node in annotated_parameters(self.node).items()}
 
 
+@dataclass(eq=False, repr=False)
 class Function:
-    __slots__ = ("code", "defaults", "scope")
-
-    def __init__(self, code: Code, scope: Scope, defaults: dict[str, Any]) -> None:
-        self.code = code
-        self.scope = scope
-        self.defaults = defaults
+    code: Code
+    scope: Scope
+    defaults: dict[str, Any]
 
     def bind(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Scope:
         code = self.code
@@ -85,17 +79,17 @@ class Function:
         if code.rest:
             scope[code.rest] = args[len(code.positional) :]
         elif len(args) > len(code.positional):
-            raise TypeError(f"{code.name} is given {len(args)} arguments, but takes {len(code.positional)}")
+            raise Misuse(TypeError(f"{code.name} is given {len(args)} arguments, but takes {len(code.positional)}"))
         more: dict[str, Any] = {}
         for name, value in kwargs.items():
             (scope if name in code.parameters else more)[name] = value
         if code.more:
             scope[code.more] = more
         elif more:
-            raise TypeError(f"{code.name} has no argument {next(iter(more))}")
+            raise Misuse(TypeError(f"{code.name} has no argument {next(iter(more))}"))
         for name in code.parameters:
             if name not in scope:
-                raise TypeError(f"{code.name} is called without {name}")
+                raise Misuse(TypeError(f"{code.name} is called without {name}"))
         return scope
 
     def run(self, scope: Scope, dialect: type[Compiler]) -> Any:
@@ -126,12 +120,10 @@ class Function:
 class Partial:
     """A function with its first arguments given: a bound method, or `functools.partial`."""
 
-    __slots__ = ("args", "function", "kwargs")
-
     def __init__(self, function: Any, /, *args: Any, **kwargs: Any) -> None:
         self.function = function
         self.args = args
         self.kwargs = kwargs
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self.function(*self.args, *args, **{**self.kwargs, **kwargs})
+        return invoke(self.function, self.args + args, self.kwargs | kwargs)

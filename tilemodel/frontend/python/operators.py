@@ -7,21 +7,18 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from tilemodel.frontend.failures import Unknown
+from tilemodel.frontend.failures import Unknown, guarded, invoke
 from tilemodel.frontend.python.classes import Class
 from tilemodel.frontend.python.text import percent
-from tilemodel.frontend.python.values import LIST_ITERATOR, Opaque, first_opaque, items, kind_of, known
+from tilemodel.frontend.python.values import Opaque, first_opaque, items, kind_of, known
 from tilemodel.frontend.run import check_bits, checked, reserve, weigh
-from tilemodel.ir.arithmetic import COMPARISONS, binary, is_index
+from tilemodel.ir.arithmetic import ON_CONSTANTS, binary, is_index
 from tilemodel.ir.buffers import VARIABLE, Buffer
-from tilemodel.ir.expressions import Affine, Expr, Load, Op, Var
-from tilemodel.ir.operations import Rejected
+from tilemodel.ir.errors import Rejected
+from tilemodel.ir.expressions import Expr, Load, Op
 
 Operator = Callable[[Any, Any], Any]
 _SEQUENCES = (str, tuple, list)
-_NUMBERS = frozenset({int, float})
-_OPERANDS = _NUMBERS | {Var, Affine, Op, Load}
-_SMALL = 2**62
 
 
 class Proved(int):
@@ -41,8 +38,12 @@ def scalar(value: Any) -> Any:
 
 def symbolic(name: str, left: Any, right: Any) -> Any:
     left, right = scalar(left), scalar(right)
+    if not isinstance(left, Expr) and not isinstance(right, Expr):
+        return checked(invoke(ON_CONSTANTS[name], (left, right)))
+    if any(isinstance(side, int) and side.bit_length() > 64 for side in (left, right)):
+        raise Unknown("a kernel cannot compute with a number of more than 64 bits")
     result = checked(binary(name, left, right))
-    return Proved(result) if type(result) is bool and (isinstance(left, Expr) or isinstance(right, Expr)) else result
+    return Proved(result) if type(result) is bool else result
 
 
 def condition(value: Any) -> Any:
@@ -57,22 +58,15 @@ def _is_symbolic(value: Any) -> bool:
     return isinstance(value, Expr) or (type(value) is Buffer and value.scope == VARIABLE)
 
 
-def _arithmetic(name: str, on_constants: Operator, on_small_integers: Operator | None = None) -> Operator:
-    is_arithmetic = name not in COMPARISONS
+def _arithmetic(name: str, in_python: Operator) -> Operator:
+    on_constants = guarded(in_python)
 
     def apply(left: Any, right: Any) -> Any:
-        if type(left) is int and type(right) is int:
-            if on_small_integers and -_SMALL < left < _SMALL and -_SMALL < right < _SMALL:
-                return on_small_integers(left, right)
-        elif is_arithmetic and type(left) in _OPERANDS and type(right) in _OPERANDS:
-            if type(left) in _NUMBERS and type(right) in _NUMBERS:
-                return on_constants(left, right)  # one is a float, so the result cannot grow
-            return checked(binary(name, left, right))  # the common case of `symbolic`, without its conversions
-        elif isinstance(left, Opaque) or isinstance(right, Opaque):
+        if isinstance(left, Opaque) or isinstance(right, Opaque):
             return first_opaque((left, right))
-        elif _is_symbolic(left) or _is_symbolic(right):
+        if _is_symbolic(left) or _is_symbolic(right):
             return symbolic(name, left, right)
-        elif name.startswith("bitwise") and Proved in (type(left), type(right)):
+        if name.startswith("bitwise") and Proved in (type(left), type(right)):
             return Op(name, (scalar(left), scalar(right)), "bool")
         return checked(on_constants(weigh(left), weigh(right)))
 
@@ -92,7 +86,7 @@ def _multiply(left: Any, right: Any) -> Any:
     return left * right
 
 
-def power(base: Any, exponent: Any) -> Any:
+def _power(base: Any, exponent: Any) -> Any:
     if isinstance(base, int) and isinstance(exponent, int) and abs(base) > 1:
         check_bits((base.bit_length() - 1) * exponent)
     return base**exponent
@@ -109,7 +103,7 @@ def _or(left: Any, right: Any) -> Any:
 
 def _comparison(name: str) -> Operator:
     on_constants = getattr(operator, name)
-    general = _arithmetic(name, on_constants, on_constants)
+    general = _arithmetic(name, on_constants)
     if name not in ("eq", "ne"):
         return general
 
@@ -122,12 +116,11 @@ def _comparison(name: str) -> Operator:
     return apply
 
 
+@guarded
 def _contains(item: Any, collection: Any) -> bool:
-    if isinstance(collection, (LIST_ITERATOR, Class)):
-        collection = items(collection)
-    if isinstance(collection, (tuple, list, range)):
+    if not isinstance(collection, (str, dict, set, frozenset)):
         collection = [known(member) for member in items(collection)]
-    return weigh(known(item)) in (collection if isinstance(collection, dict) else weigh(known(collection)))
+    return weigh(known(item)) in (collection if isinstance(collection, dict) else weigh(collection))
 
 
 def _is(left: Any, right: Any) -> bool:
@@ -136,13 +129,13 @@ def _is(left: Any, right: Any) -> bool:
 
 
 BINARY: dict[type[ast.AST], Operator] = {
-    ast.Add: _arithmetic("add", _add, operator.add),
-    ast.Sub: _arithmetic("sub", operator.sub, operator.sub),
-    ast.Mult: _arithmetic("mul", _multiply, operator.mul),
-    ast.Div: _arithmetic("div", operator.truediv, operator.truediv),
-    ast.FloorDiv: _arithmetic("floordiv", operator.floordiv, operator.floordiv),
-    ast.Mod: _arithmetic("floormod", lambda a, b: percent(a, b) if isinstance(a, str) else a % b, operator.mod),
-    ast.Pow: _arithmetic("pow", power),
+    ast.Add: _arithmetic("add", _add),
+    ast.Sub: _arithmetic("sub", operator.sub),
+    ast.Mult: _arithmetic("mul", _multiply),
+    ast.Div: _arithmetic("div", operator.truediv),
+    ast.FloorDiv: _arithmetic("floordiv", operator.floordiv),
+    ast.Mod: _arithmetic("floormod", lambda a, b: percent(a, b) if isinstance(a, str) else a % b),
+    ast.Pow: _arithmetic("pow", _power),
     ast.MatMult: _arithmetic("matmul", operator.matmul),
     ast.LShift: _arithmetic("shift_left", _shift_left),
     ast.RShift: _arithmetic("shift_right", operator.rshift),
@@ -165,7 +158,7 @@ BINARY: dict[type[ast.AST], Operator] = {
 def _unary(name: str, on_constant: Callable[[Any], Any]) -> Callable[[Any], Any]:
     def apply(value: Any) -> Any:
         if not _is_symbolic(value):
-            return value if isinstance(value, Opaque) else on_constant(value)
+            return value if isinstance(value, Opaque) else invoke(on_constant, [value])
         value = scalar(value)
         return checked(value * -1 if name == "neg" and is_index(value) else Op(name, (value,), value.dtype))
 

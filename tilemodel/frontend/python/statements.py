@@ -6,9 +6,8 @@ import ast
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from tilemodel.core.errors import InputError
 from tilemodel.core.spans import line_at
-from tilemodel.frontend.failures import FAILURES, Raised, TooMuch, Unknown, describe
+from tilemodel.frontend.failures import FAILURES, PYTHON_ERRORS, Fault, Misuse, Raised, Unknown, describe, invoke
 from tilemodel.frontend.python.attributes import get_attribute, set_attribute, set_item
 from tilemodel.frontend.python.classes import FIELDS, Class
 from tilemodel.frontend.python.expressions import (
@@ -16,16 +15,16 @@ from tilemodel.frontend.python.expressions import (
     OWN_CLASS,
     Assign,
     ExpressionCompiler,
+    leniently,
     unreadable,
 )
 from tilemodel.frontend.python.functions import BREAK, CONTINUE, YIELDED, Code, Evaluate, Execute, Function, Home
 from tilemodel.frontend.python.operators import BINARY, truth
-from tilemodel.frontend.python.values import Opaque, Scope, items, known
+from tilemodel.frontend.python.values import Opaque, Scope, items, known, lost
 from tilemodel.frontend.run import RUN, spend, weigh
 from tilemodel.frontend.tracer import TRACER
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
-_CATCHABLE = (Raised, LookupError, ValueError, ArithmeticError, StopIteration)
 
 
 def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
@@ -47,16 +46,15 @@ class PlainCompiler(ExpressionCompiler):
         lines = [ast.copy_location(ast.Return(node.body), node)] if isinstance(node, ast.Lambda) else node.body
         body, yields = self.block(lines), self.yields
         first = next((argument.arg for argument in node.args.args), None)
-        is_method = first in ("self", "cls")
 
         def prepared(scope: Scope) -> Any:
             if yields:
                 scope[YIELDED] = []
-            if first and is_method:
+            if first in ("self", "cls"):
                 scope[FIRST_ARGUMENT] = scope[first]
             return body(scope)
 
-        return prepared if yields or is_method else body
+        return prepared
 
     def block(self, nodes: Sequence[ast.stmt]) -> Execute:
         before, self.nodes = self.nodes, 1
@@ -72,6 +70,8 @@ class PlainCompiler(ExpressionCompiler):
                     signal = step(scope)
                 except FAILURES as failure:
                     signal = self.recover(scope, node, failure)
+                except PYTHON_ERRORS as error:
+                    raise Fault(f"{type(error).__name__}: {error}") from error
                 if signal is not None:
                     return signal
             return None
@@ -97,10 +97,7 @@ class PlainCompiler(ExpressionCompiler):
         return (opaque,) if exits else None
 
     def forget(self, scope: Scope, node: ast.stmt, failure: Exception) -> Opaque:
-        cause = describe(failure)
-        if " (at " not in cause:
-            cause += f" (at {self.module.place(node.lineno)})"
-        opaque = Opaque(cause, is_limit=isinstance(failure, TooMuch | RecursionError))
+        opaque = lost(failure, self.module.place(node.lineno))
         for inner in own_nodes(node):
             RUN.get().steps -= 4
             if isinstance(inner, ast.FunctionDef | ast.ClassDef):
@@ -148,13 +145,12 @@ class PlainCompiler(ExpressionCompiler):
         parts = [target(part.value if type(part) is ast.Starred else part) for part in node.elts]
 
         def unpack(scope: Scope, value: Any) -> None:
-            is_ready = star is None and isinstance(value, (list, tuple)) and len(value) == len(parts)
-            values = list(value) if is_ready else [value] * len(parts) if isinstance(value, Opaque) else items(value)
+            values = [value] * len(parts) if isinstance(value, Opaque) else items(value)
             if star is not None and not isinstance(value, Opaque):
                 end = max(star, len(values) - len(parts) + star + 1)
                 values[star:end] = [values[star:end]]
             if len(values) != len(parts):
-                raise ValueError(f"{len(values)} values are unpacked into {len(parts)} names")
+                raise Misuse(ValueError(f"{len(values)} values are unpacked into {len(parts)} names"))
             for place, assign in enumerate(parts):
                 assign(scope, values[place])
 
@@ -164,9 +160,6 @@ class PlainCompiler(ExpressionCompiler):
 
     def Assign(self, node: ast.Assign) -> Execute:
         value, targets = self.expression(node.value), [self.assigned(target) for target in node.targets]
-        if len(targets) == 1:
-            (only,) = targets
-            return lambda scope: only(scope, value(scope))
 
         def assign(scope: Scope) -> None:
             result = value(scope)
@@ -214,7 +207,7 @@ class PlainCompiler(ExpressionCompiler):
 
         def delete(scope: Scope) -> None:
             for owner, key in pairs:
-                get_attribute(owner(scope), "pop")(key(scope))
+                invoke(get_attribute(owner(scope), "pop"), [key(scope)])
 
         return delete
 
@@ -285,7 +278,7 @@ class PlainCompiler(ExpressionCompiler):
 
         def fail(scope: Scope) -> None:
             error = value(scope)
-            error = error() if isinstance(error, Class) else error
+            error = invoke(error) if isinstance(error, Class) else error
             raise error if isinstance(error, Raised) else Raised(("an exception",), "")
 
         return fail
@@ -299,7 +292,7 @@ class PlainCompiler(ExpressionCompiler):
         def attempt(scope: Scope) -> Any:
             try:
                 signal = body(scope)
-            except _CATCHABLE as error:
+            except Raised as error:
                 for wanted, name, handle in handlers:
                     if _catches(wanted(scope), error):
                         scope[name or "_"] = Opaque("an exception's details are not modelled")
@@ -307,11 +300,11 @@ class PlainCompiler(ExpressionCompiler):
                 raise
             return orelse(scope) if signal is None else signal
 
-        def guarded(scope: Scope) -> Any:
+        def with_last(scope: Scope) -> Any:
             signal = attempt(scope)
             return last(scope) or signal
 
-        return guarded
+        return with_last
 
     def Match(self, node: ast.Match) -> Execute:
         subject = self.expression(node.subject)
@@ -351,23 +344,11 @@ class PlainCompiler(ExpressionCompiler):
             *zip(reversed(code.positional), reversed(arguments.defaults), strict=False),
             *zip((argument.arg for argument in arguments.kwonlyargs), arguments.kw_defaults, strict=True),
         ]
-        defaults = [(name, self._lenient(value)) for name, value in given if value]
+        defaults = [(name, leniently(self.expression(value))) for name, value in given if value]
         return lambda scope: Function(code, _enclosing(scope), {name: value(scope) for name, value in defaults})
 
-    def _lenient(self, node: ast.expr) -> Evaluate:
-        """Compile a default, a base class or a decorator, which need not be known for the definition to be read."""
-        value = self.expression(node)
-
-        def lenient(scope: Scope) -> Any:
-            try:
-                return value(scope)
-            except Unknown as failure:
-                return Opaque(describe(failure), is_limit=isinstance(failure, TooMuch))
-
-        return lenient
-
     def _definition(self, node: ast.FunctionDef | ast.ClassDef, make: Evaluate) -> Execute:
-        decorators = [self._lenient(decorator) for decorator in reversed(node.decorator_list)]
+        decorators = [leniently(self.expression(decorator)) for decorator in reversed(node.decorator_list)]
         assign, name = self.target(ast.Name(node.name)), node.name
 
         def define(scope: Scope) -> None:
@@ -383,7 +364,7 @@ class PlainCompiler(ExpressionCompiler):
         return self._definition(node, self.Lambda(node))
 
     def ClassDef(self, node: ast.ClassDef) -> Execute:
-        bases, body = [self._lenient(base) for base in node.bases], self.block(node.body)
+        bases, body = [leniently(self.expression(base)) for base in node.bases], self.block(node.body)
         annotated = [line for line in node.body if isinstance(line, ast.AnnAssign)]
         fields = [a.target.id for a in annotated if type(a.target) is ast.Name and "ClassVar" not in ast.dump(a)]
 
@@ -403,7 +384,7 @@ def _decorate(decorator: Any, value: Any) -> Any:
     """Apply a decorator. One from another library (a cache, a registry, a test mark) leaves a function as it is."""
     if isinstance(decorator, Opaque):
         return decorator if decorator.is_limit else value
-    decorated = decorator(value)
+    decorated = invoke(decorator, [value])
     return value if isinstance(decorated, Opaque) and isinstance(value, Function) else decorated
 
 
@@ -412,13 +393,12 @@ def _enclosing(scope: Scope) -> Scope:
     return scope.parent if FIELDS in scope else scope  # type: ignore[return-value]
 
 
-def _catches(wanted: Any, error: Exception) -> bool:
-    if isinstance(error, InputError):
-        return False
-    kinds = error.kinds if isinstance(error, Raised) else [kind.__name__ for kind in type(error).__mro__]
+def _catches(wanted: Any, error: Raised) -> bool:
+    if isinstance(error, Misuse) and error.kinds[0] in ("TypeError", "AttributeError"):
+        return False  # the real value may well have what its stand-in lacks
     if isinstance(wanted, tuple):
         return any(_catches(one, error) for one in weigh(wanted))
-    return wanted is None or (isinstance(wanted, Class) and wanted.name in (*kinds, "Exception", "BaseException"))
+    return wanted is None or (isinstance(wanted, Class) and wanted.name in (*error.kinds, "Exception", "BaseException"))
 
 
 def iterate(scope: Scope, values: list[Any], assign: Assign, body: Execute, orelse: Execute) -> Any:

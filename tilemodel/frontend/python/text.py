@@ -6,14 +6,15 @@ import re
 from itertools import count
 from typing import Any
 
-from tilemodel.frontend.failures import Unknown
-from tilemodel.frontend.python.values import Opaque, items
+from tilemodel.frontend.failures import Unknown, guarded
+from tilemodel.frontend.python.values import first_opaque, items
 from tilemodel.frontend.run import reserve, weigh
 
 _PLAIN_FIELD = r"\{\{|\}\}|\{(\w*)(?:![rs])?(?::([^{}]*))?\}|[{}]"
 _PERCENT_FIELD = r"%[^a-zA-Z%]*"
 
 
+@guarded
 def formatted(value: Any, spec: str = "", convert: Any = None) -> str:
     """Return `format(value, spec)`."""
     _reserve_widths(spec)
@@ -28,9 +29,8 @@ def _reserve_widths(spec: str) -> None:
 
 
 def concatenate(parts: list[Any], separator: str = "") -> Any:
-    for part in parts:
-        if isinstance(part, Opaque):
-            return part
+    if (opaque := first_opaque(parts)) is not None:
+        return opaque
     reserve(sum(map(len, parts)) + len(separator) * len(parts))
     return separator.join(parts)
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from tilemodel.frontend.failures import TooMuch, Unknown
+from tilemodel.frontend.failures import Misuse, TooMuch, Unknown, describe, is_limit
 from tilemodel.frontend.run import reserve
 from tilemodel.ir.expressions import Load
 
@@ -31,24 +32,22 @@ class Opaque:
 class Scope(dict[str, Any]):
     """One function's names, falling back on those around it. `cells` are the names that assignment stores through."""
 
-    __slots__ = ("__missing__", "cells", "parent")
-
     def __init__(self, parent: Mapping[str, Any], names: Mapping[str, Any] | tuple[()] = ()) -> None:
         self.update(names)
         self.parent = parent
-        self.__missing__ = parent.__getitem__  # not a method, so that a lookup climbs the scopes without leaving C
         self.cells: dict[str, Load] = {}
 
+    def __missing__(self, name: str) -> Any:
+        return self.parent[name]
 
+
+@dataclass(slots=True, eq=False)
 class Namespace:
     """A module that the reader has its own version of. `fallback` gives the members that are not listed."""
 
-    __slots__ = ("fallback", "members", "name")
-
-    def __init__(self, name: str, members: dict[str, Any], fallback: Callable[[str], Any] | None = None) -> None:
-        self.name = name
-        self.members = members
-        self.fallback = fallback
+    name: str
+    members: dict[str, Any]
+    fallback: Callable[[str], Any] | None = None
 
     def find(self, name: str) -> Any:
         """Return the member, or MISSING."""
@@ -57,6 +56,12 @@ class Namespace:
 
     def __repr__(self) -> str:
         return self.name
+
+
+def lost(failure: BaseException, place: str = "") -> Opaque:
+    """What stands for a value that could not be worked out. The innermost place is the one that is named."""
+    cause = describe(failure)
+    return Opaque(cause if not place or " (at " in cause else f"{cause} (at {place})", is_limit=is_limit(failure))
 
 
 def unread(name: str) -> Opaque:
@@ -68,10 +73,7 @@ def known(value: Any) -> Any:
 
 
 def first_opaque(values: Any) -> Opaque | None:
-    for value in values:
-        if isinstance(value, Opaque):
-            return value
-    return None
+    return next((value for value in values if isinstance(value, Opaque)), None)
 
 
 def items(value: Any) -> list[Any]:
@@ -83,7 +85,7 @@ def items(value: Any) -> list[Any]:
         return items(list(value))
     if members := getattr(value, "enum_members", None):
         return items(members)
-    raise TypeError(f"cannot iterate over {kind_of(known(value))}")
+    raise Misuse(TypeError(f"cannot iterate over {kind_of(known(value))}"))
 
 
 def iterator(values: Any) -> Iterator[Any]:
