@@ -27,7 +27,7 @@ def marked(span, text):
 
 def only_kernel(source):
     (where,) = destinations("sm_90a", None, "0.1.15")
-    (kernel,) = source_file(source).read(None, {}, where.machine).kernels
+    (kernel,) = source_file(source).read(None, {}, where.assumed).kernels
     return kernel
 
 
@@ -58,3 +58,19 @@ def test_a_finding_has_the_span_of_its_statement():
     assert marked(finding.span, source) == "mystery(A)"
     assert str(finding.span) == f"<source>:{line_of(source, 'mystery')}:27"
     assert pickle.loads(pickle.dumps(finding)).span == finding.span
+
+
+def test_steps_of_a_pipeline_with_a_run_time_trip_count_keep_their_own_lines():
+    body = """
+    a = T.alloc_shared((64, 64), "float16")
+    b = T.alloc_shared((64, 64), "float16")
+    acc = T.alloc_fragment((64, 64), "float32")
+    for k in T.Pipelined(Index[bx], num_stages=2):
+        T.copy(A[k * 64, 0], a)
+        T.copy(A[k * 64, 0], b)
+        T.gemm(a, b, acc)
+    """
+    source = kernel_source(body)
+    steps = {(step.label, step.line) for step in explain(source, target="sm_80").kernel.steps if step.label != "loop"}
+    written = {"A -> a": "0], a)", "A -> b": "0], b)", "gemm": "T.gemm"}
+    assert steps == {(label, line_of(source, text)) for label, text in written.items()}

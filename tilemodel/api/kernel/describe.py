@@ -69,7 +69,10 @@ def _copy(line: int, transfer: Transfer) -> CopyDecision:
 
 
 def _step(touch: Touch) -> Step:
+    """A condition around one statement, such as a pipeline's guard, takes that statement's name and line."""
     node = touch.node
+    while len(node.body) == 1 and type(node.statement) not in (Loop, Parallel, While):
+        node = node.body[0]
     return Step(_label(node), node.line, max(inner.line for inner in node.body or [node]), touch.phase)
 
 
@@ -79,8 +82,6 @@ def _label(node: Node) -> str:
         return f"{statement.source.buffer.name} -> {statement.destination.buffer.name}"
     if type(statement) is Reduce:
         return statement.kind
-    if len(node.body) == 1 and type(statement) not in (Loop, Parallel, While):
-        return _label(node.body[0])
     return "loop" if type(statement) in (Loop, While) else type(statement).__name__.lower()
 
 
