@@ -3,7 +3,7 @@
 from pathlib import Path
 from textwrap import dedent, indent
 
-from tilemodel.frontend import Machine, SourceFile
+from tilemodel.frontend import AssumedDevice, SourceFile
 from tilemodel.hardware import get_target
 
 KERNELS = Path(__file__).parent / "oracle" / "kernels"
@@ -32,4 +32,4 @@ def line_of(source, text):
 
 
 def read(source, function=None, target="sm_90a", **settings):
-    return SourceFile(source).read(function, settings, Machine(get_target(target)))
+    return SourceFile(source).read(function, settings, AssumedDevice(get_target(target)))

@@ -17,7 +17,7 @@ from tilemodel.core.files import PathLike, read_text
 from tilemodel.core.reasons import Finding
 from tilemodel.core.report import Code, Record, Report, Table
 from tilemodel.core.sizes import parse_size
-from tilemodel.frontend import MAX_SOURCE_BYTES, Machine, Reading, SourceFile
+from tilemodel.frontend import MAX_SOURCE_BYTES, AssumedDevice, Reading, SourceFile
 from tilemodel.hardware import Device, Gpu, Target, get_device, get_target
 from tilemodel.hardware.versions import DEFAULT_VERSION, Version, get_version
 from tilemodel.ir.statements import Kernel
@@ -94,9 +94,9 @@ class Destination(NamedTuple):
     registers: int | None = None
 
     @property
-    def machine(self) -> Machine:
+    def assumed(self) -> AssumedDevice:
         target = self.device.target if self.device else self.target or get_target(_DEFAULT_TARGET)
-        return Machine(target, self.device if isinstance(self.device, Gpu) else None)
+        return AssumedDevice(target, self.device if isinstance(self.device, Gpu) else None)
 
 
 def destinations(
@@ -137,7 +137,7 @@ def _stopped(name: str, finding: Finding, where: Destination) -> KernelReport:
     return KernelReport(
         name=name,
         status="refused" if finding.severity == "error" else "unknown",
-        target=where.machine.target,
+        target=where.assumed.target,
         device=where.device,
         tilelang_version=where.version.name,
         findings=(finding,),
@@ -180,7 +180,7 @@ class KernelFile:
         given = checked_settings(settings)
         reports: list[KernelReport] = []
         for where in destinations(target, device, tilelang_version, registers):
-            reading = self._source.read(function, given, where.machine)
+            reading = self._source.read(function, given, where.assumed)
             notes = (*reading.notes, *unused_settings(reading))
             lowered = lower_reading(reading, where, advice=advice)
             if advice and any(report.verdict not in ("works", "unknown") for report in lowered):
@@ -202,11 +202,11 @@ class KernelFile:
         where, *others = destinations(target, device, tilelang_version)
         if others:
             raise InputError("a listing is for one device")
-        reading = self._source.read(function, checked_settings(settings), where.machine)
+        reading = self._source.read(function, checked_settings(settings), where.assumed)
         unused_settings(reading)
         if reading.failure:
             raise InputError(f"{reading.name} does not reach the compiler's passes: {reading.failure}")
-        return list_kernels(reading.name, reading.kernels, after, where.machine.target, where.version)
+        return list_kernels(reading.name, reading.kernels, after, where.assumed.target, where.version)
 
     def _advised(
         self, reports: list[KernelReport], reading: Reading, given: Mapping[str, Any], where: Destination
@@ -215,7 +215,7 @@ class KernelFile:
 
         def attempt(changes: dict[str, Any]) -> list[KernelReport]:
             try:
-                changed = self._source.read(reading.name, reading.with_changes(given, changes), where.machine)
+                changed = self._source.read(reading.name, reading.with_changes(given, changes), where.assumed)
             except InputError:  # a value that this kernel cannot take
                 return []
             return lower_reading(changed, where, advice=False)

@@ -73,10 +73,6 @@ def clean_text(text: str, name: object) -> str:
     return _unless_binary(text, name).removeprefix(BYTE_ORDER_MARK).replace("\r\n", "\n").replace("\r", "\n")
 
 
-def decode(data: bytes, name: object) -> str:
-    return clean_text(data.decode(), name)
-
-
 def read_text(path: PathLike, limit_bytes: int) -> str:
     with spooled(path, limit_bytes) as file:
         return clean_text(decode_exactly(file.read(), path)[0], path)

@@ -1,7 +1,7 @@
 """Reads a TileLang source file into kernels, without executing or importing it."""
 
 from tilemodel.frontend.file import LimitReached, Reading, SourceFile
-from tilemodel.frontend.libraries.frameworks import Machine
+from tilemodel.frontend.libraries.frameworks import AssumedDevice
 from tilemodel.frontend.source import MAX_SOURCE_BYTES
 
-__all__ = ["MAX_SOURCE_BYTES", "LimitReached", "Machine", "Reading", "SourceFile"]
+__all__ = ["MAX_SOURCE_BYTES", "AssumedDevice", "LimitReached", "Reading", "SourceFile"]

@@ -13,7 +13,7 @@ from tilemodel.core.reasons import Finding
 from tilemodel.frontend.discovery import argument_names, kernel_names, line_of_compile_options
 from tilemodel.frontend.entry import Entry
 from tilemodel.frontend.failures import FAILURES, Raised, describe, is_certain, is_limit
-from tilemodel.frontend.libraries.frameworks import Machine
+from tilemodel.frontend.libraries.frameworks import AssumedDevice
 from tilemodel.frontend.modules import Importer, Module
 from tilemodel.frontend.python.values import MISSING
 from tilemodel.frontend.run import MAX_STEPS, RUN, Run
@@ -87,17 +87,17 @@ class SourceFile:
         self,
         function: str | None,
         settings: Mapping[str, Any],
-        machine: Machine,
+        assumed: AssumedDevice,
         implied: Mapping[str, Any] | None = None,
     ) -> Reading:
         """Read one function. `implied` settings are used only where it has such an argument, and none is given."""
         name = self.choose(function)
         taker = Settings(settings, implied or {}, lambda: self.argument_names(name))
         entry, reading = Entry(name, taker), Reading(name)
-        run = Run(machine.sms)
+        run = Run(assumed.sms)
         token, steps = RUN.set(run), MAX_STEPS
         try:
-            module = self._module(machine)
+            module = self._module(assumed)
             steps = run.steps
             if module.names.find(name.partition(".")[0]) is MISSING:
                 raise self._no_such_function(name)
@@ -131,11 +131,11 @@ class SourceFile:
             reading.notes.append(Finding("note", "autotune-default", message, "Choose others with --set."))
         return reading
 
-    def _module(self, machine: Machine) -> Module:
+    def _module(self, assumed: AssumedDevice) -> Module:
         """The top level is evaluated once for each GPU, since a file may ask which one it runs on."""
-        key = (machine.target.name, machine.gpu and (machine.gpu.name, machine.gpu.sms))
+        key = (assumed.target.name, assumed.gpu and (assumed.gpu.name, assumed.gpu.sms))
         if key not in self._modules:
-            module = Module(Importer(machine), self.path, is_main=True)
+            module = Module(Importer(assumed), self.path, is_main=True)
             module.evaluate(self._tree)
             self._modules[key] = module
         return self._modules[key]

@@ -14,7 +14,7 @@ from tilemodel.core.files import read_text
 from tilemodel.core.spans import Span
 from tilemodel.frontend.failures import FAILURES, TooMuch, describe, is_limit
 from tilemodel.frontend.libraries.builtin import BUILTINS
-from tilemodel.frontend.libraries.frameworks import Machine, frameworks
+from tilemodel.frontend.libraries.frameworks import AssumedDevice, frameworks
 from tilemodel.frontend.libraries.standard import STANDARD
 from tilemodel.frontend.python.attributes import get_attribute
 from tilemodel.frontend.python.statements import PlainCompiler
@@ -61,8 +61,8 @@ class Globals(Scope):
 class Importer:
     """Finds modules for one file. It reads `.py` files near that one as text, and nothing else."""
 
-    def __init__(self, machine: Machine) -> None:
-        self.libraries = STANDARD | frameworks(machine)
+    def __init__(self, assumed: AssumedDevice) -> None:
+        self.libraries = STANDARD | frameworks(assumed)
         self.paths: list[str] = []
         self.limits: list[str] = []  # top-level statements that were given up
         self._modules: dict[str, Any] = {}

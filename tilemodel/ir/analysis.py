@@ -116,10 +116,7 @@ def variables(value: object) -> set[Var]:
 
 def all_constant(values: Iterable[object]) -> bool:
     """Tell whether every one of `values` is a plain whole number."""
-    for value in values:  # noqa: SIM110 (a generator costs more than these few values do)
-        if type(value) is not int:
-            return False
-    return True
+    return all(type(value) is int for value in values)
 
 
 def accesses(value: object) -> tuple[Load | Pointer, ...]:

@@ -150,9 +150,7 @@ class Load(Expr):
         self.size = 1
         inner: tuple[Load | Pointer, ...] = ()
         for index in indices:
-            if type(index) is Var:
-                self.size += 1
-            elif isinstance(index, Expr):
+            if isinstance(index, Expr):
                 self.size += index.size
                 inner += index.accesses
         self.accesses = (*inner, self)
@@ -209,8 +207,6 @@ def add(left: Index, right: Index, sign: int = 1) -> Index:
     if not isinstance(right, Expr):
         return affine(terms, constant + sign * right)
     more, offset = affine_parts(right)
-    if sign == -1 and terms == more:  # the two ends of a slice
-        return constant + sign * offset
     terms = terms.copy()
     for term, factor in more.items():
         if total := terms.get(term, 0) + sign * factor:
@@ -229,7 +225,5 @@ def multiply(left: Index, right: Index) -> Index:
     scale: int = right  # type: ignore[assignment]
     if not scale:
         return 0
-    if type(left) is Var and scale != 1:
-        return Affine({left: scale}, 0)
     terms, constant = affine_parts(left)
     return affine({term: factor * scale for term, factor in terms.items()}, constant * scale)

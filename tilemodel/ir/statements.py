@@ -49,7 +49,7 @@ class Statement:
         for region in read + written:
             values += region.starts
         for value in values:
-            if type(value) is int or not isinstance(value, Expr):
+            if not isinstance(value, Expr):
                 continue
             for access in value.accesses:
                 if isinstance(access, Load):
@@ -332,15 +332,11 @@ class Kernel:
         return f"<Kernel {self.name}: {self.threads} threads, {len(self.buffers)} buffers>"
 
 
-COMPOUND = frozenset((Loop, Parallel, While, If, Block))  # the statements that have bodies
-
-
 def walk(body: Iterable[Statement]) -> list[Statement]:
     """Return every statement in program order, each before those inside it."""
     found = []
     for statement in body:
         found.append(statement)
-        if type(statement) in COMPOUND:
-            for inner in statement.bodies:
-                found += walk(inner)
+        for inner in statement.bodies:
+            found += walk(inner)
     return found

@@ -93,7 +93,7 @@ class Judge:
                 self._overridden[name] = None
             else:
                 given[name] = value
-        reading = self._file.read(self._function, given, self._where.machine, implied)
+        reading = self._file.read(self._function, given, self._where.assumed, implied)
         self._implied |= dict.fromkeys(reading.implied)
         passed_over = [key for key in reading.unused if key in config]
         for key in passed_over:

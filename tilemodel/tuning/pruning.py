@@ -101,7 +101,7 @@ def prune(
 
     ranked, ranking_notes = rank(gemms, judged, gpu, best) if best and gpu else ((), [])
     notes += judge.notes() + ranking_notes
-    pruning = Pruning(name, where.machine.target, where.device, tuple(judged), ranked, tuple(notes), listed.configs)
+    pruning = Pruning(name, where.assumed.target, where.device, tuple(judged), ranked, tuple(notes), listed.configs)
     if output is not None and listed.without:
         dropped = [index for index, one in enumerate(judged) if one.verdict == DROP]
         write_atomically(output, listed.without(dropped), inputs=inputs)

@@ -9,7 +9,7 @@ import pytest
 
 from tilemodel.api.examples import EXAMPLES
 from tilemodel.backends.cuda.pipeline import PASSES, lower
-from tilemodel.frontend import Machine, SourceFile
+from tilemodel.frontend import AssumedDevice, SourceFile
 from tilemodel.hardware import get_target
 from tilemodel.hardware.versions import DEFAULT_VERSION
 from tilemodel.ir.tree import descend
@@ -24,7 +24,7 @@ def contents(lowered):
 @pytest.mark.parametrize("example", ["gemm", "staged_gemm", "column_sums", "attention"])
 @pytest.mark.parametrize("target", ["sm_80", "sm_90a"])
 def test_no_pass_changes_what_it_or_an_earlier_pass_was_given(example, target):
-    (kernel,) = SourceFile(EXAMPLES[f"example:{example}"]).read(None, {}, Machine(get_target(target))).kernels
+    (kernel,) = SourceFile(EXAMPLES[f"example:{example}"]).read(None, {}, AssumedDevice(get_target(target))).kernels
     first, *others = PASSES
     lowered, seen = lower(kernel, get_target(target), DEFAULT_VERSION, stop_after=first), []
     for name in others:

@@ -1,6 +1,6 @@
 from tests.oracle.adapters.kernels import ORACLE
 from tilemodel.backends.cuda.pipeline import lower
-from tilemodel.frontend import Machine, SourceFile
+from tilemodel.frontend import AssumedDevice, SourceFile
 from tilemodel.hardware import get_target
 from tilemodel.hardware.versions import get_version
 from tilemodel.ir.index_map import element_count
@@ -23,7 +23,7 @@ def read(buffer, layout):
 
 def predict(case):
     path, target = ORACLE / case["file"], get_target(case["target"])
-    (kernel,) = SourceFile(path.read_text(), path).read(case["function"], case["args"], Machine(target)).kernels
+    (kernel,) = SourceFile(path.read_text(), path).read(case["function"], case["args"], AssumedDevice(target)).kernels
     lowered = lower(kernel, target, get_version(case.get("tilelang", "0.1.15")))
     if lowered.status != "ok":
         return {"status": lowered.status}

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from tilemodel.frontend.failures import Unknown
+from tilemodel.frontend.failures import Unknown, invoke
 from tilemodel.frontend.language.memory import sizes, tile
 from tilemodel.frontend.language.options import operand, whole
 from tilemodel.frontend.language.tiles import region
@@ -31,7 +31,7 @@ def _variables(shape: Any) -> tuple[Var, ...]:
 
 def _layout(shape: Any, forward_fn: Any) -> Layout:
     variables = _variables(shape)
-    indices, elements = sizes(forward_fn(*variables)), element_count(sizes(shape))
+    indices, elements = sizes(invoke(forward_fn, variables)), element_count(sizes(shape))
     if indices == variables:
         return row_major(elements)
     layout = from_indices(indices, flat_places(variables, sizes(shape)))
@@ -48,9 +48,10 @@ def _fragment(
     variables = _variables(shape)
     with_replica = (*variables, counter("replica", "layout", replicate)) if whole(replicate) > 1 else variables
     if forward_fn is not None:
-        thread, register = items(forward_fn(*with_replica))
+        thread, register = invoke(lambda thread, register: (thread, register), items(invoke(forward_fn, with_replica)))
     else:
-        thread, register = forward_thread_fn(*with_replica), forward_index_fn(*variables) if forward_index_fn else ()
+        thread = invoke(forward_thread_fn, with_replica)
+        register = invoke(forward_index_fn, variables) if forward_index_fn else ()
     places = flat_places(variables, sizes(shape))
     owners, registers = from_indices((index(thread),), places), from_indices(sizes(register), places)
     if owners.offset is None or owners.swizzle or owners.size != count(owners.offset) * whole(replicate):
@@ -60,7 +61,8 @@ def _fragment(
 
 
 def _of_buffer(make: Callable[..., Layout], buffer: Any, *args: Any, **keywords: Any) -> Layout:
-    return make(region(buffer).buffer, *map(operand, args), **{name: operand(keywords[name]) for name in keywords})
+    options = {name: operand(value) for name, value in keywords.items()}
+    return invoke(make, (region(buffer).buffer, *map(operand, args)), options)  # type: ignore[no-any-return]
 
 
 def _for_descriptor(tile: Buffer, continuity: int | None = None, k_major: bool = True) -> Layout:

@@ -33,7 +33,7 @@ _LARGEST = {"float16": 65504.0, "float32": 3.4028234663852886e38, "bfloat16": 3.
 _LARGEST |= {"float8_e4m3fn": 448.0, "float8_e4m3fnuz": 240.0, "float8_e5m2": 57344.0}
 
 
-class Machine(NamedTuple):
+class AssumedDevice(NamedTuple):
     """What the file's own questions about the GPU are answered from."""
 
     target: Target
@@ -90,16 +90,16 @@ def _tvm() -> Namespace:
     return tvm
 
 
-def frameworks(machine: Machine) -> dict[str, Namespace]:
-    sm = machine.target.sm
+def frameworks(assumed: AssumedDevice) -> dict[str, Namespace]:
+    sm = assumed.target.sm
     capability: Any = divmod(sm, 10) if sm else _UNNAMED
-    shared_bytes: Any = machine.target.smem_per_block_bytes or _UNNAMED
-    name: Any = f"NVIDIA {machine.gpu.name}" if machine.gpu else _UNNAMED
+    shared_bytes: Any = assumed.target.smem_per_block_bytes or _UNNAMED
+    name: Any = f"NVIDIA {assumed.gpu.name}" if assumed.gpu else _UNNAMED
     properties = {
         "major": sm // 10 or _UNNAMED,
         "minor": sm % 10 if sm else _UNNAMED,
         "shared_memory_per_block_optin": shared_bytes,
-        "shared_memory_per_multiprocessor": machine.target.smem_per_sm_bytes or _UNNAMED,
+        "shared_memory_per_multiprocessor": assumed.target.smem_per_sm_bytes or _UNNAMED,
         "name": name,
         "warp_size": 32,
     }
@@ -109,7 +109,7 @@ def frameworks(machine: Machine) -> dict[str, Namespace]:
         "current_device": _constantly(0),
         "get_device_capability": _constantly(capability),
         "get_device_properties": lambda *_: Namespace(
-            "properties", properties | {"multi_processor_count": machine.sms()}
+            "properties", properties | {"multi_processor_count": assumed.sms()}
         ),
     }
     torch = {
@@ -142,7 +142,7 @@ def frameworks(machine: Machine) -> dict[str, Namespace]:
         "map_torch_type": lambda dtype: get_item(TORCH_TYPES, dtype_name(dtype)),
         "determine_fp8_type": CUDA.members["determine_fp8_type"],
         "get_e_factor": spreading(_sparse_elements_per_word),
-        "get_num_sms": machine.sms,
+        "get_num_sms": assumed.sms,
         "get_max_dynamic_shared_size_bytes": _constantly(shared_bytes),
         "get_target_compute_version": _constantly(f"{sm // 10}.{sm % 10}" if sm else _UNNAMED),
         "parse_compute_version": spreading(guarded(lambda text: tuple(map(int, text.split(".")[:2])))),

@@ -9,7 +9,7 @@ import pytest
 
 from tilemodel import KernelBuilder, KernelFile, lower_kernel
 from tilemodel.backends.cuda.pipeline import lower
-from tilemodel.frontend import Machine, SourceFile
+from tilemodel.frontend import AssumedDevice, SourceFile
 from tilemodel.hardware import get_target
 from tilemodel.hardware.versions import DEFAULT_VERSION
 
@@ -29,7 +29,7 @@ def case(function, rows, columns, threads, element_dtype="float32", target="sm_9
 
 def read(function, settings, target):
     path = KERNELS / FILES[function]
-    (kernel,) = SourceFile(path.read_text(), path).read(function, settings, Machine(get_target(target))).kernels
+    (kernel,) = SourceFile(path.read_text(), path).read(function, settings, AssumedDevice(get_target(target))).kernels
     return kernel, target
 
 

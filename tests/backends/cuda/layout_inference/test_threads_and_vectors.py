@@ -4,7 +4,7 @@ import pytest
 
 from tilemodel.backends.cuda.loop_vectorize import least_padded_width, vector_width
 from tilemodel.backends.cuda.threads import threads_of
-from tilemodel.frontend import Machine, SourceFile
+from tilemodel.frontend import AssumedDevice, SourceFile
 from tilemodel.hardware import get_target
 from tilemodel.ir.statements import Parallel
 
@@ -28,7 +28,7 @@ def probe():
 
 def the_loop(guard="if row < 32", value="X[row, j]", target="sm_90a"):
     source = SourceFile(SOURCE.format(guard=guard, value=value), None)
-    (kernel,) = source.read("probe", {}, Machine(get_target(target))).kernels
+    (kernel,) = source.read("probe", {}, AssumedDevice(get_target(target))).kernels
     ((loop, threads),) = [pair for pair in threads_of(kernel).items() if type(pair[0]) is Parallel]
     return loop, threads
 
