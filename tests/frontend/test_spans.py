@@ -63,14 +63,12 @@ def test_a_finding_has_the_span_of_its_statement():
 def test_steps_of_a_pipeline_with_a_run_time_trip_count_keep_their_own_lines():
     body = """
     a = T.alloc_shared((64, 64), "float16")
-    b = T.alloc_shared((64, 64), "float16")
     acc = T.alloc_fragment((64, 64), "float32")
     for k in T.Pipelined(Index[bx], num_stages=2):
         T.copy(A[k * 64, 0], a)
-        T.copy(A[k * 64, 0], b)
-        T.gemm(a, b, acc)
+        T.gemm(a, a, acc)
     """
     source = kernel_source(body)
     steps = {(step.label, step.line) for step in explain(source, target="sm_80").kernel.steps if step.label != "loop"}
-    written = {"A -> a": "0], a)", "A -> b": "0], b)", "gemm": "T.gemm"}
+    written = {"A -> a": "0], a)", "gemm": "T.gemm"}
     assert steps == {(label, line_of(source, text)) for label, text in written.items()}

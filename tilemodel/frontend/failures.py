@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from tilemodel.core.errors import InputError
 from tilemodel.ir.errors import Rejected
+
+_Result = TypeVar("_Result")
 
 
 class Unknown(Exception):
@@ -63,10 +65,10 @@ def invoke(function: Any, args: Iterable[Any] = (), keywords: Mapping[Any, Any] 
         raise Misuse(error) from None
 
 
-def guarded(operation: Callable[..., Any]) -> Callable[..., Any]:
+def guarded(operation: Callable[..., _Result]) -> Callable[..., _Result]:
     """For a thin cover over one of Python's own operations, which is left to find what is wrong with its operands."""
 
-    def attempt(*args: Any, **keywords: Any) -> Any:
+    def attempt(*args: Any, **keywords: Any) -> _Result:
         try:
             return operation(*args, **keywords)
         except PYTHON_ERRORS as error:

@@ -61,7 +61,7 @@ def _loop(statements: list[Statement], value: Any) -> LoopFrame:
 
 
 def _extent(value: Any) -> Index:
-    return index(current().stand_in(value))
+    return value if type(value) is int else index(current().stand_in(value))
 
 
 def _one_or_all(values: Any) -> Any:
