@@ -1,6 +1,7 @@
 """Each copy of a kernel, put to the copy model."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 from tilemodel.backends.cuda.decisions import Transfer, not_modelled
 from tilemodel.backends.cuda.loop_vectorize import load_vectors
@@ -52,6 +53,7 @@ def _follows_loop(region: Region) -> bool:
     return any(variable.kind == "loop" for start in region.starts for variable in variables(start))
 
 
+@lru_cache(maxsize=64)  # warp specialisation asks about a load twice, and LowerTileOp again
 def _side(region: Region) -> facts.Region:
     """The part of the facts that no pass changes."""
     buffer, is_global = region.buffer, region.buffer.scope == buffers.GLOBAL
