@@ -18,9 +18,8 @@ from tests.book.chapters import MODEL_CHAPTERS, NOTEBOOKS, cells, shown
 from tests.oracle import excerpts
 from tilemodel.notebook import scoring
 
-CONVERTED = [name for name in NOTEBOOKS if cells(name, "code")[0].source == reader.LOAD_MAGIC]
-every_notebook = pytest.mark.parametrize("name", CONVERTED)
-every_model_chapter = pytest.mark.parametrize("name", [name for name in CONVERTED if name in MODEL_CHAPTERS])
+every_notebook = pytest.mark.parametrize("name", NOTEBOOKS)
+every_model_chapter = pytest.mark.parametrize("name", sorted(MODEL_CHAPTERS))
 every_material = pytest.mark.parametrize("name", material.chapters())
 
 LONGEST_CELL_LINES = 30
@@ -50,6 +49,7 @@ def last_scores(name):
 def test_a_notebook_says_how_to_install_its_package_and_the_site_leaves_that_out(name):
     note, loader = cells(name, "markdown")[1], cells(name, "code")[0]
     assert f"git+{repository.PLACEHOLDER}" in note.source
+    assert loader.source == reader.LOAD_MAGIC
     assert note.metadata.tags == loader.metadata.tags == ["remove-cell"]
 
 

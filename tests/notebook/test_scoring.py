@@ -11,12 +11,13 @@ AREAS = {
     "inputs": ["tile", "versions"],
     "rows": [[[[1, 1], 1], 1], [[[2, 4], 2], 16, "Count the versions."], [[[8, 8], 3], 192]],
 }
+MIXED = AREAS | {"rows": [[[[1, 1], 1], "refused"], [[[2, 4], 2], 16], [[[8, 8], 3], None]]}
 
 
 @pytest.fixture(autouse=True)
 def recorded_areas(tmp_path, monkeypatch):
     (tmp_path / "cases").mkdir()
-    (tmp_path / "cases" / "toy.json").write_text(json.dumps({"areas": AREAS}))
+    (tmp_path / "cases" / "toy.json").write_text(json.dumps({"areas": AREAS, "mixed": MIXED}))
     monkeypatch.setattr(records, "RECORDED", tmp_path)
 
 
@@ -56,6 +57,11 @@ def test_a_broken_rule_is_a_miss_and_not_a_crash(rule, outcome):
     result = score(rule, "toy.areas")
     assert len(result.misses) == 3
     assert outcome in repr(result)
+
+
+@pytest.mark.parametrize("given", [7, None])
+def test_a_type_that_other_answers_have_is_not_blamed(given):
+    assert score(lambda: given, "toy.mixed").misses[0].outcome == f"gives {given}"
 
 
 def test_mistakes_in_the_call_are_named():

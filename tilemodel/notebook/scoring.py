@@ -5,6 +5,7 @@ import math
 import reprlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from types import NoneType
 from typing import Any, NamedTuple
 
 from tilemodel.core.errors import InputError, quoted
@@ -111,17 +112,17 @@ def caller(rule: Rule) -> Callable[[Mapping[str, Any]], object]:
     return lambda inputs: rule(**{key: with_tuples(inputs[key]) for key in inputs if takes_all or key in parameters})
 
 
-def _outcome_if_wrong(call: Callable[[Mapping[str, Any]], object], case: Case) -> str | None:
+def _outcome_if_wrong(call: Callable[[Mapping[str, Any]], object], case: Case, answer_types: set[type]) -> str | None:
     try:
         given = call(case.inputs)
         if agrees(given, case.answer):
             return None
     except Exception as error:  # whatever the reader's code raises is a miss
         return f"raises {type(error).__name__}: {error}"
-    if given is None or given is ...:
+    if given is ... or (given is None and NoneType not in answer_types):
         return "returns nothing"
     given = with_tuples(given)
-    if case.answer is None or type(given) is type(case.answer):
+    if case.answer is None or type(given) in answer_types:
         return f"gives {_BRIEF.repr(given)}"
     return f"gives {_BRIEF.repr(given)}, of type {type(given).__name__} and not {type(case.answer).__name__}"
 
@@ -139,6 +140,7 @@ def score(rule: Rule, name: str) -> Score:
     """Call `rule` on each of the cases called `name`. The result shows its share, and the smallest case it misses."""
     if not callable(rule):
         raise InputError(f"score takes a function, not {quoted(rule)}; give its name without calling it")
-    call = caller(rule)
-    outcomes = ((case, _outcome_if_wrong(call, case)) for case in cases(name).rows)
+    call, rows = caller(rule), cases(name).rows
+    answer_types = {type(case.answer) for case in rows}
+    outcomes = ((case, _outcome_if_wrong(call, case, answer_types)) for case in rows)
     return Score(rule, name, tuple(Miss(case, outcome) for case, outcome in outcomes if outcome))
