@@ -1,6 +1,8 @@
 """The cases and excerpts of book/ascend.ipynb."""
 
 import re
+import subprocess
+import sys
 
 from tests.book.cases import Cases, from_corpus, grid
 from tests.oracle.excerpts import Citation, Excerpt, error_of
@@ -99,10 +101,17 @@ def source(**tile):
     return produce
 
 
+def printed():
+    """What the kernel's file prints when a reader runs it."""
+    return subprocess.run([sys.executable, KERNEL], capture_output=True, text=True, check=True).stdout
+
+
 PASSES = "src/ascend/transform/"
 
 EXCERPTS = {
-    "kernel": Excerpt(KERNEL.read_text, keep=(r"(?s)^import.*",), language="python"),
+    "kernel": Excerpt(KERNEL.read_text, keep=(r"(?s)^import.*return main",), language="python"),
+    "script": Excerpt(KERNEL.read_text, keep=(r"(?s)^if __name__.*",), language="python"),
+    "printed": Excerpt(printed, keep=("^latencies",), language="text"),
     "estimate": Citation("`EstimateLatency`", "tilelang/ascend/pipeline.py", 108, "EstimateLatency()"),
     "rates": Citation("`estimate_latency.h`", PASSES + "estimate_latency.h", 113, "mte2_gm_to_l1_min_ii"),
     "tasks": Excerpt(estimated_ir, keep=(r'"ii".*\n.*', r'"ii".*\n.*', r'"ii".*\n.*'), language="python"),

@@ -173,5 +173,6 @@ EXCERPTS = {
         "`tcgen05_num_inst_n`", MACROS + "tcgen05_macro_generator.py", 748, "def tcgen05_num_inst_n"
     ),
     "tcgen05": Excerpt(without_arguments(lone_gemm(**BLACKWELL)), keep=TCGEN05_BLOCK),
+    "no_atom": refusal(lone_gemm(**BLACKWELL, m=64, n=32)),
     "dropped": Excerpt(without_arguments(lone_gemm(**BLACKWELL, threads=384)), keep=TCGEN05_BLOCK),
 }

@@ -26,3 +26,19 @@ def matmul(M, N, K, block_M=128, block_N=128, block_K=32, num_stages=2):
             T.copy(C_l0c, C[m : m + block_M, n : n + block_N])
 
     return main
+
+
+if __name__ == "__main__":
+    from tilelang.ascend.transform import z3_scheduler
+
+    solve = z3_scheduler.z3_schedule_loop_python
+
+    def solve_aloud(stages, latencies, iis, *args, **options):
+        starts, versions, ii = solve(stages, latencies, iis, *args, **options)
+        print(f"{latencies=} {iis=} {versions=} {ii=}")
+        return starts, versions, ii
+
+    z3_scheduler.z3_schedule_loop_python = solve_aloud
+    with tilelang.tvm.target.Target("ascend") as target:
+        kernel = matmul.get_tir(1024, 1024, 6144, num_stages=3)
+        print(tilelang.lower(kernel, target=target).kernel_source)
