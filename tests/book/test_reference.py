@@ -57,6 +57,6 @@ def test_every_flag_is_on_its_commands_page(name):
 
 def test_every_finding_code_is_listed():
     sources = "\n".join(path.read_text(encoding="utf-8") for path in (ROOT / "tilemodel").rglob("*.py"))
-    codes = set(re.findall(r'(?:Finding\(\s*"\w+",|refuse\()\s*"([\w-]+)",', sources))
+    codes = set(re.findall(r'(?:Finding\(\s*"\w+",|(?:refuse|refusal|warning)\(|code=)\s*"(\w+-[\w-]+)"', sources))
     assert len(codes) > 30
     assert sorted(code for code in codes if f"`{code}`" not in EVERYTHING) == []
