@@ -50,7 +50,7 @@ def capacities(devices: Sequence[str], used_bytes: int) -> Figure:
     bars = axes.barh(labels, [target.smem_per_block_bytes / KIB for target in targets], 0.65, color=palette.BLUE)
     axes.bar_label(bars, padding=3, fontsize=9)
     axes.axvline(used_bytes / KIB, color=palette.RED, linestyle="--")
-    axes.text(used_bytes / KIB + 3, 0, "our kernel", color=INK, va="center", fontsize=9)
+    axes.text(used_bytes / KIB + 3, 1, "our kernel", color=INK, va="center", fontsize=9)
     axes.set(xlabel="shared memory per block (KiB)", xlim=(0, 250))
     axes.invert_yaxis()
     return drawn

@@ -5,27 +5,8 @@ from collections.abc import Iterator
 from tilemodel.core.markup import Markup
 from tilemodel.explorers.kit import palette, svg
 
-_ROW = 22
-_LANE_LEFT = 74
 _PANEL = 176
 _WARP_ROWS = 16
-
-
-def _lane(top: float, name: str, first_slot: int, trips: int, pitch: float) -> Iterator[Markup]:
-    yield svg.label(0, top + _ROW / 2, name)
-    for trip in range(trips):
-        colour = palette.series_colour(trip % 3)
-        yield svg.box(_LANE_LEFT + (first_slot + trip) * pitch, top, pitch - 2, _ROW, colour, f"k={trip}")
-
-
-def software_pipeline(trips: int = 5) -> Markup:
-    """The loads and the arithmetic of a three-stage loop, done by one group of threads."""
-    pitch = (svg.WIDTH - _LANE_LEFT) / (trips + 2)
-    parts: list[object] = [_lane(6, "load", 0, trips, pitch), _lane(32, "compute", 2, trips, pitch)]
-    for name, first, last in (("prologue", 0, 2), ("steady state", 2, trips), ("drain", trips, trips + 2)):
-        left, right = _LANE_LEFT + first * pitch - 1, _LANE_LEFT + last * pitch - 1
-        parts += [svg.box(left, 2, right - left, 56, None), svg.label((left + right) / 2, 69, name, anchor="middle")]
-    return svg.picture(80, parts, alt="A loop whose loads run two iterations ahead.")
 
 
 def _panel(left: float, title: str, down: int, across: int, *, whole_rows: bool) -> Iterator[Markup]:

@@ -74,7 +74,7 @@ EXCERPTS = {
     "inference": Citation(
         "`LayoutInference`", "src/transform/layout_inference/layout_inference.cc", 1647, "Pass LayoutInference"
     ),
-    "check": Citation("compares the two", "src/op/parallel.cc", 903, "Layout infer conflict between"),
+    "check": Citation("checks it", "src/op/parallel.cc", 903, "Layout infer conflict between"),
     "conflict": Excerpt(error_of(attention("sm_89", block_M=64, block_N=64)), language="text"),
     "fragments": Excerpt(attention("sm_89", num_stages=1), keep=(r"float acc\[", r"float scores\[")),
     "handover": Citation(
