@@ -129,8 +129,8 @@ def test_one_file_cannot_change_how_another_is_read():
     assert explain(KERNELS / "attention.py").to_dict() == before
 
 
-def test_json_needs_only_the_standard_library():
-    command = [sys.executable, "-S", "-m", "tilemodel", "explain", str(KERNELS / "gemm.py"), "--json"]
+def test_explaining_text_as_json_needs_only_the_standard_library():
+    command = [sys.executable, "-S", "-m", "tilemodel", "explain", "example:gemm", "--json"]
     assert '"status": "ok"' in subprocess.check_output(command, text=True, cwd=KERNELS.parents[2])
 
 

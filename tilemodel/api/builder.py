@@ -12,8 +12,8 @@ from tilemodel.core.errors import InputError, choose, quoted
 from tilemodel.core.sizes import parse_size
 from tilemodel.hardware.dtypes import get_dtype
 from tilemodel.ir import buffers
-from tilemodel.ir.buffers import Buffer, Region
-from tilemodel.ir.expressions import Expr, Index, Load, Op, Pointer, Value, Var
+from tilemodel.ir.buffers import Buffer, Load, Pointer, Region
+from tilemodel.ir.expressions import Expr, Index, Op, Value, Var
 from tilemodel.ir.operations import REDUCTIONS, Tile, as_region, check_gemm, counter, paired_regions
 from tilemodel.ir.statements import Copy, Fill, Gemm, Kernel, Loop, Parallel, Reduce, Statement, Store
 from tilemodel.models.copy.rules import PREFERENCES

@@ -10,7 +10,6 @@ from itertools import chain
 from typing import Any, NoReturn
 
 from tilemodel import __version__
-from tilemodel.cli.printing import report_lines
 from tilemodel.core.errors import InputError, nearest, quoted, unknown_name
 from tilemodel.core.report import Record
 from tilemodel.core.streams import exit_status, write_out
@@ -88,6 +87,8 @@ def _run(name: str, arguments: Sequence[str]) -> int:
     if args.json:
         write_out(chain(json.JSONEncoder(indent=2).iterencode({"format": JSON_FORMAT, **result.to_dict()}), "\n"))
     else:
+        from tilemodel.cli.printing import report_lines  # rich, which JSON does without
+
         write_out(report_lines(result.report(), _device_notes(args)))
     return result.exit_status
 

@@ -18,8 +18,8 @@ from tilemodel.frontend.python.values import Opaque, Scope, items, known
 from tilemodel.frontend.run import checked
 from tilemodel.frontend.tracer import current
 from tilemodel.ir.arithmetic import negate, select
-from tilemodel.ir.buffers import GLOBAL, Buffer, Region
-from tilemodel.ir.expressions import Expr, Load, Op, Var
+from tilemodel.ir.buffers import GLOBAL, Buffer, Load, Region
+from tilemodel.ir.expressions import Expr, Op, Var
 from tilemodel.ir.operations import counter
 from tilemodel.ir.statements import Call, If, Loop, Statement, Store, While, walk
 

@@ -11,8 +11,8 @@ from tilemodel.frontend.failures import TooMuch, Unknown
 from tilemodel.frontend.python.values import Opaque, Scope
 from tilemodel.frontend.run import Run
 from tilemodel.ir.analysis import subexpressions
-from tilemodel.ir.buffers import VARIABLE, Buffer
-from tilemodel.ir.expressions import Expr, Load, Op, Var
+from tilemodel.ir.buffers import VARIABLE, Buffer, Load
+from tilemodel.ir.expressions import Expr, Op, Var
 from tilemodel.ir.statements import Kernel, Let, Statement, Store, Unresolved
 
 MAX_STATEMENTS = 4000

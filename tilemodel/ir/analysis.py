@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from math import gcd, inf
 
-from tilemodel.ir.expressions import Affine, Expr, Index, Load, Op, Pointer, Value, Var, affine_parts
+from tilemodel.ir.buffers import Load, Pointer
+from tilemodel.ir.expressions import Affine, Expr, Index, Op, Value, Var, affine_parts
 
 Bounds = tuple[float, float]
 UNBOUNDED: Bounds = (-inf, inf)

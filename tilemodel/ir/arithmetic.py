@@ -7,8 +7,9 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from tilemodel.ir.analysis import bounds, known_divisor
+from tilemodel.ir.buffers import Load
 from tilemodel.ir.errors import Rejected
-from tilemodel.ir.expressions import Affine, Expr, Index, Load, Op, Value, Var, add, affine, affine_parts, multiply
+from tilemodel.ir.expressions import Affine, Expr, Index, Op, Value, Var, add, affine, affine_parts, multiply
 
 INDEX_DTYPES = frozenset({"int32", "int64", "uint32", "uint64"})
 ON_CONSTANTS: dict[str, Callable[..., Any]] = {

@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from tilemodel.core.sizes import packed_strides
-from tilemodel.ir.expressions import Index, Load
+from tilemodel.ir.expressions import Expr, Index
 
 GLOBAL = "global"
 SHARED = "shared.dyn"
@@ -108,6 +108,51 @@ class Region:
     def __repr__(self) -> str:
         axes = (f"{start}:{start + extent}" for start, extent in zip(self.starts, self.extents, strict=True))
         return f"{self.buffer.name}[{', '.join(axes)}]"
+
+
+class Load(Expr):
+    """One element of a buffer."""
+
+    __slots__ = ("buffer", "indices")
+
+    def __init__(self, buffer: Buffer, indices: tuple[Index, ...]) -> None:
+        self.buffer = buffer
+        self.indices = indices
+        self.dtype = buffer.dtype
+        self.size = 1
+        inner: tuple[Load | Pointer, ...] = ()
+        for index in indices:
+            if isinstance(index, Expr):
+                self.size += index.size
+                inner += index.accesses
+        self.accesses = (*inner, self)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is Load and self.buffer is other.buffer and self.indices == other.indices
+
+    def __hash__(self) -> int:
+        return hash((id(self.buffer), self.indices))
+
+    def __repr__(self) -> str:
+        return f"{self.buffer.name}[{', '.join(map(str, self.indices))}]"
+
+
+class Pointer(Expr):
+    """Memory handed to an intrinsic, which reads it ("r"), writes it ("w") or does both ("rw")."""
+
+    __slots__ = ("buffer", "mode", "region")
+
+    def __init__(self, region: Region, mode: str) -> None:
+        self.region = region
+        self.buffer = region.buffer
+        self.mode = mode
+        self.dtype = "handle"
+        symbolic = [start for start in region.starts if isinstance(start, Expr)]
+        self.size = 1 + sum(start.size for start in symbolic)
+        self.accesses = (*(access for start in symbolic for access in start.accesses), self)
+
+    def __repr__(self) -> str:
+        return f"&{self.region}"
 
 
 def product(extents: tuple[Index, ...]) -> Index:

@@ -7,17 +7,14 @@ Build them with the operators or with `arithmetic`; ask questions of them with `
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, TypeAlias
-
-if TYPE_CHECKING:
-    from tilemodel.ir.buffers import Buffer, Region
+from typing import Any, TypeAlias
 
 
 class Expr:
     """A symbolic value. `size` counts its nodes; `accesses` lists its loads and pointers, innermost first."""
 
     __slots__ = ("accesses", "dtype", "size")
-    accesses: tuple[Load | Pointer, ...]
+    accesses: tuple[Any, ...]  # each a Load or a Pointer, which are defined with the buffers
     dtype: str
     size: int
 
@@ -136,51 +133,6 @@ class Op(Expr):
 
     def __repr__(self) -> str:
         return f"{self.name}({', '.join(map(str, self.args))})"
-
-
-class Load(Expr):
-    """One element of a buffer."""
-
-    __slots__ = ("buffer", "indices")
-
-    def __init__(self, buffer: Buffer, indices: tuple[Index, ...]) -> None:
-        self.buffer = buffer
-        self.indices = indices
-        self.dtype = buffer.dtype
-        self.size = 1
-        inner: tuple[Load | Pointer, ...] = ()
-        for index in indices:
-            if isinstance(index, Expr):
-                self.size += index.size
-                inner += index.accesses
-        self.accesses = (*inner, self)
-
-    def __eq__(self, other: object) -> bool:
-        return type(other) is Load and self.buffer is other.buffer and self.indices == other.indices
-
-    def __hash__(self) -> int:
-        return hash((id(self.buffer), self.indices))
-
-    def __repr__(self) -> str:
-        return f"{self.buffer.name}[{', '.join(map(str, self.indices))}]"
-
-
-class Pointer(Expr):
-    """Memory handed to an intrinsic, which reads it ("r"), writes it ("w") or does both ("rw")."""
-
-    __slots__ = ("buffer", "mode", "region")
-
-    def __init__(self, region: Region, mode: str) -> None:
-        self.region = region
-        self.buffer = region.buffer
-        self.mode = mode
-        self.dtype = "handle"
-        symbolic = [start for start in region.starts if isinstance(start, Expr)]
-        self.size = 1 + sum(start.size for start in symbolic)
-        self.accesses = (*(access for start in symbolic for access in start.accesses), self)
-
-    def __repr__(self) -> str:
-        return f"&{self.region}"
 
 
 def affine_parts(value: Index) -> tuple[dict[Expr, int], int]:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from tilemodel.ir.analysis import bounds
 from tilemodel.ir.arithmetic import binary
-from tilemodel.ir.buffers import Buffer, Region, element_region
+from tilemodel.ir.buffers import Buffer, Load, Region, element_region
 from tilemodel.ir.errors import Rejected
-from tilemodel.ir.expressions import Index, Load, Var
+from tilemodel.ir.expressions import Index, Var
 from tilemodel.ir.statements import Gemm
 
 Tile = Buffer | Region | Load

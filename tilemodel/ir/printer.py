@@ -6,8 +6,8 @@ from typing import Any
 from tilemodel.core.report import printable
 from tilemodel.ir import statements as s
 from tilemodel.ir.arithmetic import substitute
-from tilemodel.ir.buffers import Buffer, Region
-from tilemodel.ir.expressions import Affine, Index, Load, Op, Pointer, Var
+from tilemodel.ir.buffers import Buffer, Load, Pointer, Region
+from tilemodel.ir.expressions import Affine, Index, Op, Var
 from tilemodel.ir.tree import Guard, Node, Phase
 
 Remarks = Mapping[s.Statement | Buffer, str]

@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tilemodel.core.spans import Span, span_of
-from tilemodel.ir.buffers import Buffer, Region, element_region
-from tilemodel.ir.expressions import Expr, Index, Load, Value, Var
+from tilemodel.ir.buffers import Buffer, Load, Region, element_region
+from tilemodel.ir.expressions import Expr, Index, Value, Var
 from tilemodel.ir.layout import Layout
 
 Options = Mapping[str, Any]

@@ -5,8 +5,8 @@ from typing import NamedTuple
 from tilemodel.core.sizes import ceil_div
 from tilemodel.hardware import DType, get_dtype
 from tilemodel.ir import buffers
-from tilemodel.ir.buffers import Buffer, Region
-from tilemodel.ir.expressions import Index, Pointer, Var
+from tilemodel.ir.buffers import Buffer, Pointer, Region
+from tilemodel.ir.expressions import Index, Var
 from tilemodel.ir.operations import counter
 from tilemodel.ir.statements import Call, Copy, Fill, Gemm, Kernel, Loop, Statement
 from tilemodel.models.copy.facts import Hints

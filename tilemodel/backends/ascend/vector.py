@@ -6,7 +6,8 @@ from math import prod
 from tilemodel.backends.ascend.outline import NotCovered
 from tilemodel.backends.ascend.tiles import on_chip
 from tilemodel.ir.analysis import subexpressions
-from tilemodel.ir.expressions import Affine, Load, Op, Var
+from tilemodel.ir.buffers import Load
+from tilemodel.ir.expressions import Affine, Op, Var
 from tilemodel.ir.statements import Block, Parallel, Store
 from tilemodel.models.ascend.program import Cost, MathCall, Task
 from tilemodel.models.ascend.rules import vector_cost

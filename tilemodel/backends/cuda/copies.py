@@ -11,8 +11,8 @@ from tilemodel.hardware.dtypes import DTYPES, DType
 from tilemodel.ir import buffers
 from tilemodel.ir.analysis import bounds, greatest, known_divisor, variables
 from tilemodel.ir.arithmetic import substitute
-from tilemodel.ir.buffers import Buffer, Region
-from tilemodel.ir.expressions import Index, Pointer
+from tilemodel.ir.buffers import Buffer, Pointer, Region
+from tilemodel.ir.expressions import Index
 from tilemodel.ir.index_map import evaluate
 from tilemodel.ir.layout import recast
 from tilemodel.ir.shared_layouts import swizzled

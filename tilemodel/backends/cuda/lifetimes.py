@@ -11,8 +11,8 @@ from tilemodel.backends.cuda.decisions import Touch
 from tilemodel.backends.cuda.loop_partition import partition_loop
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.hardware.targets import MAX_THREADS_PER_BLOCK
-from tilemodel.ir.buffers import SHARED, Buffer, product
-from tilemodel.ir.expressions import Expr, Load
+from tilemodel.ir.buffers import SHARED, Buffer, Load, product
+from tilemodel.ir.expressions import Expr
 from tilemodel.ir.statements import Copy, Fill, Gemm, If, Let, Loop, Parallel, Reduce
 from tilemodel.ir.tree import Guard, Node, Phase, descend, trip_count
 

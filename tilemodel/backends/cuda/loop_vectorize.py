@@ -12,8 +12,8 @@ from math import gcd, prod
 from tilemodel.hardware.targets import Target
 from tilemodel.ir.analysis import known_divisor
 from tilemodel.ir.arithmetic import ON_CONSTANTS, binary, cast, select, substitute
-from tilemodel.ir.buffers import FRAGMENT, GLOBAL, LOCAL, VARIABLE, Buffer, Region, element_bits, product
-from tilemodel.ir.expressions import Affine, Expr, Index, Load, Op, Pointer, Value, Var, add, affine_parts
+from tilemodel.ir.buffers import FRAGMENT, GLOBAL, LOCAL, VARIABLE, Buffer, Load, Pointer, Region, element_bits, product
+from tilemodel.ir.expressions import Affine, Expr, Index, Op, Value, Var, add, affine_parts
 from tilemodel.ir.operations import counter
 from tilemodel.ir.statements import Call, Copy, If, Let, Loop, Parallel, Statement, Store
 from tilemodel.models.copy.facts import Vectors

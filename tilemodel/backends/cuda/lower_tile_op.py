@@ -10,8 +10,7 @@ from tilemodel.backends.cuda.loop_partition import partition_loop
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.backends.cuda.pipeline_planning import loaded_element
 from tilemodel.ir.arithmetic import substitute
-from tilemodel.ir.buffers import Buffer, Region
-from tilemodel.ir.expressions import Pointer
+from tilemodel.ir.buffers import Buffer, Pointer, Region
 from tilemodel.ir.statements import Atomic, Call, Copy, Parallel, Statement, Store, walk
 from tilemodel.ir.tree import descend
 from tilemodel.models.copy import tma

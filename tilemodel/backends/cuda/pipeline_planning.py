@@ -7,8 +7,8 @@ from dataclasses import replace
 from tilemodel.backends.cuda.decisions import Diagnostic, LoopSchedule, Slot, refusal, warning
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.ir.analysis import accesses
-from tilemodel.ir.buffers import GLOBAL, LOCAL, VARIABLE, Buffer, Region
-from tilemodel.ir.expressions import Load, Op
+from tilemodel.ir.buffers import GLOBAL, LOCAL, VARIABLE, Buffer, Load, Region
+from tilemodel.ir.expressions import Op
 from tilemodel.ir.statements import Copy, If, Let, Loop, Statement, Store
 from tilemodel.ir.tree import (
     TILE_OPERATIONS,

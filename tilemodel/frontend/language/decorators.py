@@ -17,8 +17,8 @@ from tilemodel.frontend.python.values import Opaque, Scope, known
 from tilemodel.frontend.run import RUN, spend
 from tilemodel.frontend.traced import TracedCompiler
 from tilemodel.frontend.tracer import current
-from tilemodel.ir.buffers import Buffer
-from tilemodel.ir.expressions import Expr, Load
+from tilemodel.ir.buffers import Buffer, Load
+from tilemodel.ir.expressions import Expr
 
 
 @dataclass(slots=True, eq=False, repr=False)

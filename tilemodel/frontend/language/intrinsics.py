@@ -17,8 +17,8 @@ from tilemodel.frontend.python.operators import condition, scalar, symbolic
 from tilemodel.frontend.python.values import first_opaque
 from tilemodel.frontend.run import check_bits, checked
 from tilemodel.ir.arithmetic import ceildiv, common_dtype, negate, select
-from tilemodel.ir.buffers import element_bits
-from tilemodel.ir.expressions import Expr, Op, Pointer
+from tilemodel.ir.buffers import Pointer, element_bits
+from tilemodel.ir.expressions import Expr, Op
 from tilemodel.ir.statements import Call
 
 # Their result has the type of their first argument.

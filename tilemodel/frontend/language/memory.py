@@ -15,9 +15,9 @@ from tilemodel.frontend.python.values import items, kind_of, known
 from tilemodel.frontend.run import RUN, as_key, checked
 from tilemodel.frontend.tracer import TRACER, current
 from tilemodel.ir import buffers
-from tilemodel.ir.buffers import GLOBAL, Buffer, Region, element_bits, product
+from tilemodel.ir.buffers import GLOBAL, Buffer, Load, Pointer, Region, element_bits, product
 from tilemodel.ir.errors import Rejected
-from tilemodel.ir.expressions import Expr, Index, Load, Pointer, Var
+from tilemodel.ir.expressions import Expr, Index, Var
 from tilemodel.ir.operations import as_region
 from tilemodel.ir.statements import Store
 

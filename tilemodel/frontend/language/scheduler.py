@@ -10,8 +10,8 @@ from tilemodel.frontend.python.values import Namespace
 from tilemodel.frontend.run import RUN, checked
 from tilemodel.frontend.tracer import current
 from tilemodel.ir.arithmetic import binary, ceildiv, floordiv, floormod
-from tilemodel.ir.buffers import VARIABLE
-from tilemodel.ir.expressions import Index, Load
+from tilemodel.ir.buffers import VARIABLE, Load
+from tilemodel.ir.expressions import Index
 from tilemodel.ir.statements import Store
 
 _STATE = ("m_idx", "n_idx", "linear_idx", "current_iter")

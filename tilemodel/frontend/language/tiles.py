@@ -14,9 +14,9 @@ from tilemodel.frontend.python.classes import Class
 from tilemodel.frontend.python.operators import scalar
 from tilemodel.frontend.python.values import known
 from tilemodel.frontend.tracer import current
-from tilemodel.ir.buffers import FRAGMENT, LOCAL, SHARED, STATIC_SHARED, VARIABLE, Buffer, Region
+from tilemodel.ir.buffers import FRAGMENT, LOCAL, SHARED, STATIC_SHARED, VARIABLE, Buffer, Load, Region
 from tilemodel.ir.errors import Rejected
-from tilemodel.ir.expressions import Load, Op
+from tilemodel.ir.expressions import Op
 from tilemodel.ir.operations import REDUCTIONS, as_region, check_gemm, paired_regions
 from tilemodel.ir.statements import Atomic, Call, Copy, Fill, Gemm, Reduce, Statement, Store
 from tilemodel.models.gemm.request import POLICIES

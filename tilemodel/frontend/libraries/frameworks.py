@@ -13,8 +13,8 @@ from tilemodel.frontend.python.attributes import get_item
 from tilemodel.frontend.python.classes import BuiltinClass
 from tilemodel.frontend.python.values import MISSING, Namespace, Opaque, known
 from tilemodel.hardware import Gpu, Target, list_devices
-from tilemodel.ir.buffers import Buffer, Region, element_bits
-from tilemodel.ir.expressions import Load, Var
+from tilemodel.ir.buffers import Buffer, Load, Region, element_bits
+from tilemodel.ir.expressions import Var
 
 # PassConfigKey.TL_NAME is "tl.name", but for these.
 _IRREGULAR_PASS_CONFIGS = {

@@ -13,9 +13,9 @@ from tilemodel.frontend.python.functions import Function, Partial
 from tilemodel.frontend.python.operators import scalar
 from tilemodel.frontend.python.values import MISSING, Namespace, Opaque, items, kind_of, known, unread
 from tilemodel.frontend.run import checked, reserve, spend, weigh
-from tilemodel.ir.buffers import VARIABLE, Buffer, Region
+from tilemodel.ir.buffers import VARIABLE, Buffer, Load, Region
 from tilemodel.ir.errors import Rejected
-from tilemodel.ir.expressions import Expr, Load
+from tilemodel.ir.expressions import Expr
 
 Getter = Callable[[Any], Any]
 

@@ -13,9 +13,9 @@ from tilemodel.frontend.python.text import percent
 from tilemodel.frontend.python.values import Opaque, first_opaque, items, kind_of, known
 from tilemodel.frontend.run import check_bits, checked, reserve, weigh
 from tilemodel.ir.arithmetic import ON_CONSTANTS, binary, is_index
-from tilemodel.ir.buffers import VARIABLE, Buffer
+from tilemodel.ir.buffers import VARIABLE, Buffer, Load
 from tilemodel.ir.errors import Rejected
-from tilemodel.ir.expressions import Expr, Load, Op
+from tilemodel.ir.expressions import Expr, Op
 
 Operator = Callable[[Any, Any], Any]
 _SEQUENCES = (str, tuple, list)

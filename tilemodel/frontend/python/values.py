@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from tilemodel.frontend.failures import Misuse, TooMuch, Unknown, describe, is_limit
 from tilemodel.frontend.run import reserve
-from tilemodel.ir.expressions import Load
+from tilemodel.ir.buffers import Load
 
 MISSING: Any = object()
 LIST_ITERATOR: Any = type(iter([]))  # every lazy sequence is worked out at once, and handed on as one of these

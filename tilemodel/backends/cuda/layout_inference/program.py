@@ -24,8 +24,7 @@ from tilemodel.backends.cuda.layout_inference.steps import (
 )
 from tilemodel.hardware.targets import Target
 from tilemodel.hardware.versions import Version
-from tilemodel.ir.buffers import FRAGMENT, REDUCER, TMEM, Buffer, Region
-from tilemodel.ir.expressions import Pointer
+from tilemodel.ir.buffers import FRAGMENT, REDUCER, TMEM, Buffer, Pointer, Region
 from tilemodel.ir.index_map import IndexMap, element_count
 from tilemodel.ir.layout import Layout, replicated
 from tilemodel.ir.statements import Call, Copy, Fill, Gemm, Kernel, Parallel, Reduce, Statement, walk

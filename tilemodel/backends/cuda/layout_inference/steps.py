@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from tilemodel.backends.cuda.loop_vectorize import copy_as_loop
 from tilemodel.ir.analysis import accesses, all_constant
-from tilemodel.ir.buffers import FRAGMENT, LOCAL, REDUCER, VARIABLE, Buffer
-from tilemodel.ir.expressions import Index, Load, Pointer, Var
+from tilemodel.ir.buffers import FRAGMENT, LOCAL, REDUCER, VARIABLE, Buffer, Load, Pointer
+from tilemodel.ir.expressions import Index, Var
 from tilemodel.ir.index_map import (
     Digit,
     IndexMap,
