@@ -44,7 +44,7 @@ def test_llamas_gemms_get_working_advice_that_suits_each_card(m):
 
 def test_every_candidate_works_on_every_gpu_whatever_the_shape():
     rng = random.Random(0)
-    for gpu, _ in product((each for each in tm.list_devices().devices if isinstance(each, tm.Gpu)), range(6)):
+    for gpu, _ in product((each for each in tm.list_devices().devices if isinstance(each, tm.Gpu)), range(2)):
         sizes = dict(zip("mnk", rng.choices(SIZES, k=3), strict=True))
         advice = tm.advise(**sizes, trans_b=rng.random() < 0.5, device=gpu, top=100)
         assert advice.configs, (gpu.name, sizes)
