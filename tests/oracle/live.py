@@ -28,6 +28,8 @@ SHARES = {
     "varied_kernels": 0.09,
     "layouts": 0.03,
     "idioms": 0.03,
+    "composed": 0.04,
+    "slips": 0.04,
     "occupancy": 0.11,
 }
 

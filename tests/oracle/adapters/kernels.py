@@ -11,17 +11,17 @@ parsed = cache(KernelFile)
 
 
 def predict(case):
-    kernel = (
-        parsed(ORACLE / case["file"])
-        .explain(
-            function=case["function"],
-            settings=case["args"],
-            target=case["target"],
-            tilelang_version=case.get("tilelang", "0.1.15"),
-            advice=False,
-        )
-        .kernel
-    )
+    return answer_for(parsed(ORACLE / case["file"]), case)
+
+
+def answer_for(file, case):
+    kernel = file.explain(
+        function=case["function"],
+        settings=case["args"],
+        target=case["target"],
+        tilelang_version=case.get("tilelang", "0.1.15"),
+        advice=False,
+    ).kernel
     if kernel.status != "ok":
         return {"status": kernel.status}
     return {
