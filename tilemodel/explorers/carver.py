@@ -1,7 +1,7 @@
 """Which tile carver picks for a matmul: a map of the tiles that it scored, and the waves of the best few."""
 
 from collections.abc import Iterator, Sequence
-from math import log
+from math import inf, log
 
 from tilemodel.api.carver.carve import carve
 from tilemodel.api.carver.ranking import CarverHint, CarverRanking, TileScore
@@ -17,9 +17,11 @@ _MOST_SIDES = 10  # along each axis of the map, so that a cell has room for its 
 _MAP_LEFT, _MAP_TOP, _CELL_HEIGHT = 62, 36, 23
 _MOST_WAVES_DRAWN = 40
 _WAVE_HEIGHT, _WAVE_PITCH = 24, 50
+_PREFIXES = ("", *"kMGTPEZYRQ")
 _LEGEND = {
     "a hint, with its rank": palette.ORANGE,
-    "usable: priority ÷ the best": palette.SKY,
+    "ranked later: priority ÷ the first hint's": palette.SKY,
+    "dropped: no warps divide it": palette.PURPLE,
     "no tensor-core shape": palette.GREY,
     "over a cap": palette.RED,
 }
@@ -41,7 +43,9 @@ def _nearest_sides(sides: set[int], wanted: Sequence[int]) -> list[int]:
     return sorted(nearest[:_MOST_SIDES])
 
 
-def _cell(tile: TileScore, rank: int | None, best_priority: float) -> tuple[str, float, str, str]:
+def _cell(
+    tile: TileScore, rank: int | None, best_priority: float, reached_priority: float
+) -> tuple[str, float, str, str]:
     """Its colour, opacity, text and tooltip."""
     if tile.priority is None:
         return palette.RED, 0.3, "×", "over the cap on " + ("shared memory" if tile.limit == "smem" else "registers")
@@ -50,19 +54,22 @@ def _cell(tile: TileScore, rank: int | None, best_priority: float) -> tuple[str,
         return palette.ORANGE, 1, f"#{rank}", tip
     if not tile.shape_valid:
         return palette.GREY, 0.25, "", tip
+    if tile.priority < reached_priority:  # carver came to it, and made no hint
+        return palette.PURPLE, 0.45, "–", f"{tip}, but no number of warps divides it"
     ratio = tile.priority / best_priority
     text = f"{ratio:.1f}" if ratio < 9.95 else f"{ratio:.0f}" if ratio < 99.5 else "99+"
     return palette.SKY, round(0.1 + 0.6 / max(ratio, 1), 2), text, tip
 
 
-def tile_map(ranking: CarverRanking) -> Markup:
-    """The tiles that were scored around the first hint, block_M down and block_N across."""
+def tile_map(ranking: CarverRanking, topk: int = _HINTS_SHOWN) -> Markup:
+    """The tiles that were scored around the first hint, block_M down and block_N across. `topk` were asked for."""
     if not (cells := _cells(ranking)):
         return Markup()
     ranks: dict[Sides, int] = {}
     for rank, hint in enumerate(ranking.hints, start=1):
         ranks.setdefault(_block(ranking, hint.block), rank)
-    usable = [tile.priority for tile in cells.values() if tile.priority and tile.shape_valid]
+    priorities = [hint.score.priority or 1 for hint in ranking.hints]
+    reached = priorities[-1] if len(priorities) >= topk else inf
     centres = list(ranks) or [(32, 32)]
     rows, columns = (_nearest_sides({b[axis] for b in cells}, [b[axis] for b in centres]) for axis in (0, 1))
     width, height = (svg.WIDTH - _MAP_LEFT) / len(columns), len(rows) * _CELL_HEIGHT
@@ -79,7 +86,7 @@ def tile_map(ranking: CarverRanking) -> Markup:
         parts.append(svg.label(_MAP_LEFT - 5, y + _CELL_HEIGHT / 2, m, anchor="end", font_size=11))
         for across, n in enumerate(columns):
             if tile := cells.get((m, n)):
-                colour, opacity, text, tip = _cell(tile, ranks.get((m, n)), min(usable, default=1))
+                colour, opacity, text, tip = _cell(tile, ranks.get((m, n)), min(priorities, default=1), reached)
                 x, ink = _MAP_LEFT + across * width, "#000000" if (m, n) in ranks else None
                 parts.append(
                     svg.box(x, y, width - 1.5, _CELL_HEIGHT - 1.5, colour, tip=f"{m}x{n}: {tip}", opacity=opacity)
@@ -107,12 +114,20 @@ def _waves(tile: TileScore, sms: int, top: float, width: float) -> Iterator[Mark
         )
 
 
+def _short(amount: float, unit: str = "") -> str:
+    """Three digits and a decimal prefix, so that the label fits whatever the sizes are."""
+    if not unit and amount < 1e6:
+        return f"{amount:,}"
+    power = min(int(log(max(amount * 1.0006, 1), 1000)), len(_PREFIXES) - 1)
+    return f"{amount / 1000**power:.3g} {_PREFIXES[power]}{unit}"
+
+
 def wave_bars(tiles: Sequence[TileScore], sms: int) -> Markup:
     """Each tile's priority as a bar: one box for each wave, as wide as the traffic and as full as the GPU is."""
     longest, parts = max(tile.priority or 1 for tile in tiles), []
     for index, tile in enumerate(tiles):
         top, name = index * _WAVE_PITCH + 20, tag("tspan", format_shape(tile.block), font_weight=600)
-        sums = f": {tile.traffic_bytes / 1e6:,.2f} MB × {tile.waves:,} = {(tile.priority or 0) / 1e6:,.2f} MB"
+        sums = f": {_short(tile.traffic_bytes, 'B')} × {_short(tile.waves or 1)} = {_short(tile.priority or 0, 'B')}"
         parts.append(svg.label(0, top - 10, join(name, sums)))
         parts += _waves(tile, sms, top, (svg.WIDTH - 2) * (tile.priority or 0) / longest)
     alt = "Waves of each tile: " + "; ".join(f"{format_shape(tile.block)} takes {tile.waves}" for tile in tiles)
@@ -161,7 +176,7 @@ EXPLORER = Explorer(
         Number("k", "K", 4096),
         Choice("dtype", "dtype", ("float16", "bfloat16", "int8", "float8_e4m3", "float8_e4m3fn", "float32"), "float16"),
         Choice("device", "device", ("A100", "RTX 4090", "H100", "B200"), "H100"),
-        Choice("policy", "policy", ("auto", "default", "textbook"), "auto"),
+        Choice("policy", "search", ("auto", "default", "textbook"), "auto"),
         Slider("cap_kib", "shared cap (KiB)", (8, 16, 32, 48, 64, 99, 163, 227), 48),
     ],
     draw=_draw,

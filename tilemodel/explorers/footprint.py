@@ -57,7 +57,8 @@ def _verdict(budget_bytes: int, report: KernelReport, limit_bytes: int) -> Marku
     budget = f"The budget, which counts no reuse, is {format_bytes(budget_bytes)}."
     if not report.fits:
         return kit.verdict("bad", f"Too big: {taken}", f"{budget} Use fewer stages or a smaller tile.")
-    return kit.verdict("good", f"It fits: {taken}", budget)
+    warnings = [finding for finding in report.findings if finding.severity != "note"]
+    return join(kit.verdict("warn" if warnings else "good", f"It fits: {taken}", budget), kit.finding_list(warnings))
 
 
 def _draw(device: str, **knobs: Any) -> Markup:

@@ -130,9 +130,9 @@ class CarverRanking(Record):
         best, whose = self.hints[0].score, "the grid" if self.policy == "textbook" else "one tile"
         ties = f" {self.tie_count} tiles tie, and the first one visited wins." if self.tie_count > 1 else ""
         return (
-            f"{format_shape(best.block)} has the lowest priority, (traffic + 1) x waves, of the usable tiles: {whose} "
-            f"moves {best.traffic_bytes:,.0f} bytes, and the blocks ({best.grid_blocks:,}, at {best.blocks_per_sm} "
-            f"per SM) take {best.waves:,} wave{'s' * (best.waves != 1)}.{ties}"
+            f"{format_shape(best.block)} has the lowest priority, (traffic + 1) x waves, of the tiles that give a hint:"
+            f" {whose} moves {best.traffic_bytes:,.0f} bytes, and the blocks ({best.grid_blocks:,}, at "
+            f"{best.blocks_per_sm} per SM) take {best.waves:,} wave{'s' * (best.waves != 1)}.{ties}"
         )
 
     @property
