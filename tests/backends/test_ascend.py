@@ -120,3 +120,10 @@ def test_a_device_with_no_model_of_ascends_pipes_is_unknown(device):
 def test_a_gpu_kernel_on_ascend_is_unknown():
     report = tm.explain(KERNELS / "gemm.py", device="Ascend 950").kernel
     assert report.status == "unknown" and "written for a GPU" in report.findings[0].message
+
+
+@pytest.mark.parametrize(("block_N", "codes"), [(128, []), (1024, ["l0c-overflow"])])
+def test_a_kernel_with_no_schedule_is_still_held_against_the_capacities(block_N, codes):
+    report = explain(SOURCE.replace(GEMM, f"{GEMM}; {GEMM}"), settings={"block_N": block_N})
+    assert [finding.code for finding in report.findings] == ["ascend-not-modelled", *codes, "ascend-budget"]
+    assert f"L0C {128 * block_N * 4 // 1024} KiB of 256 KiB" in report.findings[-1].message

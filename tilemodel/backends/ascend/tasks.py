@@ -1,11 +1,14 @@
 """From the statements of an Ascend kernel to the tasks and buffers of the compiler's scheduler."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from math import prod
 
 from tilemodel.backends.ascend.copies import copy_tasks
 from tilemodel.backends.ascend.outline import NotCovered, Outline, outline_of
-from tilemodel.backends.ascend.tiles import OnChipTile, on_chip
+from tilemodel.backends.ascend.tiles import STORAGES, OnChipTile, on_chip
 from tilemodel.backends.ascend.vector import vector_task
+from tilemodel.core.errors import InputError
 from tilemodel.hardware import get_dtype
 from tilemodel.hardware.versions import Version
 from tilemodel.ir.buffers import GLOBAL, Buffer
@@ -54,6 +57,17 @@ def _allocation(buffer: Buffer, tile: OnChipTile, kernel: Kernel) -> Allocation:
         raise NotCovered(f"The versions of {buffer.name} are not a positive constant", buffer.line)
     size_bytes = stored_bytes(tile.storage, tile.shape, tile.dtype)
     return Allocation(buffer.name, tile.storage, size_bytes, count if isinstance(count, int) else None, buffer.line)
+
+
+def allocations_of(kernel: Kernel) -> Iterator[Allocation]:
+    """Every buffer on the chip whose size is known, whatever the kernel does with it."""
+    for buffer in kernel.buffers:
+        storage, sides = STORAGES.get(buffer.scope, "GM"), [side for side in buffer.shape if isinstance(side, int)]
+        if storage != "GM" and not buffer.base and len(sides) == len(buffer.shape):
+            *stacked, rows, columns = 1, 1, *sides
+            with suppress(NotCovered, InputError):
+                matrix = _allocation(buffer, OnChipTile(storage, (rows, columns), get_dtype(buffer.dtype)), kernel)
+                yield matrix._replace(size_bytes=prod(stacked) * matrix.size_bytes)
 
 
 def _require_a_known_family(program: Program, outline: Outline) -> None:

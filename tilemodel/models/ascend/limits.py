@@ -1,6 +1,6 @@
 """What the compiler refuses for Ascend, and the overflows that it lets through."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tilemodel.core.rules import Origin, Rule
@@ -120,23 +120,27 @@ def _checked_storages(program: Program) -> Iterator[tuple[str, list[Allocation]]
             yield storage, [buffer for buffer in buffers if buffer.storage == storage]
 
 
+def storage_uses(allocations: Sequence[Allocation], capacities_bytes: Mapping[str, int]) -> Iterator[StorageUse]:
+    for storage, capacity_bytes in capacities_bytes.items():
+        if buffers := [buffer for buffer in allocations if buffer.storage == storage]:
+            yield StorageUse(storage, buffers, capacity_bytes)
+
+
 def overflows(program: Program, capacities_bytes: Mapping[str, int]) -> Iterator[StorageUse]:
     """Each storage that the kernel overfills, whether or not the compiler checks it."""
-    for storage, capacity_bytes in capacities_bytes.items():
-        use = StorageUse(
-            storage, [buffer for buffer in program.allocations if buffer.storage == storage], capacity_bytes
-        )
-        if not FITS.holds(use):
-            yield use
+    return (use for use in storage_uses(program.allocations, capacities_bytes) if not FITS.holds(use))
+
+
+def capacities_of(npu: Npu, has_simt: bool) -> dict[str, int]:
+    """Bytes by storage. Any T.SimtVF takes part of the UB for its threads' state."""
+    capacities = npu.capacity_bytes
+    if (beside_simt := capacities.pop("UB_SIMT", None)) and has_simt:
+        capacities["UB"] = beside_simt
+    return capacities
 
 
 def capacities_for(program: Program, npu: Npu) -> dict[str, int]:
-    """Bytes by storage. Any T.SimtVF takes part of the UB for its threads' state."""
-    capacities = npu.capacity_bytes
-    beside_simt = capacities.pop("UB_SIMT")
-    if any(task.cost.pipe == "Vector" for task in program.tasks):
-        capacities["UB"] = beside_simt
-    return capacities
+    return capacities_of(npu, any(task.cost.pipe == "Vector" for task in program.tasks))
 
 
 def slice_depth(product: Product) -> int | None:
