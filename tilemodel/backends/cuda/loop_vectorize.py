@@ -19,8 +19,8 @@ from tilemodel.ir.statements import Call, Copy, If, Let, Loop, Parallel, Stateme
 from tilemodel.models.copy.facts import Vectors
 from tilemodel.models.copy.rules import MIN_CP_ASYNC_BITS
 
-_ANY = 256  # wider than any vector
-_IN_REGISTERS = (FRAGMENT, LOCAL, VARIABLE)
+ANY_WIDTH = 256  # wider than any vector
+IN_REGISTERS = (FRAGMENT, LOCAL, VARIABLE)
 _CONDITIONALS = ("if_then_else", "Select")
 _HAVE_VECTOR_FORMS = frozenset(ON_CONSTANTS) | {
     *("neg", "not", "cast", "bitwise_not", "popcount", "fma", "fmul", "clamp", "pow", "abs", "fabs", "likely"),
@@ -33,11 +33,11 @@ def vector_width(
     loop: Parallel, target: Target, *, allow_256_bits: bool = True, runs: Mapping[Buffer, int] | None = None
 ) -> int:
     """Return the widest legal vector, in elements. `runs` caps the fragments whose layout is already chosen."""
-    limits = _Limits(loop, 128, target, runs or {})
+    limits = Limits(loop, 128, target, runs or {})
     if allow_256_bits and target.has_256_bit_vectors and limits.is_global_only:
-        limits = _Limits(loop, 256, target, runs or {})
+        limits = Limits(loop, 256, target, runs or {})
     if limits.width() == limits.extent and limits.can_fuse:  # only the length of a row holds it back
-        limits = _Limits(loop, limits.bits, target, {}, fused=True)
+        limits = Limits(loop, limits.bits, target, {}, fused=True)
     return limits.width()
 
 
@@ -96,7 +96,7 @@ def copy_as_loop(copy: Copy, *, guarded: bool = True) -> Parallel:
 def looped_side(copy: Copy) -> Region:
     """Return the side whose extents a copy's loop takes: the one nearer to the threads, or else the source."""
     sides = copy.source, copy.destination
-    return max(sides, key=lambda side: (side.buffer.scope in _IN_REGISTERS, side.buffer.is_shared))
+    return max(sides, key=lambda side: (side.buffer.scope in IN_REGISTERS, side.buffer.is_shared))
 
 
 def _element(region: Region, variables: tuple[Var, ...]) -> Load:
@@ -113,55 +113,57 @@ def _in_bounds(element: Load, region: Region) -> Value:
     return condition
 
 
-def _steady(value: object, lane: Var) -> int:
+def steady_width(value: object, lane: Var) -> int:
     """The widest vector across which `value` stays the same."""
     if type(value) is Affine:
-        return min(_steady(term, lane) for term in value.terms)
+        return min(steady_width(term, lane) for term in value.terms)
     if type(value) is Load or type(value) is Pointer:
         indices = value.indices if isinstance(value, Load) else value.region.starts
-        return min((_steady(index, lane) for index in indices), default=_ANY)
+        return min((steady_width(index, lane) for index in indices), default=ANY_WIDTH)
     if type(value) is not Op:
-        return 1 if value is lane else _ANY
-    width = min((_steady(arg, lane) for arg in value.args), default=_ANY)
-    if width == _ANY or len(value.args) != 2 or not all(isinstance(arg, int | Expr) for arg in value.args):
+        return 1 if value is lane else ANY_WIDTH
+    width = min((steady_width(arg, lane) for arg in value.args), default=ANY_WIDTH)
+    if width == ANY_WIDTH or len(value.args) != 2 or not all(isinstance(arg, int | Expr) for arg in value.args):
         return width
     left, right = value.args
     if value.name == "floordiv":
-        return max(width, gcd(_consecutive(left, lane), known_divisor(right)))
+        return max(width, gcd(consecutive_width(left, lane), known_divisor(right)))
     if value.name in ("lt", "ge", "gt", "le"):
         # `j < c` changes only between vectors, if their width divides c.
         low, high = (left, right) if value.name in ("lt", "ge") else (right, left)
         difference = add(low, high, -1)  # type: ignore[arg-type]
-        return max(width, _consecutive(difference, lane), _consecutive(-1 - difference, lane))
+        return max(width, consecutive_width(difference, lane), consecutive_width(-1 - difference, lane))
     return width
 
 
-def _consecutive(value: object, lane: Var) -> int:
+def consecutive_width(value: object, lane: Var) -> int:
     """The widest vector across which `value` counts up by one from a multiple of that width."""
     if not isinstance(value, Expr):
         return 1
     terms, constant = affine_parts(value)
-    width, counts = gcd(_ANY, constant), False
+    width, counts = gcd(ANY_WIDTH, constant), False
     for term, factor in terms.items():
         if factor == 1 and not counts and (run := _run_of_term(term, lane)) > 1:
             width, counts = min(width, run), True
         else:
-            width = gcd(width, _steady(term, lane), factor * known_divisor(term))
+            width = gcd(width, steady_width(term, lane), factor * known_divisor(term))
     return width if counts else 1
 
 
 def _run_of_term(term: Expr, lane: Var) -> int:
     if type(term) is Op and term.name == "floormod":
-        return gcd(_consecutive(term.args[0], lane), known_divisor(term.args[1]))
-    return _ANY if term is lane else 1
+        return gcd(consecutive_width(term.args[0], lane), known_divisor(term.args[1]))
+    return ANY_WIDTH if term is lane else 1
 
 
-def _offset(buffer: Buffer, indices: Iterable[Index]) -> Index:
+def flat_offset(buffer: Buffer, indices: Iterable[Index]) -> Index:
     return sum(index * stride for index, stride in zip(indices, buffer.element_strides, strict=True))
 
 
-class _Limits:
+class Limits:
     """What each access, call and cast in a loop allows. They are kept apart because not every loop heeds them all."""
+
+    has_lowered_reducers = False  # after layout inference, an update of a reducer is a plain store
 
     def __init__(
         self, loop: Parallel, bits: int, target: Target, runs: Mapping[Buffer, int], *, fused: bool = False
@@ -170,7 +172,8 @@ class _Limits:
         self.nest: list[tuple[Var, int]] = []  # the parallel loops, innermost first; a run-time extent is 0
         self.axes = [(Var("", "parallel"), 1)]  # those that a vector runs along
         self.extent = self.always = self.in_registers = bits
-        self.touches_memory = self.has_sequence = False
+        self.touches_memory = self.has_sequence = self.has_cast = False
+        self.cause: object = None  # of `always`: an element, a condition, or the name of a call
         self.scopes: set[str] = set()
         self.visit([loop])
 
@@ -186,7 +189,7 @@ class _Limits:
     def width(self) -> int:
         """A lone statement that touches memory is as wide as memory allows: its casts and registers are split later."""
         follows_memory = self.touches_memory and not self.has_sequence
-        return min(self.extent, self.always, _ANY if follows_memory else self.in_registers)
+        return min(self.extent, self.always, ANY_WIDTH if follows_memory else self.in_registers)
 
     def visit(self, body: Iterable[Statement]) -> None:
         steps = 0
@@ -197,12 +200,13 @@ class _Limits:
             elif isinstance(statement, Loop):
                 self._enter((statement.variable,), (statement.extent,), [])
             elif isinstance(statement, If):
-                self.always = min(self.always, self._steady(statement.condition))
+                self._cap(self._steady(self.rewritten(statement.condition)), statement.condition)
                 self._value(statement.condition)
             elif isinstance(statement, Let):
                 self._value(statement.value)
             elif isinstance(statement, Store):
-                self._access(statement.buffer, statement.indices, is_store=not statement.buffer.is_reducer)
+                is_store = self.has_lowered_reducers or not statement.buffer.is_reducer
+                self._access(statement.buffer, statement.indices, is_store=is_store)
                 self._value(statement.value)
                 self._conversion(statement.value, statement.buffer.dtype)
             elif isinstance(statement, Call):
@@ -210,6 +214,17 @@ class _Limits:
             for inner in statement.bodies:
                 self.visit(inner)
         self.has_sequence |= steps > 1
+
+    def rewritten(self, value: object) -> object:
+        """A subclass can look at the loop after a change of variables."""
+        return value
+
+    def address(self, buffer: Buffer, indices: tuple[Index, ...]) -> Index:
+        return flat_offset(buffer, indices)
+
+    def _cap(self, width: int, cause: object) -> None:
+        if width < self.always:
+            self.always, self.cause = width, cause
 
     def _enter(self, variables: Sequence[Var], extents: Sequence[Index], outer: list[tuple[Var, int]]) -> None:
         self.nest = [*zip(variables, (n if isinstance(n, int) else 0 for n in extents), strict=True)][::-1] + outer
@@ -220,10 +235,10 @@ class _Limits:
         """A value that is the same along a whole row of a fused loop may stay so for several rows."""
         row = 1
         for variable, extent in self.axes[:-1]:
-            if (width := _steady(value, variable)) < extent:
+            if (width := steady_width(value, variable)) < extent:
                 return row * width
             row *= extent
-        return min(row * _steady(value, self.axes[-1][0]), _ANY)
+        return min(row * steady_width(value, self.axes[-1][0]), ANY_WIDTH)
 
     def _consecutive(self, offset: Index) -> int:
         """Rows of a fused loop that follow each other in memory count as one long row."""
@@ -232,13 +247,13 @@ class _Limits:
             offset = substitute(offset, {variable: 0 for variable, extent in self.nest if extent == 1})
         for variable, extent in outer:
             rest = offset - variable * row
-            if _steady(rest, variable) < _ANY or _steady(rest - lane, lane) < _ANY:
-                return min(row, _consecutive(offset, lane))
+            if steady_width(rest, variable) < ANY_WIDTH or steady_width(rest - lane, lane) < ANY_WIDTH:
+                return min(row, consecutive_width(offset, lane))
             offset, row = rest, row * extent
-        return _consecutive(offset, lane)
+        return consecutive_width(offset, lane)
 
     def _lanes(self, dtype: str) -> int:
-        return gcd(_ANY, max(self.bits // element_bits(dtype), 1))
+        return gcd(ANY_WIDTH, max(self.bits // element_bits(dtype), 1))
 
     def _value(self, value: object) -> None:
         if type(value) is Load:
@@ -246,7 +261,8 @@ class _Limits:
                 self._access(value.buffer, value.indices, is_store=False)
             self.scopes.add(value.buffer.scope)
         elif type(value) is Pointer:
-            self._access(value.buffer, value.region.starts, is_store=False)
+            is_store = self.has_lowered_reducers and value.buffer.is_reducer
+            self._access(value.buffer, value.region.starts, is_store=is_store)
         elif type(value) is Affine:
             for term in value.terms:
                 self._value(term)
@@ -258,17 +274,18 @@ class _Limits:
 
     def _conversion(self, value: object, dtype: str) -> None:
         if isinstance(value, Expr) and value.dtype not in (dtype, "handle"):
+            self.has_cast = True
             self.in_registers = min(self.in_registers, self._lanes(value.dtype), self._lanes(dtype))
 
     def _call(self, name: str, args: tuple[object, ...]) -> None:
         if name in _CONDITIONALS:
-            self.always = min(self.always, self._steady(args[0]))
+            self._cap(self._steady(self.rewritten(args[0])), args[0])
         elif name == "atomic_add" and type(cell := args[0]) is Pointer:
-            offset = _offset(cell.buffer, cell.region.starts)
-            self.always = min(self.always, self._atomic_lanes(cell.buffer), self._consecutive(offset))
+            offset = self.address(cell.buffer, cell.region.starts)
+            self._cap(min(self._atomic_lanes(cell.buffer), self._consecutive(offset)), name)
         elif name not in _HAVE_VECTOR_FORMS and name != "reducer_update":
             accesses = [access for arg in args if isinstance(arg, Expr) for access in arg.accesses]
-            self.always = min([self.always, *(self._steady(access) for access in accesses)])
+            self._cap(min((self._steady(self.rewritten(access)) for access in accesses), default=ANY_WIDTH), name)
         for arg in args:
             self._value(arg)
 
@@ -281,14 +298,16 @@ class _Limits:
         self.scopes.add(buffer.scope)
         for index in indices:
             self._value(index)
-        offset = _offset(buffer, indices)
+        offset = self.address(buffer, indices)
         steady, lanes = self._steady(offset), self._lanes(buffer.dtype)
         if steady >= min(lanes, self.extent):  # every lane has the same element
             legal = width = 1 if is_store else steady
         else:
             legal = max(steady, self._consecutive(offset))
-            width = min(legal, lanes, self.runs.get(buffer, _ANY))
-        if buffer.scope in _IN_REGISTERS or (steady == _ANY and not is_store):
-            self.in_registers, self.always = min(self.in_registers, width), min(self.always, legal)
+            width = min(legal, lanes, self.runs.get(buffer, ANY_WIDTH))
+        if buffer.scope in IN_REGISTERS or (steady == ANY_WIDTH and not is_store):
+            self.in_registers, width = min(self.in_registers, width), legal
         else:
-            self.always, self.touches_memory = min(self.always, width), True
+            self.touches_memory = True
+        if width < self.always:
+            self._cap(width, Load(buffer, indices))

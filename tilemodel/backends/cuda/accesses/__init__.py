@@ -1,0 +1,248 @@
+"""How a lowered kernel meets memory: for each load and store, one warp's request and what it costs.
+
+This decides nothing, so it is no pass. It runs only when it is asked.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from math import prod
+from typing import NamedTuple
+
+from tilemodel.backends.cuda.accesses.partition import as_loop, sizes_of
+from tilemodel.backends.cuda.accesses.sites import Kind, Site, is_atomic, own_sites, sites_in
+from tilemodel.backends.cuda.accesses.warp import Condition, Lanes, Warp
+from tilemodel.backends.cuda.accesses.widths import Limit, Plan, Width, bounds_checks, plan_loop, site_widths
+from tilemodel.backends.cuda.loop_partition import is_bulk_clear
+from tilemodel.backends.cuda.loop_vectorize import flat_offset
+from tilemodel.backends.cuda.lowered import LoweredKernel
+from tilemodel.core.sizes import ceil_div
+from tilemodel.hardware.targets import WARP_THREADS
+from tilemodel.ir.arithmetic import substitute
+from tilemodel.ir.buffers import Buffer, Load
+from tilemodel.ir.expressions import Index, Var
+from tilemodel.ir.layout import Layout
+from tilemodel.ir.statements import Atomic, Copy, Fill, If, Loop, Parallel, Statement
+from tilemodel.ir.tree import Guard, Node
+from tilemodel.models.accesses import rules
+
+_BY_THREADS = ("Normal", "CPAsync")
+_MATRIX_ROW_BYTES = 16  # ldmatrix and stmatrix take the address of one such row from each lane
+_SCALAR = Width(1, Limit("scalar"))
+
+
+class Cost(NamedTuple):
+    """Of one request. `addresses` pairs each active lane with its first byte in the buffer."""
+
+    addresses: tuple[tuple[int, int], ...]
+    units: int  # sectors of global memory, or wavefronts of shared
+    fewest_units: int
+    lines: int  # of global memory
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Request:
+    """What the first warp to make a load or store asks for. It stands for all `count` of a block's requests."""
+
+    statement: Statement  # the loop or tile operation, or else the statement itself
+    line: int
+    element: Load
+    kind: Kind
+    instruction: str  # Normal, CPAsync, LDSM, STSM or Atomic
+    vector_bytes: int
+    limit: Limit
+    lane: Var | None  # the variable of the loop that a vector runs along
+    cost: Cost
+    count: float  # each time that the block runs the statement
+    is_exact: bool  # or else the cost rests on a guess: a loaded index, a size at run time, a layout
+    is_reached: bool  # in block 0, on the first trip of every loop
+
+    @property
+    def buffer(self) -> Buffer:
+        return self.element.buffer
+
+
+@dataclass(frozen=True, slots=True)
+class _Context:
+    """What lies around a statement."""
+
+    conditions: tuple[Condition, ...] = ()
+    starts: Mapping[Var, object] = field(default_factory=dict)  # of the loops
+    values: Mapping[Var, Index] = field(default_factory=dict)  # of their variables, in a repeat that a pass has made
+
+
+def requests_of(statement: Statement, lowered: LoweredKernel) -> list[Request]:
+    """Those of a whole parallel or vectorised loop or a tile operation; of any other statement, those of its first line.
+
+    TMA, and a GEMM's reading of its operands, make none.
+    """
+    return _requests(statement, lowered, _Context())
+
+
+def all_requests(lowered: LoweredKernel) -> list[Request]:
+    """In program order. A statement that pipelining or unrolling has repeated is there each time."""
+    return list(_visit(lowered.body, lowered, _Context()))
+
+
+def is_whole_loop(statement: Statement) -> bool:
+    return type(statement) is Parallel or (type(statement) is Loop and statement.kind == "vectorized")
+
+
+def _visit(nodes: Sequence[Node], lowered: LoweredKernel, outer: _Context) -> Iterator[Request]:
+    for node in nodes:
+        statement = node.statement
+        values = {**outer.values, **{name: substitute(value, outer.values) for name, value in node.values.items()}}
+        if statement in lowered.threads:
+            yield from _requests(statement, lowered, _Context(outer.conditions, outer.starts, values))
+        if is_whole_loop(statement):
+            continue
+        starts = {**outer.starts, statement.variable: statement.start} if type(statement) is Loop else outer.starts
+        for body, outcome in ((node.body, True), (node.orelse, False)):
+            tests = [(substitute(statement.condition, values), outcome)] if isinstance(statement, If | Guard) else []
+            yield from _visit(body, lowered, _Context((*outer.conditions, *tests), starts, values))
+
+
+def _requests(statement: Statement, lowered: LoweredKernel, context: _Context) -> list[Request]:
+    instruction = lowered.instruction(statement)
+    if type(statement) is Loop and is_whole_loop(statement):
+        loop = Parallel((statement.variable,), (statement.extent,), statement.body)
+    elif isinstance(statement, Parallel | Copy | Fill | Atomic) and _is_a_loop(statement, lowered):
+        loop = as_loop(statement)
+    else:
+        found = [_request(site, _SCALAR, statement, None, lowered, context) for site in own_sites(statement)]
+        return found + [_matrix_request(statement, lowered)] if instruction in ("LDSM", "STSM") else found
+    if not (sites := list(sites_in(loop.body))):
+        return []
+    plan = plan_loop(statement, loop, lowered, context.values)
+    widths = site_widths(sites, plan, is_vectorized=type(statement) is Loop)
+    return [
+        _request(site._replace(choices=()) if is_lifted else site, width, statement, plan, lowered, context)
+        for site, (width, is_lifted) in zip(sites, widths, strict=True)
+    ]
+
+
+def _is_a_loop(statement: Statement, lowered: LoweredKernel) -> bool:
+    is_im2col = type(statement) is Copy and statement.kind == "im2col"
+    return lowered.instruction(statement) in _BY_THREADS and not is_im2col and not is_bulk_clear(statement, lowered)
+
+
+def _request(
+    site: Site, width: Width, statement: Statement, plan: Plan | None, lowered: LoweredKernel, context: _Context
+) -> Request:
+    buffer, threads = site.element.buffer, lowered.threads[statement]
+    own = [*site.conditions, *site.choices, *bounds_checks(site.element)]
+    element, values = flat_offset(buffer, site.element.indices), context.values
+    bound: dict[Var, object] = {**context.starts, **{loop.variable: loop.start for loop in site.loops}}
+    if values:
+        element, own = substitute(element, values), [(substitute(test, values), outcome) for test, outcome in own]
+    guards, trips = (), prod(sizes_of([loop.extent for loop in site.loops]))
+    if plan:
+        guards = plan.guards
+        bound |= {variable: plan.partition.values[variable] for variable in plan.partition.loop.variables}
+        layout = plan.partition.layout
+        trips *= layout.size if plan.is_shared_out else layout.size * layout.threads
+
+    # A statement that no thread reaches at first is costed as if they all did.
+    for conditions in ([*context.conditions, *guards, *own], guards):
+        for first in range(0, len(threads), WARP_THREADS):
+            warp = _warp(first, threads, plan, lowered, bound)
+            if lanes := warp.active(conditions):
+                break
+        if lanes:
+            break
+    elements = warp.evaluate(element)
+    tile = lowered.layout_of(buffer) if buffer.is_shared else None
+    vector_bytes = ceil_div(width.elements * buffer.bits, 8)
+    cost = _cost(
+        tuple((lane, elements[lane]) for lane in lanes or [0]), buffer.bits, vector_bytes, buffer.is_shared, tile
+    )
+    is_exact = not warp.has_guessed and (plan.is_exact if plan else tile is None or tile.offset is not None)
+    is_exact &= tile is not None or not buffer.is_shared
+    instruction = lowered.instruction(site.statement if site.statement in lowered.transfers else statement)
+    if site.kind == "store" and is_atomic(site.statement):
+        instruction = "Atomic"
+    elif instruction != "CPAsync" or not _is_moved(site):
+        instruction = "Normal"
+    warps = ceil_div(len(threads), WARP_THREADS) * prod(lowered.kernel.thread_extents[1:])
+    if plan and plan.is_shared_out:
+        warps = min(
+            warps,
+            ceil_div(prod(sizes_of(plan.partition.loop.extents)) * max(layout.replicas, 1), layout.size * WARP_THREADS),
+        )
+    together = plan.width.elements if plan and width.limit.reason == "broadcast" else width.elements
+    return Request(
+        statement,
+        site.statement.line,
+        site.element,
+        site.kind,
+        instruction,
+        vector_bytes,
+        width.limit,
+        site.loops[-1].variable if site.loops else (None, *plan.partition.loop.variables)[-1] if plan else None,
+        cost,
+        count=warps * trips / together,
+        is_exact=is_exact,
+        is_reached=conditions is not guards,
+    )
+
+
+def _is_moved(site: Site) -> bool:
+    """Whether this is an end of the statement's copy, and not a load in one of its indices or conditions."""
+    values = site.statement.values()
+    loads = [load for load in getattr(values[0], "accesses", ()) if type(load) is Load]
+    return site.kind == "store" or site.element in loads[-1:]
+
+
+def _warp(first: int, threads: range, plan: Plan | None, lowered: LoweredKernel, bound: Mapping[Var, object]) -> Warp:
+    """The warp that starts with thread `first` of those that run a statement."""
+    kernel = lowered.kernel
+    x, y, z = kernel.thread_extents
+    numbers = range(first, min(first + WARP_THREADS, len(threads) * y * z))
+    start = max(threads.start - lowered.producer.threads, 0)
+    indices: list[Lanes] = [[start + n % len(threads) for n in numbers]]
+    if y * z > 1:
+        indices += [n // x % y for n in numbers], [n // (x * y) for n in numbers]
+    given = dict(zip(kernel.thread_variables, indices, strict=False))
+    if plan and plan.is_shared_out:
+        given[plan.partition.thread] = [n % len(threads) for n in numbers]
+    return Warp(len(numbers), given, bound)
+
+
+def _matrix_request(copy: Statement, lowered: LoweredKernel) -> Request:
+    """Four 8x8 matrices, two by two. Each eight lanes give the rows of one."""
+    assert type(copy) is Copy
+    region, instruction = copy.source if copy.source.buffer.is_shared else copy.destination, lowered.instruction(copy)
+    buffer, tile = region.buffer, lowered.layout_of(region.buffer)
+    *outer, _ = (stride for stride, n in zip(buffer.element_strides, region.extents, strict=True) if n != 1)
+    (pitch,), row_elements = sizes_of(outer[-1:]), 8 * _MATRIX_ROW_BYTES // buffer.bits
+    elements = tuple((lane, lane % 16 * pitch + lane // 16 * row_elements) for lane in range(WARP_THREADS))
+    return Request(
+        copy,
+        copy.line,
+        Load(buffer, region.starts),
+        "load" if region is copy.source else "store",
+        instruction,
+        _MATRIX_ROW_BYTES,
+        Limit("widest"),
+        None,
+        _cost(elements, buffer.bits, _MATRIX_ROW_BYTES, True, tile),
+        count=prod(sizes_of(region.extents)) / (row_elements * WARP_THREADS),
+        is_exact=tile is not None and tile.offset is not None,
+        is_reached=True,
+    )
+
+
+@lru_cache(maxsize=4096)
+def _cost(
+    elements: tuple[tuple[int, int], ...], bits: int, vector_bytes: int, is_shared: bool, tile: Layout | None
+) -> Cost:
+    if tile and tile.offset is not None:
+        elements = tuple((lane, tile.offset_of(element) or 0) for lane, element in elements)
+    addresses = {lane: element * bits // 8 for lane, element in elements}
+    pairs, request = tuple(addresses.items()), (addresses, vector_bytes)
+    if is_shared:
+        return Cost(pairs, rules.wavefronts(*request), rules.fewest_wavefronts(*request), 0)
+    lines = len(rules.units_touched(*request, rules.LINE_BYTES))
+    return Cost(pairs, rules.sectors(*request), rules.fewest_sectors(*request), lines)

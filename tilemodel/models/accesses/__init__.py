@@ -1,0 +1,1 @@
+"""What one warp's load or store costs."""
