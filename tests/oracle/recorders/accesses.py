@@ -140,7 +140,7 @@ class Walk:
         elif kind == "Call":
             name = getattr(node.op, "name", "").rpartition(".")[2]
             if name == "if_then_else":
-                for part, mask in zip(node.args[1:], self.branches(node.args[0], active)):
+                for part, mask in zip(node.args[1:], self.branches(node.args[0], active), strict=True):
                     self.value(part, mask)
             elif name not in ADDRESSES:
                 args = [self.value(arg, active) for arg in node.args]
@@ -154,7 +154,7 @@ class Walk:
             for part in node.seq:
                 self.run(part, active)
         elif kind == "IfThenElse":
-            for part, mask in zip((node.then_case, node.else_case), self.branches(node.condition, active)):
+            for part, mask in zip((node.then_case, node.else_case), self.branches(node.condition, active), strict=True):
                 if part is not None:
                     self.run(part, mask)
         elif kind == "BufferStore":

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tilemodel.api.kernel.report import Access
+from tilemodel.api.kernel.memory import Access
 from tilemodel.backends.cuda.accesses import Request
 from tilemodel.backends.cuda.accesses.partition import widest_global_bits
 from tilemodel.backends.cuda.loop_vectorize import flat_offset
@@ -54,7 +54,7 @@ def _access(request: Request, lowered: LoweredKernel) -> Access:
         wavefronts=cost.units if is_known and is_shared else None,
         fewest=cost.fewest_units if is_known else None,
         limit=limit_of(request, lowered),
-        addresses=cost.addresses if is_known else (),
+        _addresses=cost.addresses if is_known else (),
     )
 
 

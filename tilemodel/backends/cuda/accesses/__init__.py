@@ -14,23 +14,32 @@ from typing import NamedTuple
 from tilemodel.backends.cuda.accesses.partition import as_loop, sizes_of
 from tilemodel.backends.cuda.accesses.sites import Kind, Site, is_atomic, own_sites, sites_in
 from tilemodel.backends.cuda.accesses.warp import Condition, Lanes, Warp
-from tilemodel.backends.cuda.accesses.widths import Limit, Plan, Width, bounds_checks, plan_loop, site_widths
+from tilemodel.backends.cuda.accesses.widths import (
+    SCALAR,
+    Limit,
+    Plan,
+    Width,
+    bounds_checks,
+    is_laid_out,
+    plan_loop,
+    site_widths,
+)
 from tilemodel.backends.cuda.loop_partition import is_bulk_clear
 from tilemodel.backends.cuda.loop_vectorize import flat_offset
 from tilemodel.backends.cuda.lowered import LoweredKernel
+from tilemodel.backends.cuda.pipeline_planning import loaded_element
 from tilemodel.core.sizes import ceil_div
-from tilemodel.hardware.targets import WARP_THREADS
+from tilemodel.hardware.targets import MAX_THREADS_PER_BLOCK, WARP_THREADS
 from tilemodel.ir.arithmetic import substitute
 from tilemodel.ir.buffers import Buffer, Load
 from tilemodel.ir.expressions import Index, Var
 from tilemodel.ir.layout import Layout
-from tilemodel.ir.statements import Atomic, Copy, Fill, If, Loop, Parallel, Statement
+from tilemodel.ir.statements import Atomic, Copy, Fill, If, Loop, Parallel, Statement, Store
 from tilemodel.ir.tree import Guard, Node
 from tilemodel.models.accesses import rules
 
 _BY_THREADS = ("Normal", "CPAsync")
 _MATRIX_ROW_BYTES = 16  # ldmatrix and stmatrix take the address of one such row from each lane
-_SCALAR = Width(1, Limit("scalar"))
 
 
 class Cost(NamedTuple):
@@ -74,7 +83,7 @@ class _Context:
 
 
 def requests_of(statement: Statement, lowered: LoweredKernel) -> list[Request]:
-    """Those of a whole parallel or vectorised loop or a tile operation; of any other statement, those of its first line.
+    """Those of a whole parallel or vectorised loop or tile operation; of anything else, those of its first line.
 
     TMA, and a GEMM's reading of its operands, make none.
     """
@@ -111,8 +120,12 @@ def _requests(statement: Statement, lowered: LoweredKernel, context: _Context) -
     elif isinstance(statement, Parallel | Copy | Fill | Atomic) and _is_a_loop(statement, lowered):
         loop = as_loop(statement)
     else:
-        found = [_request(site, _SCALAR, statement, None, lowered, context) for site in own_sites(statement)]
-        return found + [_matrix_request(statement, lowered)] if instruction in ("LDSM", "STSM") else found
+        found = [_request(site, SCALAR, statement, None, lowered, context) for site in own_sites(statement)]
+        return (
+            [*found, _matrix_request(statement, lowered)]
+            if type(statement) is Copy and instruction in ("LDSM", "STSM")
+            else found
+        )
     if not (sites := list(sites_in(loop.body))):
         return []
     plan = plan_loop(statement, loop, lowered, context.values)
@@ -132,87 +145,76 @@ def _request(
     site: Site, width: Width, statement: Statement, plan: Plan | None, lowered: LoweredKernel, context: _Context
 ) -> Request:
     buffer, threads = site.element.buffer, lowered.threads[statement]
-    own = [*site.conditions, *site.choices, *bounds_checks(site.element)]
-    element, values = flat_offset(buffer, site.element.indices), context.values
-    bound: dict[Var, object] = {**context.starts, **{loop.variable: loop.start for loop in site.loops}}
-    if values:
-        element, own = substitute(element, values), [(substitute(test, values), outcome) for test, outcome in own]
-    guards, trips = (), prod(sizes_of([loop.extent for loop in site.loops]))
-    if plan:
-        guards = plan.guards
-        bound |= {variable: plan.partition.values[variable] for variable in plan.partition.loop.variables}
-        layout = plan.partition.layout
-        trips *= layout.size if plan.is_shared_out else layout.size * layout.threads
+    tests = [*site.conditions, *site.choices, *bounds_checks(site.element)]
+    element = flat_offset(buffer, site.element.indices)
+    if values := context.values:
+        element, tests = substitute(element, values), [(substitute(test, values), holds) for test, holds in tests]
+    bound = {**context.starts, **{loop.variable: loop.start for loop in site.loops}}
+    guards = plan.guards if plan else ()
+    reached = _first_warp([*context.conditions, *guards, *tests], threads, plan, lowered, bound)
+    warp, lanes = reached or _first_warp(guards, threads, plan, lowered, bound) or (Warp(1, {}, {}), [0])
 
-    # A statement that no thread reaches at first is costed as if they all did.
-    for conditions in ([*context.conditions, *guards, *own], guards):
-        for first in range(0, len(threads), WARP_THREADS):
-            warp = _warp(first, threads, plan, lowered, bound)
-            if lanes := warp.active(conditions):
-                break
-        if lanes:
-            break
-    elements = warp.evaluate(element)
+    elements, vector_bytes = warp.evaluate(element), ceil_div(width.elements * buffer.bits, 8)
     tile = lowered.layout_of(buffer) if buffer.is_shared else None
-    vector_bytes = ceil_div(width.elements * buffer.bits, 8)
-    cost = _cost(
-        tuple((lane, elements[lane]) for lane in lanes or [0]), buffer.bits, vector_bytes, buffer.is_shared, tile
-    )
-    is_exact = not warp.has_guessed and (plan.is_exact if plan else tile is None or tile.offset is not None)
-    is_exact &= tile is not None or not buffer.is_shared
-    instruction = lowered.instruction(site.statement if site.statement in lowered.transfers else statement)
-    if site.kind == "store" and is_atomic(site.statement):
-        instruction = "Atomic"
-    elif instruction != "CPAsync" or not _is_moved(site):
-        instruction = "Normal"
-    warps = ceil_div(len(threads), WARP_THREADS) * prod(lowered.kernel.thread_extents[1:])
-    if plan and plan.is_shared_out:
-        warps = min(
-            warps,
-            ceil_div(prod(sizes_of(plan.partition.loop.extents)) * max(layout.replicas, 1), layout.size * WARP_THREADS),
-        )
-    together = plan.width.elements if plan and width.limit.reason == "broadcast" else width.elements
+    cost = _cost(tuple((lane, elements[lane]) for lane in lanes), buffer.bits, vector_bytes, tile, buffer.is_shared)
+    is_exact = not warp.has_guessed and is_laid_out(buffer, lowered) and (not plan or plan.is_exact)
+
+    block = len(threads) * prod(lowered.kernel.thread_extents[1:])
+    warps, steps = plan.warps_and_steps(block) if plan else (ceil_div(block, WARP_THREADS), 1)
+    at_once = plan.width.elements if plan and width.limit.reason == "broadcast" else width.elements
+    around = [*(plan.partition.loop.variables if plan else ()), *(loop.variable for loop in site.loops)]
     return Request(
         statement,
         site.statement.line,
         site.element,
         site.kind,
-        instruction,
+        _instruction(site, statement, lowered),
         vector_bytes,
         width.limit,
-        site.loops[-1].variable if site.loops else (None, *plan.partition.loop.variables)[-1] if plan else None,
+        around[-1] if around else None,
         cost,
-        count=warps * trips / together,
+        count=warps * steps * prod(sizes_of([loop.extent for loop in site.loops])) / at_once,
         is_exact=is_exact,
-        is_reached=conditions is not guards,
+        is_reached=reached is not None,
     )
 
 
-def _is_moved(site: Site) -> bool:
-    """Whether this is an end of the statement's copy, and not a load in one of its indices or conditions."""
-    values = site.statement.values()
-    loads = [load for load in getattr(values[0], "accesses", ()) if type(load) is Load]
-    return site.kind == "store" or site.element in loads[-1:]
+def _instruction(site: Site, statement: Statement, lowered: LoweredKernel) -> str:
+    if site.kind == "store" and is_atomic(site.statement):
+        return "Atomic"
+    if type(store := site.statement) is Store and "CPAsync" in map(lowered.instruction, (store, statement)):
+        is_moved = site.kind == "store" or site.element == loaded_element(store.value)
+        return "CPAsync" if is_moved else "Normal"  # a load in an index or a condition
+    return "Normal"
 
 
-def _warp(first: int, threads: range, plan: Plan | None, lowered: LoweredKernel, bound: Mapping[Var, object]) -> Warp:
-    """The warp that starts with thread `first` of those that run a statement."""
-    kernel = lowered.kernel
-    x, y, z = kernel.thread_extents
-    numbers = range(first, min(first + WARP_THREADS, len(threads) * y * z))
-    start = max(threads.start - lowered.producer.threads, 0)
-    indices: list[Lanes] = [[start + n % len(threads) for n in numbers]]
-    if y * z > 1:
-        indices += [n // x % y for n in numbers], [n // (x * y) for n in numbers]
-    given = dict(zip(kernel.thread_variables, indices, strict=False))
-    if plan and plan.is_shared_out:
-        given[plan.partition.thread] = [n % len(threads) for n in numbers]
-    return Warp(len(numbers), given, bound)
+def _first_warp(
+    conditions: Sequence[Condition],
+    threads: range,
+    plan: Plan | None,
+    lowered: LoweredKernel,
+    bound: Mapping[Var, object],
+) -> tuple[Warp, list[int]] | None:
+    """The first warp in which any lane meets `conditions`, and those lanes."""
+    x, y, z = lowered.kernel.thread_extents
+    start = max(threads.start - lowered.producer.threads, 0)  # as the author numbers them
+    if plan:
+        bound = {**bound, **{variable: plan.partition.values[variable] for variable in plan.partition.loop.variables}}
+    for first in range(0, min(len(threads), MAX_THREADS_PER_BLOCK), WARP_THREADS):
+        numbers = range(first, min(first + WARP_THREADS, len(threads) * y * z))
+        places = [n % len(threads) for n in numbers]
+        indices = [start + place for place in places], [n // x % y for n in numbers], [n // (x * y) for n in numbers]
+        given: dict[Var, Lanes] = dict(zip(lowered.kernel.thread_variables, indices, strict=False))
+        if plan and plan.is_shared_out:
+            given[plan.partition.thread] = places
+        warp = Warp(len(numbers), given, bound)
+        if lanes := warp.active(conditions):
+            return warp, lanes
+    return None
 
 
-def _matrix_request(copy: Statement, lowered: LoweredKernel) -> Request:
+def _matrix_request(copy: Copy, lowered: LoweredKernel) -> Request:
     """Four 8x8 matrices, two by two. Each eight lanes give the rows of one."""
-    assert type(copy) is Copy
     region, instruction = copy.source if copy.source.buffer.is_shared else copy.destination, lowered.instruction(copy)
     buffer, tile = region.buffer, lowered.layout_of(region.buffer)
     *outer, _ = (stride for stride, n in zip(buffer.element_strides, region.extents, strict=True) if n != 1)
@@ -227,16 +229,16 @@ def _matrix_request(copy: Statement, lowered: LoweredKernel) -> Request:
         _MATRIX_ROW_BYTES,
         Limit("widest"),
         None,
-        _cost(elements, buffer.bits, _MATRIX_ROW_BYTES, True, tile),
+        _cost(elements, buffer.bits, _MATRIX_ROW_BYTES, tile, True),
         count=prod(sizes_of(region.extents)) / (row_elements * WARP_THREADS),
-        is_exact=tile is not None and tile.offset is not None,
+        is_exact=is_laid_out(buffer, lowered),
         is_reached=True,
     )
 
 
 @lru_cache(maxsize=4096)
 def _cost(
-    elements: tuple[tuple[int, int], ...], bits: int, vector_bytes: int, is_shared: bool, tile: Layout | None
+    elements: tuple[tuple[int, int], ...], bits: int, vector_bytes: int, tile: Layout | None, is_shared: bool
 ) -> Cost:
     if tile and tile.offset is not None:
         elements = tuple((lane, tile.offset_of(element) or 0) for lane, element in elements)

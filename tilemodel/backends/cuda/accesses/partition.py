@@ -104,10 +104,9 @@ class Partition:
         return limits
 
     def address(self, buffer: Buffer, indices: tuple[Index, ...]) -> Index:
-        """An element's place as the vectoriser judges it, which is good for nothing else.
+        """An element's place, in terms of the thread and the step, for judging vectors.
 
-        It checks alignment only at step 0, so a jump between later steps is shown as aligned. A swizzle is shown as
-        a sum, which is constant and aligned across the same vectors as the XOR.
+        A swizzle's XOR is shown as a sum, which is constant and aligned across the same vectors.
         """
         if (found := self._addresses.get((buffer, indices))) is None:
             element = substitute(flat_offset(buffer, indices), self.values)
@@ -115,7 +114,9 @@ class Partition:
             if layout is None or layout.offset is None:
                 found = self._rejoined(element)
             else:
-                found = self._rejoined(self._mapped(layout.offset, element)) + self._mapped(layout.swizzle, element)
+                found = self._rejoined(self._mapped(layout.offset, element))
+                for place, extent, chunk in layout.swizzle:
+                    found += Op("swizzle", (self._mapped(((place, extent, 1),), element),)) * chunk
             self._addresses[buffer, indices] = found
         return found
 
@@ -134,8 +135,7 @@ class Partition:
     def _rejoined(self, value: Index) -> Index:
         try:
             own, rest = self._split(value)
-            jumps = ((at, n, stride * ANY_WIDTH if 1 < at < self.layout.size else stride) for at, n, stride in own)
-            return self._spelled(tuple(jumps)) + rest
+            return self._spelled(own) + rest
         except Irregular:
             return value
 
@@ -163,7 +163,15 @@ class _PartitionedLimits(Limits):
         return substitute(value, self.partition.values)
 
     def address(self, buffer: Buffer, indices: tuple[Index, ...]) -> Index:
-        return self.partition.address(buffer, indices)
+        """The vectoriser checks alignment only at step 0, so a jump between later steps passes for aligned."""
+        terms, constant = affine_parts(self.partition.address(buffer, indices))
+        step = self.partition.step
+        jumps = {term: n * ANY_WIDTH for term, n in terms.items() if _root(term) is step and _is_quotient(term)}
+        return affine(terms | jumps, constant)
+
+
+def _is_quotient(term: object) -> bool:
+    return type(term) is Op and (term.name == "floordiv" or _is_quotient(term.args[0]))
 
 
 def _root(term: object) -> object:

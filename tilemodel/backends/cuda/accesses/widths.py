@@ -1,8 +1,9 @@
-"""The width of each load and store of a loop. The compiler settles it in four steps, and each can only narrow it.
+"""The width of each load and store of a loop. The compiler settles it in four steps.
 
 1. LayoutInference plans a width, and deals the iterations out in runs of that many, unless a fragment says how.
 2. LowerTileOp vectorises the steps that one thread is left with.
-3. DecoupleTypeCast gives each access of a lone statement with a cast a loop of its own.
+3. DecoupleTypeCast gives each access of a lone statement with a cast a loop of its own, and
+   LegalizeVectorizedLoop narrows each vector until it is aligned at every step.
 4. LegalizeSafeMemoryAccess adds checks of bounds, and a statement whose check differs within a vector goes scalar.
 """
 
@@ -16,6 +17,7 @@ from tilemodel.backends.cuda.accesses.partition import Partition, by_rows, dealt
 from tilemodel.backends.cuda.accesses.sites import Site
 from tilemodel.backends.cuda.accesses.warp import Condition
 from tilemodel.backends.cuda.loop_vectorize import (
+    ANY_WIDTH,
     Limits,
     capped_width,
     consecutive_width,
@@ -23,9 +25,11 @@ from tilemodel.backends.cuda.loop_vectorize import (
     steady_width,
 )
 from tilemodel.backends.cuda.lowered import LoweredKernel
-from tilemodel.ir.analysis import all_constant, greatest, variables
+from tilemodel.core.sizes import ceil_div
+from tilemodel.hardware.targets import WARP_THREADS
+from tilemodel.ir.analysis import all_constant, greatest
 from tilemodel.ir.arithmetic import binary, substitute
-from tilemodel.ir.buffers import FRAGMENT, GLOBAL, LOCAL, Load
+from tilemodel.ir.buffers import FRAGMENT, GLOBAL, LOCAL, Buffer, Load
 from tilemodel.ir.expressions import Expr, Index, Var
 from tilemodel.ir.statements import Loop, Parallel, Statement, walk
 
@@ -47,6 +51,9 @@ class Width(NamedTuple):
     limit: Limit
 
 
+SCALAR = Width(1, Limit("scalar"))
+
+
 class Plan(NamedTuple):
     """A loop after steps 1 and 2. `is_shared_out` is false if each thread runs all of it."""
 
@@ -57,15 +64,20 @@ class Plan(NamedTuple):
     is_shared_out: bool
     is_exact: bool
 
+    def warps_and_steps(self, threads: int) -> tuple[int, int]:
+        """How many warps have work, and the iterations of each of their threads."""
+        layout, iterations = self.partition.layout, prod(sizes_of(self.partition.loop.extents))
+        if not self.is_shared_out:
+            return ceil_div(threads, WARP_THREADS), iterations
+        return ceil_div(min(threads, ceil_div(iterations * layout.replicas, layout.size)), WARP_THREADS), layout.size
+
 
 def plan_loop(statement: Statement, loop: Parallel, lowered: LoweredKernel, outer: Mapping[Var, Index]) -> Plan:
     inside = [inner.accesses() for inner in walk(loop.body)]
     read, written = ({region.buffer for sides in inside for region in sides[side]} for side in (0, 1))
     scopes, sizes = {buffer.scope for buffer in read | written}, sizes_of(loop.extents)
     is_exact = all_constant(loop.extents) or len(sizes) == 1
-    for buffer in read | written:
-        if buffer.is_shared and ((tile := lowered.layout_of(buffer)) is None or tile.offset is None):
-            is_exact = False
+    is_exact &= all(is_laid_out(buffer, lowered) for buffer in read | written)
     if layout := lowered.fragments.loops.get(statement):
         partition = Partition(loop, layout, lowered, outer)
         limits = partition.limits()
@@ -103,6 +115,11 @@ def plan_loop(statement: Statement, loop: Parallel, lowered: LoweredKernel, oute
     return Plan(partition, limits, width, tuple(partition.guards), True, is_exact)
 
 
+def is_laid_out(buffer: Buffer, lowered: LoweredKernel) -> bool:
+    """False for a tile whose addresses the model cannot tell."""
+    return not buffer.is_shared or ((tile := lowered.layout_of(buffer)) is not None and tile.offset is not None)
+
+
 def _width(limits: Limits) -> Width:
     width, cause = limits.width(), limits.cause
     if width < limits.always:
@@ -131,34 +148,52 @@ def bounds_checks(element: Load) -> list[Condition]:
 
 
 def site_widths(sites: Sequence[Site], plan: Plan, *, is_vectorized: bool) -> list[tuple[Width, bool]]:
-    """Each site's width, and whether step 3 has lifted it out of any `T.if_then_else`."""
-    partition, limits = plan.partition, plan.limits
-    has_inner_loop = any(type(inner) is Loop for inner in walk(partition.loop.body))
-    checks_bounds = not partition.lowered.config("tl.disable_safe_memory_legalize")
-    first = limits.extent if is_vectorized else plan.width.elements
-    is_decoupled = limits.has_cast and not limits.has_sequence and first > 1
-    found, scalarised = [], set()
-    if partition.lowered.config("tirx.disable_vectorize"):
+    """Each site's width after steps 3 and 4, and whether it has been lifted out of any `T.if_then_else`."""
+    partition, limits, lowered = plan.partition, plan.limits, plan.partition.lowered
+    if lowered.config("tirx.disable_vectorize"):
         return [(Width(1, Limit("disabled")), False)] * len(sites)
-    for site in sites:
-        buffer, lane = site.element.buffer, site.loops[-1].variable if site.loops else partition.step
-        if has_inner_loop and (not site.loops or any(type(inner) is Loop for inner in walk(site.loops[-1].body))):
-            found.append((Width(1, Limit("scalar")), False))  # only the innermost loop is vectorised
-            continue
-        address, width = partition.address(buffer, site.element.indices), plan.width
-        is_lifted = is_decoupled and lane in variables(address)
-        if is_lifted and is_vectorized:
-            widest = widest_global_bits(partition.lowered) if buffer.scope == GLOBAL else 128
-            own = gcd(first, max(widest // buffer.bits, 1), consecutive_width(address, lane))
-            width = Width(own, Limit("extent") if own == first else Limit("element", site.element))
-        checks = bounds_checks(site.element) if checks_bounds and width.elements > 1 else ()
-        if any(steady_width(substitute(test, partition.values), lane) < width.elements for test, _ in checks):
-            width = Width(1, Limit("bounds", site.element))
-            scalarised |= set() if is_lifted else {site.statement}
-        elif steady_width(address, lane) >= max(width.elements, 2):
-            width = Width(1, Limit("broadcast"))
-        found.append((width, is_lifted))
-    return [
-        (Width(1, Limit("bounds")) if site.statement in scalarised and width.elements > 1 else width, is_lifted)
-        for site, (width, is_lifted) in zip(sites, found, strict=True)
-    ]
+    whole = Width(limits.extent, Limit("extent")) if is_vectorized else plan.width
+    is_decoupled = limits.has_cast and not limits.has_sequence and whole.elements > 1
+    vectors = {site: _vector(site, whole, partition) for site in sites if _is_innermost(site, partition.loop)}
+    lifted = {site for site, vector in vectors.items() if is_decoupled and vector.moves}
+    together = min([plan.width, *(vectors[site].legal for site in vectors.keys() - lifted)], key=lambda w: w.elements)
+    widths = {site: vectors[site].legal if site in lifted else together for site in vectors}
+    unchecked = lowered.config("tl.disable_safe_memory_legalize")
+    broken = {site for site in vectors if not unchecked and vectors[site].checked < widths[site].elements}
+    scalarised = {site.statement for site in broken - lifted}
+    for site, vector in vectors.items():
+        if vector.steady >= max(widths[site].elements, 2):
+            widths[site] = Width(1, Limit("broadcast"))
+        elif site in broken or (site.statement in scalarised and site not in lifted):
+            widths[site] = Width(1, Limit("bounds"))
+    return [(widths.get(site, SCALAR), site in lifted) for site in sites]
+
+
+class _Vector(NamedTuple):
+    """What one site allows by itself."""
+
+    legal: Width
+    steady: int  # the widest vector in which it is one element
+    checked: int  # the widest in which its checks of bounds give one answer
+    moves: bool  # with the loop's variable
+
+
+def _vector(site: Site, whole: Width, partition: Partition) -> _Vector:
+    buffer, lane = site.element.buffer, site.loops[-1].variable if site.loops else partition.step
+    address = partition.address(buffer, site.element.indices)
+    steady, bits = steady_width(address, lane), 128 if buffer.is_shared else widest_global_bits(partition.lowered)
+    legal = max(
+        min(consecutive_width(address, lane), max(bits // buffer.bits, 1)), steady if site.kind == "load" else 1
+    )
+    tests = (substitute(test, partition.values) for test, _ in bounds_checks(site.element))
+    return _Vector(
+        whole if legal >= whole.elements else Width(legal, Limit("element", site.element)),
+        steady,
+        min((steady_width(test, lane) for test in tests), default=ANY_WIDTH),
+        steady < ANY_WIDTH,
+    )
+
+
+def _is_innermost(site: Site, loop: Parallel) -> bool:
+    """Only the innermost loop is vectorised."""
+    return not any(type(inner) is Loop for inner in walk((site.loops[-1] if site.loops else loop).body))
