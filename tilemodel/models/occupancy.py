@@ -9,7 +9,7 @@ from tilemodel.hardware import Target
 from tilemodel.hardware.targets import MAX_REGISTERS_PER_THREAD, MAX_THREADS_PER_BLOCK, WARP_THREADS
 
 _REGISTER_GRAIN = 256  # a warp's registers come in lots of this many
-_SM_QUARTERS = 4  # each has its own register file, and a warp lives in one
+SM_QUARTERS = 4  # each has its own register file, and a warp lives in one
 
 
 @dataclass(frozen=True)
@@ -64,4 +64,11 @@ def _resident_warps(target: Target, registers: int) -> int:
     if registers > MAX_REGISTERS_PER_THREAD:
         return 0
     per_warp = round_up(registers * WARP_THREADS, _REGISTER_GRAIN)
-    return target.registers_per_sm // _SM_QUARTERS // per_warp * _SM_QUARTERS
+    return target.registers_per_sm // SM_QUARTERS // per_warp * SM_QUARTERS
+
+
+def most_registers(target: Target, threads: int) -> int:
+    """The most that each thread may have if one block is to fit: the fullest quarter of the SM decides."""
+    warps = ceil_div(threads, WARP_THREADS * SM_QUARTERS)
+    per_warp = target.registers_per_sm // SM_QUARTERS // warps // _REGISTER_GRAIN * _REGISTER_GRAIN
+    return min(per_warp // WARP_THREADS, MAX_REGISTERS_PER_THREAD)

@@ -1,4 +1,4 @@
-"""The kernels of the smem corpus, put through nvcc: whether they spill heavily, and their static shared memory."""
+"""Varied kernels put through nvcc: their registers, whether they spill heavily, and their static shared memory."""
 
 import re
 import subprocess
@@ -7,38 +7,53 @@ from pathlib import Path
 
 import tilelang
 
-from tests.oracle.adapters import smem as model
-from tests.oracle.recorders import smem
-from tests.oracle.recorders.compiler import lower, pick
+from tests.oracle.adapters import registers as model
+from tests.oracle.recorders import varied_kernels
+from tests.oracle.recorders.kernel_files import traced
 
 HEAVY_SPILL_BYTES = 300
-ARCHS = {"sm_80": 1, "sm_89": 1, "sm_90a": 3}
+TARGETS = ["sm_90a"] * 5 + ["sm_80"] * 2 + ["sm_120"]
+LARGER = {"block_m": [64, 128, 128, 256], "block_n": [64, 128, 128, 256]}  # so that some come near a limit
 ROOT = Path(tilelang.__file__).parent
 
 
 def sample(rng):
-    """Only kernels that work can be compiled, and only large tiles come near a limit."""
+    """Only kernels that work can be compiled."""
     while True:
-        case = smem.sample(rng) | {"arch": pick(rng, ARCHS)}
-        report = model.lower(case)
-        is_sound = report.status == "ok" and not {"nvcc-refuses", "mma-traps"} & {f.code for f in report.findings}
-        if is_sound and report.launch_threads <= 1024 and report.accumulator_registers >= report.register_limit // 2:
+        case = varied_kernels.sample(rng) | {"target": rng.choice(TARGETS)}
+        if rng.random() < 0.4:
+            case["args"] |= {name: rng.choice(sides) for name, sides in LARGER.items() if name in case["args"]}
+        if model.report_of(case).verdict == "works":
             return case
 
 
-def ptxas_report(case):
+def cuda_source(case):
+    with traced(case) as lower:
+        return lower().kernel_source
+
+
+def ptxas_reports(sources, target):
+    """What ptxas says of each kernel. They are compiled as one file, since reading the headers takes longest."""
+    named = [re.sub(r"\b\w+_kernel(?=\()", f"k{n}", source) for n, source in enumerate(sources)]
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "kernel.cu")
-        path.write_text(lower(smem.build(case), case["arch"], case["pass_configs"]).kernel_source)
+        path = Path(folder, "kernels.cu")
+        path.write_text("\n".join(named))
         includes = [f"-I{ROOT / 'src'}", f"-I{ROOT / '3rdparty/cutlass/include'}"]
-        flags = ["-std=c++17", "-O3", "-w", "-cubin", f"-arch={case['arch']}", "-Xptxas=-v", *includes]
-        return subprocess.run(["nvcc", *flags, path], cwd=folder, capture_output=True, text=True, check=True).stderr
+        flags = ["-std=c++17", "-O3", "-w", "-cubin", f"-arch={target}", "-Xptxas=-v", *includes]
+        text = subprocess.run(["nvcc", *flags, path], cwd=folder, capture_output=True, text=True, check=True).stderr
+    return [re.search(rf"entry function 'k{n}'.*?Used \d+ registers[^\n]*", text, re.S)[0] for n in range(len(sources))]
+
+
+def row_of(report):
+    static, spilled = re.search(r"(\d+) bytes smem", report), int(re.search(r"(\d+) bytes spill stores", report)[1])
+    return {
+        "observed": {
+            "spills_heavily": spilled >= HEAVY_SPILL_BYTES,
+            "static_shared_bytes": int(static[1]) if static else 0,
+        },
+        "detail": {"registers": int(re.search(r"Used (\d+) registers", report)[1]), "spill_store_bytes": spilled},
+    }
 
 
 def observe(case):
-    text = ptxas_report(case)
-    static = re.search(r"(\d+) bytes smem", text)
-    return {
-        "spills_heavily": int(re.search(r"(\d+) bytes spill stores", text)[1]) >= HEAVY_SPILL_BYTES,
-        "static_shared_bytes": int(static[1]) if static else 0,
-    }
+    return row_of(*ptxas_reports([cuda_source(case)], case["target"]))["observed"]

@@ -7,6 +7,7 @@ from tilemodel.api.gemm import advice as gemm_advice
 from tilemodel.api.kernel.report import CopyDecision, GemmDecision, KernelReport, LoopDecision, Step
 from tilemodel.backends.cuda.decisions import Touch, Transfer
 from tilemodel.backends.cuda.lowered import LoweredKernel
+from tilemodel.backends.cuda.registers import LEAST_OTHER_REGISTERS, Registers, count_registers
 from tilemodel.core.reasons import Finding
 from tilemodel.core.sizes import format_bytes
 from tilemodel.hardware import Device
@@ -15,7 +16,6 @@ from tilemodel.ir.statements import Copy, Loop, Parallel, Reduce, While
 from tilemodel.ir.tree import Node
 from tilemodel.models.occupancy import Occupancy, blocks_by_limit
 
-OTHER_REGISTERS = 8  # even the leanest loop needs a few for addresses and counters
 _SEVERITIES = ("error", "warning", "note")
 
 
@@ -23,8 +23,9 @@ def describe(
     lowered: LoweredKernel, device: Device | None, registers: int | None, *, searches_fixes: bool
 ) -> KernelReport:
     placement, overflows = lowered.placement, list(_overflows(lowered))
+    counted = count_registers(lowered)
     by_line = sorted(_findings(lowered, searches_fixes=searches_fixes), key=lambda found: found.line or 0)
-    findings = dict.fromkeys((*by_line, *overflows, *_spills(lowered)))
+    findings = dict.fromkeys((*by_line, *overflows, *_spills(counted, lowered.register_limit)))
     loops = [LoopDecision(loop.line, plan.reason, plan.kind, loop.stages) for loop, plan in lowered.loops.items()]
     return KernelReport(
         name=lowered.kernel.name,
@@ -40,8 +41,10 @@ def describe(
         launch_threads=lowered.launch_threads,
         warp_specialized=lowered.producer.threads > 0,
         accumulator_registers=lowered.fragments.accumulator_registers,
+        live_registers=counted.live,
+        estimated_registers=counted.estimate,
         register_limit=lowered.register_limit,
-        occupancy=_occupancy(lowered, registers),
+        occupancy=_occupancy(lowered, registers, counted.least),
         buffers=tuple(placement.buffers.values()),
         steps=tuple(map(_step, placement.steps)),
         loops=tuple(sorted(loops, key=lambda loop: loop.line)),
@@ -85,24 +88,22 @@ def _label(node: Node) -> str:
     return "loop" if type(statement) in (Loop, While) else type(statement).__name__.lower()
 
 
-def _occupancy(lowered: LoweredKernel, registers: int | None) -> Occupancy:
+def _occupancy(lowered: LoweredKernel, registers: int | None, least_registers: int) -> Occupancy:
     """Past a limit, how far past makes no difference."""
     threads = min(lowered.launch_threads, MAX_THREADS_PER_BLOCK + 1)
     shared_bytes = min(lowered.placement.total_bytes, lowered.target.smem_per_sm_bytes + 1)
-    return Occupancy(
-        blocks_by_limit(lowered.target, threads, shared_bytes, registers), is_upper_bound=registers is None
-    )
+    blocks = blocks_by_limit(lowered.target, threads, shared_bytes, registers or max(least_registers, 1))
+    return Occupancy(blocks, is_upper_bound=registers is None)
 
 
-def _spills(lowered: LoweredKernel) -> Iterator[Finding]:
-    accumulators, limit = lowered.fragments.accumulator_registers, lowered.register_limit
-    if accumulators and limit is not None and accumulators + OTHER_REGISTERS > limit:
-        line = list(lowered.gemms)[-1].line
+def _spills(registers: Registers, limit: int | None) -> Iterator[Finding]:
+    if registers.live and limit is not None and registers.live + LEAST_OTHER_REGISTERS > limit:
         message = (
-            f"The accumulators alone take {accumulators} registers a thread, and a thread may have {limit}, "
-            "so they spill to local memory."
+            f"The live fragments ({', '.join(registers.names)}) take {registers.live} registers a thread, "
+            f"and a thread may have {limit} in all, so they spill to local memory."
         )
-        yield Finding("warning", "register-spill", message, "Use a smaller tile, or spread it over more threads.", line)
+        fix = "Use a smaller tile, or spread it over more threads."
+        yield Finding("warning", "register-spill", message, fix, registers.line)
 
 
 def _overflows(lowered: LoweredKernel) -> Iterator[Finding]:

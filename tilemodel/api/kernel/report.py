@@ -82,6 +82,8 @@ class KernelReport(Record):
     launch_threads: int | None = None
     warp_specialized: bool = False
     accumulator_registers: int | None = None
+    live_registers: int | None = None
+    estimated_registers: int | None = None
     register_limit: int | None = None
     occupancy: Occupancy | None = None
     buffers: tuple[PlacedBuffer, ...] = ()
@@ -127,8 +129,8 @@ class KernelReport(Record):
             rows.append(("shared memory", self._describe_shared(self.shared_bytes)))
         if self.launch_threads:
             rows.append(("threads", f"{self.launch_threads}" + ", warp-specialised" * self.warp_specialized))
-        if self.accumulator_registers:
-            rows.append(("accumulators", f"{self.accumulator_registers} of {self.register_limit} registers a thread"))
+        if self.live_registers:
+            rows.append(("fragments", f"{self.live_registers} of {self.register_limit} registers a thread"))
         if self.occupancy and self.occupancy.blocks_per_sm:
             rows.append(("occupancy", self.occupancy.report().title))
         return rows

@@ -48,6 +48,7 @@ class LoweredKernel:
     alignment_bytes: Mapping[Buffer, int] = field(default_factory=dict)
     placement: Placement = field(default_factory=Placement)
     register_limit: int | None = None  # of one computing thread
+    trades_registers: bool = False  # setmaxnreg moves them from some warp groups to others
 
     def with_diagnostics(self, found: Iterable[Diagnostic]) -> Self:
         added = tuple(found)
