@@ -54,6 +54,7 @@ refresh: .venv/ready ## derive the figures and cases from the corpora, and run e
 oracle: $(ORACLE)/ready ## compare with the real compiler on fresh inputs (VERSION, SEED, COUNT, KINDS, ADD=1)
 	$(ORACLE)/bin/python -m tests.oracle.live $(KINDS) --seed $(SEED) --count $(COUNT) $(if $(ADD),--add)
 	$(if $(KINDS),,$(ORACLE)/bin/python -m tests.oracle.excerpts $(if $(ADD),--write))
+	$(if $(KINDS),,$(ORACLE)/bin/python -m tests.oracle.api_table $(if $(ADD),--write))
 	$(if $(KINDS),,$(ORACLE)/bin/python -m tests.oracle.checks)
 
 bench: .venv/ready $(ORACLE)/ready ## measure speed beside the real thing (SAVE=1 writes book/speed.json)

@@ -197,9 +197,9 @@ def test_running_a_compiled_kernel_leaves_the_values_beside_it_known():
     assert read(kernel_source() + caller, "main").failure.code == "kernel-raises"
 
 
-def test_an_argument_of_im2col_that_is_given_twice_is_not_read():
+def test_an_argument_of_im2col_that_is_given_twice_is_refused():
     assert kinds(kernel_of(TILE + "T.im2col(A, tile, 0, 0, 3, 1, 1, 1)")) == ["Copy"]
-    assert kinds(kernel_of(TILE + "T.im2col(A, tile, 0, 0, 3, 1, 1, 1, pad=1)")) == ["Unresolved"]
+    assert "given pad twice" in read(kernel_source(TILE + "T.im2col(A, tile, 0, 0, 3, 1, 1, 1, pad=1)")).failure.message
 
 
 HOST_GRID = """\

@@ -27,7 +27,7 @@ TOO_MUCH = {
         {"factory": "while True:\n    try:\n        1 / 0\n    except BaseException:\n        pass"},
         "endless",
     ),
-    "a loop of unknowns": ({"factory": "while True:\n    assert nothing.known"}, "endless"),
+    "a loop of unknowns": ({"top": "import nothing", "factory": "while True:\n    assert nothing.known"}, "endless"),
     "a huge string": ({"factory": "s = 'x' * 10**10"}, "items"),
     "a doubling string": ({"factory": "s = 'x'\nwhile True:\n    s += s"}, "items"),
     "a wide format": ({"factory": "s = f'{1:9999999999}'"}, "items"),

@@ -32,11 +32,15 @@ Devices = str | Device | Sequence[str | Device]
 
 @dataclass(frozen=True)
 class Explanation(Record):
-    """One report for each launch in the function and each device. `arguments` are the values that were used."""
+    """One report for each launch in the function and each device. `arguments` are the values that were used.
+
+    `imports` are the other files that were read: the modules that the function needed.
+    """
 
     function: str
     arguments: dict[str, Any]
     kernels: tuple[KernelReport, ...]
+    imports: tuple[str, ...] = ()
 
     @property
     def kernel(self) -> KernelReport:
@@ -53,9 +57,10 @@ class Explanation(Record):
         reports = [_with_suggestions(kernel) for kernel in self.kernels]
         used = ", ".join(f"{name}={value}" for name, value in self.arguments.items())
         with_arguments = f"With {used}." if used else ""
+        imports = imports_note(self.imports)
         if len(reports) == 1:
-            return Report(reports[0].title, [with_arguments, *reports[0].blocks])
-        return Report(self.function, [with_arguments, self._side_by_side(), *reports])
+            return Report(reports[0].title, [with_arguments, *reports[0].blocks, *imports])
+        return Report(self.function, [with_arguments, *imports, self._side_by_side(), *reports])
 
     def _side_by_side(self) -> Table:
         rows = [
@@ -72,6 +77,10 @@ class Explanation(Record):
             for kernel in self.kernels
         ]
         return Table(("kernel", "on", "verdict", "shared bytes", "limit", "threads", "gemm", "blocks per SM"), rows)
+
+
+def imports_note(imports: Sequence[str]) -> list[str]:
+    return [f"Also read: {', '.join(map(os.path.relpath, imports))}."] if imports else []
 
 
 def _with_suggestions(kernel: KernelReport) -> Report:
@@ -96,7 +105,7 @@ class Destination(NamedTuple):
     @property
     def assumed(self) -> AssumedDevice:
         target = self.device.target if self.device else self.target or get_target(_DEFAULT_TARGET)
-        return AssumedDevice(target, self.device if isinstance(self.device, Gpu) else None)
+        return AssumedDevice(target, self.device if isinstance(self.device, Gpu) else None, self.version)
 
 
 def destinations(
@@ -165,6 +174,11 @@ class KernelFile:
         """The names that `function` can take."""
         return tuple(self._source.kernel_names)
 
+    @property
+    def files(self) -> tuple[str, ...]:
+        """Every file that has been read so far: this one, and the modules that any configuration needed."""
+        return self._source.files
+
     def explain(
         self,
         *,
@@ -179,14 +193,16 @@ class KernelFile:
         """As `explain`, on this file."""
         given = checked_settings(settings)
         reports: list[KernelReport] = []
+        imports: list[str] = []
         for where in destinations(target, device, tilelang_version, registers):
             reading = self._source.read(function, given, where.assumed)
+            imports += reading.imports
             notes = (*reading.notes, *unused_settings(reading))
             lowered = lower_reading(reading, where, advice=advice)
             if advice and any(report.verdict not in ("works", "unknown") for report in lowered):
                 lowered = self._advised(lowered, reading, given, where)
             reports += [replace(report, findings=report.findings + notes) if notes else report for report in lowered]
-        return Explanation(reading.name, reading.plain_arguments, tuple(reports))
+        return Explanation(reading.name, reading.plain_arguments, tuple(reports), tuple(dict.fromkeys(imports)))
 
     def listing(
         self,

@@ -34,6 +34,21 @@ class Misuse(Raised):
         super().__init__(tuple(kind.__name__ for kind in type(error).__mro__), str(error))
 
 
+class Refused(Raised):
+    """TileLang lacks this name or argument, so Python raises. The fix is worked out only if nothing catches that."""
+
+    def __init__(self, kind: str, message: str, fix: str | Callable[[], str]) -> None:
+        super().__init__((kind, "ImportError") if kind == "ModuleNotFoundError" else (kind,), message)
+        self._fix = fix
+
+    @property
+    def fix(self) -> str:
+        return self._fix if isinstance(self._fix, str) else self._fix()
+
+    def within(self, file: str) -> Refused:
+        return Refused(self.kinds[0], f"{str(self).partition(': ')[2]} (in {file})", self._fix)
+
+
 class Fault(Exception):
     """A crash in the reader itself, wrapped so that nothing further out takes it for a `Misuse`."""
 

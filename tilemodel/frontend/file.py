@@ -12,13 +12,13 @@ from tilemodel.core.files import PathLike
 from tilemodel.core.reasons import Finding
 from tilemodel.frontend.discovery import argument_names, kernel_names, line_of_compile_options
 from tilemodel.frontend.entry import Entry
-from tilemodel.frontend.failures import FAILURES, Raised, describe, is_certain, is_limit
+from tilemodel.frontend.failures import FAILURES, Raised, Refused, describe, is_certain, is_limit
 from tilemodel.frontend.libraries.frameworks import AssumedDevice
-from tilemodel.frontend.modules import Importer, Module
+from tilemodel.frontend.modules import Importer
 from tilemodel.frontend.python.values import MISSING
-from tilemodel.frontend.run import MAX_STEPS, RUN, Run
+from tilemodel.frontend.run import running
 from tilemodel.frontend.settings import Settings, as_setting
-from tilemodel.frontend.source import parse
+from tilemodel.frontend.source import Source, parse, read_source
 from tilemodel.ir.errors import Rejected
 from tilemodel.ir.statements import Kernel
 
@@ -42,6 +42,7 @@ class Reading:
     unused: list[str] = field(default_factory=list)  # the settings that nothing took
     spellings: dict[str, str] = field(default_factory=dict)  # the setting that each parameter took
     implied: list[str] = field(default_factory=list)  # the parameters that took an implied setting
+    imports: list[str] = field(default_factory=list)  # the other files that it needed
     is_eager: bool = False
     steps: int = 0  # the work that it took
 
@@ -64,7 +65,16 @@ class SourceFile:
         self.kernel_names = kernel_names(self._tree)
         self._compile_line = line_of_compile_options(self._tree) if "compile(" in text else None
         self._argument_names: dict[str, set[str]] = {}
-        self._modules: dict[tuple[object, ...], Module] = {}
+        self._source = Source(self.path, text, self._tree)
+        self._imported: dict[str, Source] = {}
+        self._idle: dict[tuple[object, ...], list[Importer]] = {}
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        return (self.path, *self._imported) if self.path else ()
+
+    def _read_source(self, path: str) -> Source:
+        return self._imported.get(path) or self._imported.setdefault(path, read_source(path))
 
     def choose(self, function: str | None) -> str:
         """Return the name of the kernel that `function` means; with None, of the only one."""
@@ -94,15 +104,14 @@ class SourceFile:
         name = self.choose(function)
         taker = Settings(settings, implied or {}, lambda: self.argument_names(name))
         entry, reading = Entry(name, taker), Reading(name)
-        run = Run(assumed.sms)
-        token, steps = RUN.set(run), MAX_STEPS
+        importer, idle = self._importer(assumed)
+        run = importer.new_run()
+        steps = run.steps
         try:
-            module = self._module(assumed)
-            steps = run.steps
-            if module.names.find(name.partition(".")[0]) is MISSING:
-                raise self._no_such_function(name)
-            reading.notes = [Finding("note", "statement-skipped", limit) for limit in module.importer.limits]
-            reading.kernels = entry.kernels(module.names)
+            with running(run):
+                if importer.main.use(run).find(name.partition(".")[0]) is MISSING:
+                    raise self._no_such_function(name)
+                reading.kernels = entry.kernels(importer.main.names)
         except FAILURES as failure:
             if is_limit(failure):
                 place = f"{self.name}, line {run.line}" if run.line else self.name
@@ -115,7 +124,10 @@ class SourceFile:
         else:
             reading.unused = list(taker.unused)
         finally:
-            RUN.reset(token)
+            if not importer.imported.is_changed:
+                idle.append(importer)
+        reading.notes = list(run.notes)
+        reading.imports = [module.path for module in run.modules if not module.is_main]
         reading.arguments, reading.constants = taker.parameters, taker.constants
         reading.spellings, reading.is_eager, reading.steps = taker.spellings, entry.is_eager, steps - run.steps
         reading.implied = taker.implied_taken
@@ -131,14 +143,17 @@ class SourceFile:
             reading.notes.append(Finding("note", "autotune-default", message, "Choose others with --set."))
         return reading
 
-    def _module(self, assumed: AssumedDevice) -> Module:
-        """The top level is evaluated once for each GPU, since a file may ask which one it runs on."""
-        key = (assumed.target.name, assumed.gpu and (assumed.gpu.name, assumed.gpu.sms))
-        if key not in self._modules:
-            module = Module(Importer(assumed), self.path, is_main=True)
-            module.evaluate(self._tree)
-            self._modules[key] = module
-        return self._modules[key]
+    def _importer(self, assumed: AssumedDevice) -> tuple[Importer, list[Importer]]:
+        """Return the file as freshly imported, for one reading alone, and where to put it back if that changes nothing.
+
+        The top level is evaluated once for each GPU and release, since a file may ask what it runs on.
+        """
+        gpu = assumed.gpu and (assumed.gpu.name, assumed.gpu.sms)
+        idle = self._idle.setdefault((assumed.target.name, gpu, assumed.version.name), [])
+        try:
+            return idle.pop(), idle
+        except IndexError:
+            return Importer(self._source, assumed, self._read_source), idle
 
     def _no_such_function(self, name: str) -> InputError:
         if self.kernel_names and name not in self.kernel_names:
@@ -153,7 +168,7 @@ def _finding(failure: Exception, line: int, arguments: Mapping[str, Any]) -> Fin
             f"Give {', '.join(unset)} a value with --set." if unset else "Make what it needs an argument, and --set it."
         )
         return Finding("warning", "unresolved", f"This could not be read: {describe(failure).rstrip('.')}.", fix, line)
-    if isinstance(failure, Raised):
+    if isinstance(failure, Raised) and not isinstance(failure, Refused):
         message = f"The file's own code raises {describe(failure)}"
         return Finding("error", "kernel-raises", message.rstrip(".") + ".", "Choose arguments that it accepts.", line)
     message = f"TileLang raises: {describe(failure)}."

@@ -5,11 +5,13 @@ Work is counted, not timed, so that a file gets the same answer on every machine
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
+from tilemodel.core.reasons import Finding
 from tilemodel.core.spans import Span
 from tilemodel.frontend.failures import TooMuch, invoke
 from tilemodel.ir.expressions import Expr
@@ -25,16 +27,56 @@ _COLLECTIONS = (tuple, list, set, frozenset)
 
 
 @dataclass(slots=True)
+class Imported:
+    """The objects that importing a file has left, by id. If a reading changes one, the next imports the file anew."""
+
+    objects: dict[int, Any] = field(default_factory=dict)
+    is_changed: bool = False
+
+
+@dataclass(slots=True)
 class Run:
+    """One reading of a function, or of a module's top level."""
+
     count_sms: Callable[[], Any]
+    release: str
+    imported: Imported
     steps: int = MAX_STEPS  # that are left
     depth: int = 0  # of calls
     line: int = 0  # the last reached in the user's own file, with the span of the statement that is being read
     caller: Span | None = None  # the statement that called the function that is being read
     defined: dict[str, Any] = field(default_factory=dict)  # the last function of each name, and the last one compiled
+    modules: dict[Any, None] = field(default_factory=dict)  # the files that it has needed
+    resolved: dict[Any, Any] = field(default_factory=dict)  # the imports that it has followed
+    notes: dict[Finding, None] = field(default_factory=dict)
+    is_import: bool = False
 
 
 RUN: ContextVar[Run] = ContextVar("run")
+
+
+@contextmanager
+def running(run: Run) -> Iterator[None]:
+    token = RUN.set(run)
+    try:
+        yield
+    finally:
+        RUN.reset(token)
+
+
+def changing(value: Any) -> Any:
+    """Return `value`, which is about to be changed in place."""
+    imported = RUN.get().imported
+    if id(value) in imported.objects:
+        imported.is_changed = True
+    return value
+
+
+def assume(value: Any, message: str, fix: str = "") -> Any:
+    """Return `value`, and note that it is a guess."""
+    run = RUN.get()
+    run.notes[Finding("note", "assumption", message, fix, run.line)] = None
+    return value
 
 
 def spend(steps: int) -> None:

@@ -5,18 +5,20 @@ from __future__ import annotations
 import ast
 import math
 import re
-import warnings
 from collections.abc import Callable, Collection, Mapping
 from functools import lru_cache
 from typing import Any
 
 from tilemodel.core.errors import InputError, choose, fold, quoted
 from tilemodel.core.sizes import MAX_SIZE, parse_size
+from tilemodel.core.values import plain_value
 from tilemodel.frontend.language.dtypes import TORCH_TYPES, DataType, TorchType, dtype_name
 from tilemodel.frontend.language.tiles import POLICY
 from tilemodel.frontend.python.classes import Instance
-from tilemodel.frontend.python.values import MISSING
+from tilemodel.frontend.python.values import ANSWERS, MISSING, GivenText
 from tilemodel.frontend.run import MAX_INTEGER_BITS
+from tilemodel.frontend.source import parse_quietly
+from tilemodel.hardware.dtypes import WEIGHT_ONLY_DTYPES, get_operand_dtype
 from tilemodel.hardware.targets import WARP_THREADS
 from tilemodel.models.gemm.request import POLICIES
 
@@ -34,7 +36,7 @@ _MEANINGS = (
 _LEAST_SIZES = {"block_m": 1, "block_n": 1, "block_k": 1, "threads": 1, "warps": 1, "stages": 0}
 _PROBLEM_SIZE = re.compile(r"[MNK]|batch(_size)?|(num_)?heads|head_dim|seq_?len")
 _TRUTHS = {"true": True, "false": False}
-_ANSWERS = _TRUTHS | {"yes": True, "no": False, "on": True, "off": False}
+_JSON_WORDS = _TRUTHS | {"null": None}
 
 
 @lru_cache(maxsize=1024)
@@ -69,22 +71,30 @@ def same_setting(key: str, value: Any, name: str) -> Any:
     return value if meaning(key) == meaning(name) else MISSING
 
 
+class _JsonWords(ast.NodeTransformer):
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        return ast.Constant(_JSON_WORDS[node.id]) if node.id in _JSON_WORDS else node
+
+
 def parse_value(text: str) -> Any:
-    """Return a Python literal, or else the text itself."""
+    """Return a Python literal, in whose lists and dicts JSON's words may stand; or else the text itself."""
     if len(text) > _MAX_LITERAL_CHARACTERS:
         raise InputError(f"the value {quoted(text)} is longer than {_MAX_LITERAL_CHARACTERS:,} characters")
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.literal_eval(text.strip())
+        tree = parse_quietly(text.strip(), "eval")
+        return text if isinstance(tree.body, ast.Name) else ast.literal_eval(_JsonWords().visit(tree))
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return text
 
 
 def coerce(name: str, value: Any, default: Any) -> Any:
     """Return `value` in the form that the parameter takes, judging by its name and its default."""
+    given, value = value, plain_value(value)  # a copy, so the kernel cannot change what the next configuration gets
+    if isinstance(value, str) and not isinstance(given, str) and "." not in value and not isinstance(default, str):
+        value = f"T.{value}"  # a dtype of NumPy's, or one of ours
     if isinstance(value, int) and value.bit_length() > MAX_INTEGER_BITS:
         raise InputError(f"{name} cannot be {quoted(value)}")
-    if isinstance(value, str) or type(value).__name__ == "dtype":  # the Python API may be given torch's own
+    if isinstance(value, str):
         value = _from_text(name, str(value), default)
     if not isinstance(default, (bool, str)):
         value = check_size(name, value)
@@ -111,14 +121,16 @@ def _from_text(name: str, text: str, default: Any) -> Any:
     cls = POLICY if prefix.endswith(POLICY.name) else getattr(default, "cls", None)
     if cls and cls.enum_members:
         return cls.attributes[choose(name, last, (member.attributes["name"] for member in cls.enum_members))]
-    words = _ANSWERS if isinstance(default, bool) else {} if isinstance(default, str) else _TRUTHS
+    words = ANSWERS if isinstance(default, bool) else {} if isinstance(default, str) else _TRUTHS
     if text.strip().casefold() in words:
         return words[text.strip().casefold()]
+    if text.strip().casefold() in WEIGHT_ONLY_DTYPES and meaning(name) == "dtype":
+        text = get_operand_dtype(text).name
     takes_dtype = isinstance(default, (TorchType, DataType)) or (
         isinstance(default, str) and default in TORCH_TYPES and ("type" in name or not default.isalpha())
     )
     if not takes_dtype and not (prefix in ("T", "torch") and last in TORCH_TYPES):
-        return text
+        return GivenText(text, name, is_word=isinstance(default, str) or text in TORCH_TYPES)
     if isinstance(default, TorchType) or (prefix == "torch" and not isinstance(default, str)):
         return TORCH_TYPES.get(dtype_name(text), text)
     return DataType(text if text in TORCH_TYPES and type(default) is str else dtype_name(text))
@@ -128,6 +140,8 @@ def as_setting(value: Any, otherwise: Any = MISSING, depth: int = 0) -> Any:
     """Return an argument's value as JSON-ready data that `coerce` reads back, or `otherwise` if it has no such form."""
     if type(value) in (int, bool):
         return value
+    if isinstance(value, GivenText) and value.switch is not None:
+        return value.switch
     if isinstance(value, Instance):
         return value.attributes["name"] if value.cls.enum_members else otherwise
     if isinstance(value, (tuple, list, dict)) and len(value) <= _SHOWN_ITEMS and depth < _SHOWN_DEPTH:

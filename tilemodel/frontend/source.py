@@ -1,18 +1,65 @@
 """Source text to a syntax tree, with a one-line message for whatever is not a usable Python file."""
 
 import ast
+import os
 import re
+import threading
 import warnings
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate
+from typing import Any
 
 from tilemodel.core.errors import InputError
-from tilemodel.core.files import clean_text
+from tilemodel.core.files import clean_text, read_text
 from tilemodel.core.sizes import KIB, format_bytes
 
 MAX_SOURCE_BYTES = 256 * KIB
 # Python's parser takes up to 1 KiB for each name or statement, and time that grows with the square of an f-string's
 # fields. No real file comes near these.
 _MAX_PARTS, _MAX_BRACES = 140_000, 10_000
+_PARSED = "<a kernel file>"
+_FILTERS = threading.Lock()  # `catch_warnings` swaps the whole process's list
+
+
+@dataclass(eq=False, repr=False)
+class Source:
+    """A parsed file, which nothing changes. One that is imported and cannot be parsed is empty, with a `fault`."""
+
+    path: str | None
+    text: str
+    tree: ast.Module
+    fault: str = ""
+
+    @cached_property
+    def bound_names(self) -> set[str] | None:
+        """Every name that anything in the file binds; None if it can bind names that it does not spell."""
+        if re.search(r"\b(globals|locals|vars|exec)\(|__dict__|builtins|sys\.modules", self.text):
+            return None
+        names = set()
+        for node in ast.walk(self.tree):
+            if isinstance(node, ast.Name):
+                names.add("" if isinstance(node.ctx, ast.Load) else node.id)
+            elif isinstance(node, ast.alias):
+                names.add(node.asname or node.name.partition(".")[0])
+            elif not isinstance(node, ast.keyword):
+                names.update(getattr(node, field, None) or "" for field in ("name", "arg", "rest"))
+        return names - {""}
+
+
+def read_source(path: str) -> Source:
+    try:
+        text = read_text(path, MAX_SOURCE_BYTES)
+        return Source(path, text, parse(text, os.path.basename(path)))
+    except InputError as error:
+        return Source(path, "", ast.Module([], []), str(error))
+
+
+def parse_quietly(text: str, mode: str = "exec") -> Any:
+    """Parse, without Python's warnings about the user's text, such as a doubtful escape in a string."""
+    with _FILTERS, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module=_PARSED)
+        return ast.parse(text, _PARSED, mode)
 
 
 def parse(text: str, name: str) -> ast.Module:
@@ -25,8 +72,7 @@ def parse(text: str, name: str) -> ast.Module:
     if code.count("{") > _MAX_BRACES:
         raise InputError(f"{name} has more than the limit of {_MAX_BRACES:,} braces")
     try:
-        with warnings.catch_warnings(action="ignore"):  # such as a doubtful escape in one of the user's strings
-            tree = ast.parse(text)
+        tree: ast.Module = parse_quietly(text)
     except SyntaxError as error:
         place = f", line {error.lineno}" if error.lineno else ""
         raise InputError(f"{name}{place}: syntax error: {error.msg}") from None

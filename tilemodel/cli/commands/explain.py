@@ -34,5 +34,5 @@ def run(args: argparse.Namespace) -> Record:
     if args.html:
         from tilemodel.explorers.memory_map import report_page
 
-        write_atomically(args.html, report_page(explanation.kernels).encode(), inputs=inputs)
+        write_atomically(args.html, report_page(explanation.kernels).encode(), inputs=[*inputs, *file.files])
     return explanation

@@ -8,13 +8,13 @@ from functools import partial
 from typing import Any
 
 from tilemodel.frontend.discovery import annotated_parameters, last_name
-from tilemodel.frontend.failures import Unknown
+from tilemodel.frontend.failures import Refused, Unknown
 from tilemodel.frontend.python.attributes import ATTRIBUTES, method
 from tilemodel.frontend.python.classes import BuiltinClass, Class
 from tilemodel.frontend.python.functions import Function
 from tilemodel.frontend.python.statements import own_nodes
 from tilemodel.frontend.python.values import Opaque, Scope, known
-from tilemodel.frontend.run import RUN, spend
+from tilemodel.frontend.run import RUN, changing, spend
 from tilemodel.frontend.traced import TracedCompiler
 from tilemodel.frontend.tracer import current
 from tilemodel.ir.buffers import Buffer, Load
@@ -87,7 +87,10 @@ def _prim_func(func: Any = None, **_: Any) -> Any:
 def jit(func: Any = None, *, pass_configs: Any = None, **_: Any) -> Any:
     if func is None:
         return partial(jit, pass_configs=pass_configs)
-    return replace(func, pass_configs=pass_configs) if isinstance(func, PrimFunc) else Jit(_plain(func), pass_configs)
+    if isinstance(func, PrimFunc | list | int):
+        fix = "Decorate the function that returns the prim_func, and give out_idx by name; or use tilelang.compile."
+        raise Refused("TypeError", "tilelang.jit takes a Python function, and this is not one", fix)
+    return Jit(_plain(func), pass_configs)
 
 
 def autotune(func: Any = None, *, configs: Any = None, **_: Any) -> Any:
@@ -110,7 +113,7 @@ def _meta_class(cls: Class) -> Class:
             nodes = [inner for statement in value.code.node.body for inner in own_nodes(statement)]
             spend(len(nodes))
             if any(isinstance(node, ast.Subscript) and type(node.ctx) is ast.Store for node in nodes):
-                cls.attributes[name] = _macro(value)
+                changing(cls).attributes[name] = _macro(value)
     return cls
 
 

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from tilemodel.frontend.failures import Unknown, invoke
+from tilemodel.frontend.language.configs import pass_configs
 from tilemodel.frontend.language.memory import sizes, tile
 from tilemodel.frontend.language.options import operand, whole
 from tilemodel.frontend.language.tiles import region
@@ -119,13 +120,6 @@ def _use_swizzle(panel_size: Any, order: Any = "row", enable: Any = True) -> Non
     # It reorders blocks, and changes nothing inside one, so it need not be known.
     if not any(isinstance(value, Opaque) for value in (panel_size, order, enable)) and enable:
         annotate("use_swizzle", panel_size, order)
-
-
-def pass_configs(given: Any) -> dict[str, Any]:
-    if known(given) is not None and not isinstance(given, dict):
-        raise Unknown("pass_configs is not a dict")
-    # Flags for nvcc are often computed from the machine, and do not affect lowering.
-    return {str(known(key)): known(value) for key, value in (given or {}).items() if key != "tl.device_compile_flags"}
 
 
 def _annotate_pass_configs(configs: Any) -> None:

@@ -16,13 +16,13 @@ from tilemodel.frontend.python.classes import BuiltinClass, Class, Decorated, In
 from tilemodel.frontend.python.operators import BINARY, truth
 from tilemodel.frontend.python.text import formatted
 from tilemodel.frontend.python.values import MISSING, Namespace, Opaque, items, iterator, known, unread
-from tilemodel.frontend.run import check_bits, checked, weigh
+from tilemodel.frontend.run import changing, check_bits, checked, weigh
 from tilemodel.frontend.tracer import TRACER
 from tilemodel.ir.expressions import Expr
 
 _EXCEPTIONS = """
 Exception ValueError TypeError RuntimeError NotImplementedError AssertionError ImportError ModuleNotFoundError KeyError
-IndexError AttributeError OSError FileNotFoundError StopIteration ZeroDivisionError
+IndexError AttributeError OSError FileNotFoundError StopIteration ZeroDivisionError NameError
 """
 _BASE_EXCEPTION = Class("BaseException")
 
@@ -68,8 +68,7 @@ def _isinstance(value: Any, kinds: Any) -> bool:
 
 def _getattr(owner: Any, name: str, default: Any = MISSING) -> Any:
     value = find_attribute(owner, known(name))
-    # Only the user's own objects are known in full.
-    is_complete = not isinstance(owner, Namespace) or owner.name == "PassConfigKey"
+    is_complete = not isinstance(owner, Namespace) or owner.absent is not None
     return default if value is MISSING and default is not MISSING and is_complete else get_attribute(owner, name)
 
 
@@ -124,7 +123,7 @@ _PURE: dict[str, Callable[..., Any]] = {
     "map": _map,
     "filter": lambda test, values: iterator(v for v in items(values) if truth(test(v) if test else v)),
     "iter": lambda values: iterator(items(values)),
-    "next": next,
+    "next": lambda values, *default: next(changing(values), *default),
     "repr": lambda value: formatted(value, "", repr),
     "format": lambda value, spec="": formatted(value, spec),
     "ord": ord,

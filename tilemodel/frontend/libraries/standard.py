@@ -5,19 +5,22 @@ from __future__ import annotations
 import ast
 import itertools
 import math
+import os
+from collections.abc import Callable
 from functools import partial, reduce
 from inspect import isfunction
 from typing import Any
 
 from tilemodel.frontend.failures import guarded
+from tilemodel.frontend.language.calls import Checked
 from tilemodel.frontend.language.intrinsics import spreading
 from tilemodel.frontend.libraries.builtin import BUILTINS
-from tilemodel.frontend.python.attributes import get_attribute
+from tilemodel.frontend.python.attributes import ATTRIBUTES, get_attribute, method
 from tilemodel.frontend.python.classes import AUTO, FIELDS, Class, Decorated, Field, Instance
-from tilemodel.frontend.python.functions import Partial
+from tilemodel.frontend.python.functions import Function, Partial
 from tilemodel.frontend.python.operators import BINARY
-from tilemodel.frontend.python.values import MISSING, Namespace, items, iterator
-from tilemodel.frontend.run import reserve, weigh
+from tilemodel.frontend.python.values import MISSING, Namespace, items, iterator, unread
+from tilemodel.frontend.run import changing, reserve, weigh
 
 _MATH = "ceil floor trunc sqrt isqrt log log2 log10 exp exp2 pow gcd fabs sin cos tanh isinf isnan isfinite copysign"
 _OPERATORS = {"add": ast.Add, "sub": ast.Sub, "mul": ast.Mult, "mod": ast.Mod}
@@ -49,7 +52,7 @@ def _dataclass(cls: Any = None, **options: Any) -> Any:
     if cls is None:
         return _dataclass
     if cls.is_users:
-        cls.has_fields = True
+        changing(cls).has_fields = True
     return cls
 
 
@@ -71,6 +74,48 @@ def _lcm(*values: int) -> int:
     return reduce(spreading(math.lcm), values, 1)
 
 
+def _signature(function: Any) -> Any:
+    if not isinstance(function, Checked | Function):
+        return unread("this function's signature")
+    names = function.signature.keywords if isinstance(function, Checked) else function.code.parameters
+    return Namespace("a signature", {"parameters": dict.fromkeys(names, unread("a parameter's details"))})
+
+
+def _on_paths(function: Callable[..., Any]) -> Any:
+    return spreading(guarded(lambda *paths: function(*weigh(paths))))
+
+
+class _Path(str):
+    """`pathlib.Path`, as far as it is used to find the folder of a module."""
+
+    __slots__ = ()
+
+    def __truediv__(self, other: str) -> _Path:
+        return _path(self, other)
+
+
+def _path(*parts: str) -> _Path:
+    return _Path(os.path.join(*parts).rstrip(os.sep) or os.sep)
+
+
+def _parents(path: str) -> list[_Path]:
+    reserve(len(path) * path.count(os.sep))
+    return [_Path(path[:end] or os.sep) for end in reversed(range(len(path))) if path[end] == os.sep]
+
+
+ATTRIBUTES[_Path] = {
+    "parent": lambda path: _Path(os.path.dirname(path) or os.curdir),
+    "parents": _parents,
+    "name": os.path.basename,
+    "resolve": method(_on_paths(lambda path: _Path(os.path.realpath(path)))),
+    "absolute": method(_on_paths(lambda path: _Path(os.path.abspath(path)))),
+    "joinpath": method(_on_paths(_path)),
+    "with_name": method(_on_paths(lambda path, name: _path(os.path.dirname(path), name))),
+    "as_posix": method(str),
+}
+_PATH_FUNCTIONS = ("join", "dirname", "basename", "split", "abspath", "normpath", "realpath")
+_OS_PATH = Namespace("os.path", {name: _on_paths(getattr(os.path, name)) for name in _PATH_FUNCTIONS})
+_OS_PATH.members["pardir"] = os.pardir
 _LOGGER = Namespace("logger", {}, lambda name: silent)
 # No variable is set, so that a file gets the same answer everywhere.
 _ENVIRONMENT = Namespace(
@@ -114,7 +159,17 @@ _MODULES: dict[str, dict[str, Any]] = {
     "collections": {"namedtuple": _namedtuple, "OrderedDict": BUILTINS["dict"]},
     "types": {"SimpleNamespace": _simple_namespace},
     "copy": {"copy": _copy, "deepcopy": _copy},
-    "os": {"environ": _ENVIRONMENT, "getenv": _ENVIRONMENT.members["get"]},
+    "os": {
+        "environ": _ENVIRONMENT,
+        "getenv": _ENVIRONMENT.members["get"],
+        "path": _OS_PATH,
+        "pardir": os.pardir,
+        "sep": os.sep,
+        "getcwd": lambda: os.curdir,
+        "fspath": BUILTINS["str"],
+    },
+    "pathlib": {"Path": _on_paths(_path)},
+    "inspect": {"signature": _signature},
     "logging": {"getLogger": lambda *args: _LOGGER, **dict.fromkeys(("debug", "info", "warning"), silent)},
     "warnings": {"warn": silent},
     "builtins": BUILTINS,
@@ -124,3 +179,28 @@ STANDARD = {
     module: Namespace(module, {name: guarded(value) if isfunction(value) else value for name, value in members.items()})
     for module, members in _MODULES.items()
 }
+
+
+def importing(
+    search_path: list[str], import_module: Callable[[str], Any], is_installed: Callable[[str], bool]
+) -> dict[str, Namespace]:
+    """The modules through which one file steers its own imports."""
+
+    def find_spec(name: str) -> Any:
+        return Namespace("a module's spec", {}) if is_installed(name) else unread(f"whether {name} is installed")
+
+    def relative(name: str, package: str) -> str:
+        rest = name.lstrip(".")
+        return ".".join(filter(None, (package.rsplit(".", len(name) - len(rest) - 1)[0], rest)))
+
+    def by_name(name: str, package: str | None = None) -> Any:
+        return import_module(relative(name, package or "") if weigh(name).startswith(".") else name)
+
+    members = {
+        "import_module": spreading(guarded(by_name)),
+        "util": Namespace("importlib.util", {"find_spec": spreading(guarded(find_spec))}),
+    }
+    return {
+        "sys": Namespace("sys", {"path": search_path, "platform": "linux"}, is_writable=True),
+        "importlib": Namespace("importlib", members),
+    }

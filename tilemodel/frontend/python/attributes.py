@@ -12,7 +12,7 @@ from tilemodel.frontend.python.classes import Class, Instance, Super
 from tilemodel.frontend.python.functions import Function, Partial
 from tilemodel.frontend.python.operators import scalar
 from tilemodel.frontend.python.values import MISSING, Namespace, Opaque, items, kind_of, known, unread
-from tilemodel.frontend.run import checked, reserve, spend, weigh
+from tilemodel.frontend.run import RUN, changing, checked, reserve, spend, weigh
 from tilemodel.ir.buffers import VARIABLE, Buffer, Load, Region
 from tilemodel.ir.errors import Rejected
 from tilemodel.ir.expressions import Expr
@@ -28,7 +28,7 @@ def _python_method(function: Callable[..., Any]) -> Getter:
     return method(guarded(function))
 
 
-def _methods(kind: type, names: str, *, visits_all: bool) -> dict[str, Getter]:
+def _methods(kind: type, names: str, *, visits_all: bool, changes: bool = False) -> dict[str, Getter]:
     """Python's own methods, paid for by the size of what they are given."""
 
     def paid(function: Callable[..., Any]) -> Getter:
@@ -37,7 +37,7 @@ def _methods(kind: type, names: str, *, visits_all: bool) -> dict[str, Getter]:
                 weigh(owner)
             for value in args[:1] if kind is not list else args if visits_all else ():
                 weigh(known(value))
-            return function(owner, *args, **kwargs)
+            return function(changing(owner) if changes else owner, *args, **kwargs)
 
         return _python_method(call)
 
@@ -45,6 +45,7 @@ def _methods(kind: type, names: str, *, visits_all: bool) -> dict[str, Getter]:
 
 
 def _update(owner: dict[Any, Any], other: Any = (), /, **more: Any) -> None:
+    changing(owner)
     for key, value in (
         ((key, other[key]) for key in items(other)) if isinstance(other, dict) else map(items, items(other))
     ):
@@ -53,7 +54,7 @@ def _update(owner: dict[Any, Any], other: Any = (), /, **more: Any) -> None:
 
 
 def _sort(owner: list[Any], *, key: Any = None, reverse: bool = False) -> None:
-    owner[:] = sorted(items(owner), key=lambda item: weigh(key(item) if key else item), reverse=reverse)
+    changing(owner)[:] = sorted(items(owner), key=lambda item: weigh(key(item) if key else item), reverse=reverse)
 
 
 _STRING_METHODS = (
@@ -76,20 +77,22 @@ ATTRIBUTES: dict[type, dict[str, Getter]] = {
     float: {**_methods(float, "is_integer", visits_all=False), "value": float},
     tuple: _methods(tuple, "index count", visits_all=True),
     list: {
-        **_methods(list, "append pop clear", visits_all=False),
-        **_methods(list, "index count copy insert remove reverse", visits_all=True),
-        "extend": method(lambda owner, more: owner.extend(items(more))),
+        **_methods(list, "append pop clear", visits_all=False, changes=True),
+        **_methods(list, "index count copy", visits_all=True),
+        **_methods(list, "insert remove reverse", visits_all=True, changes=True),
+        "extend": method(lambda owner, more: changing(owner).extend(items(more))),
         "sort": _python_method(_sort),
     },
     dict: {
-        **_methods(dict, "get pop setdefault clear", visits_all=False),
+        **_methods(dict, "get", visits_all=False),
+        **_methods(dict, "pop setdefault clear", visits_all=False, changes=True),
         "keys": method(items),
         "values": method(lambda owner: [owner[key] for key in items(owner)]),
         "items": method(lambda owner: [(key, owner[key]) for key in items(owner)]),
         "copy": method(lambda owner: {key: owner[key] for key in items(owner)}),
         "update": _python_method(_update),
     },
-    set: _methods(set, "add discard remove", visits_all=False),
+    set: _methods(set, "add discard remove", visits_all=False, changes=True),
     range: {name: attrgetter(name) for name in ("start", "stop", "step")},
     Function: {"__name__": lambda function: function.code.name, "__wrapped__": lambda function: function},
 }
@@ -120,6 +123,8 @@ def get_attribute(owner: Any, name: str) -> Any:
     value = find_attribute(owner, name)
     if value is not MISSING:
         return value
+    if isinstance(owner, Namespace) and owner.absent:
+        raise owner.absent("AttributeError", name)
     return unread(f"{owner.name}.{name}" if isinstance(owner, Namespace) else f".{name} of {kind_of(owner)}")
 
 
@@ -127,7 +132,11 @@ def set_attribute(owner: Any, name: str, value: Any) -> None:
     """Only the user's own objects change: the reader's are shared by every file."""
     cls = owner.cls if isinstance(owner, Instance) else owner
     if isinstance(cls, Class) and cls.is_users:
-        owner.attributes[name] = value
+        changing(owner).attributes[name] = value
+    elif isinstance(owner, Namespace) and owner.is_writable:
+        run = RUN.get()
+        run.imported.is_changed |= bool(run.imported.objects)  # unless the file's own import is still under way
+        owner.members[name] = value
 
 
 def index(value: Any) -> Any:
@@ -177,6 +186,6 @@ def set_item(owner: Any, key: Any, value: Any) -> None:
         return
     if not isinstance(owner, (list, dict)):
         raise Unknown(f"an item of {kind_of(owner)} is assigned outside a kernel or macro")
-    invoke(setitem, (owner, weigh(known(key)), items(value) if type(key) is slice else value))
+    invoke(setitem, (changing(owner), weigh(known(key)), items(value) if type(key) is slice else value))
     if type(key) is slice:
         reserve(len(owner))

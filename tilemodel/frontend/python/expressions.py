@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from operator import itemgetter
 from typing import Any
 
-from tilemodel.frontend.failures import Unknown, invoke
+from tilemodel.frontend.failures import Raised, Unknown, invoke
 from tilemodel.frontend.python.attributes import get_attribute, get_item
 from tilemodel.frontend.python.classes import Super
 from tilemodel.frontend.python.functions import YIELDED, Evaluate, Home
@@ -137,7 +137,10 @@ class ExpressionCompiler:
         def joined(scope: Scope) -> Any:
             value = left(scope)
             if isinstance(value, Opaque):  # the other side may still decide
-                other = right(scope)
+                try:
+                    other = right(scope)
+                except Raised:  # the real program may never get there
+                    return value
                 return other if other is (not is_and) else value
             return right(scope) if truth(value) == is_and else value
 

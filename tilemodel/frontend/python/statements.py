@@ -21,7 +21,7 @@ from tilemodel.frontend.python.expressions import (
 from tilemodel.frontend.python.functions import BREAK, CONTINUE, YIELDED, Code, Evaluate, Execute, Function, Home
 from tilemodel.frontend.python.operators import BINARY, truth
 from tilemodel.frontend.python.values import Opaque, Scope, items, known, lost
-from tilemodel.frontend.run import RUN, spend, weigh
+from tilemodel.frontend.run import RUN, assume, changing, spend, weigh
 from tilemodel.frontend.tracer import TRACER
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
@@ -102,6 +102,8 @@ class PlainCompiler(ExpressionCompiler):
             RUN.get().steps -= 4
             if isinstance(inner, ast.FunctionDef | ast.ClassDef):
                 scope[inner.name] = opaque
+            elif isinstance(inner, ast.alias):
+                scope[inner.asname or inner.name.partition(".")[0]] = opaque
             elif isinstance(inner, ast.Name) and type(inner.ctx) is ast.Store:
                 if inner.id not in scope.cells:
                     self._owner(scope, inner.id)[inner.id] = opaque
@@ -121,7 +123,7 @@ class PlainCompiler(ExpressionCompiler):
             scope = scope.parent
             if name in scope and not self.outer_names[name]:
                 break
-        return scope
+        return changing(scope)  # type: ignore[no-any-return]
 
     def target(self, node: ast.expr) -> Assign:
         self.nodes += 1
@@ -178,7 +180,7 @@ class PlainCompiler(ExpressionCompiler):
         def update(scope: Scope) -> None:
             left, right = old(scope), operand(scope)
             if extends and type(left) is list:
-                left += items(right)
+                changing(left).extend(items(right))
             else:
                 assign(scope, apply(left, right))
 
@@ -223,7 +225,19 @@ class PlainCompiler(ExpressionCompiler):
 
     def If(self, node: ast.If) -> Execute:
         test, body, orelse = self.expression(node.test), self.block(node.body), self.block(node.orelse)
-        return lambda scope: body(scope) if truth(test(scope)) else orelse(scope)
+
+        def branch(scope: Scope) -> Any:
+            try:
+                holds = truth(test(scope))
+            except Unknown as failure:
+                holds = _prepares_tilelang(node.body)
+                if type(failure) is not Unknown or holds == _prepares_tilelang(node.orelse):
+                    raise
+                taken = f"The condition at {self.module.place(node.lineno)} is taken to be {holds}"
+                assume(holds, f"{taken}, so that its imports happen: {describe(failure)}.")
+            return body(scope) if holds else orelse(scope)
+
+        return branch
 
     def For(self, node: ast.For) -> Execute:
         assign, source = self.target(node.target), self.expression(node.iter)
@@ -378,6 +392,17 @@ class PlainCompiler(ExpressionCompiler):
             return made
 
         return self._definition(node, make)
+
+
+def _prepares_tilelang(branch: list[ast.stmt]) -> bool:
+    """Tell whether a branch imports TileLang, or adds to the folders in which modules are looked for."""
+    for node in (inner for statement in branch for inner in own_nodes(statement)):
+        spend(1)
+        name = node.name if isinstance(node, ast.alias) else node.module if isinstance(node, ast.ImportFrom) else ""
+        is_path = isinstance(node, ast.Attribute) and (getattr(node.value, "id", ""), node.attr) == ("sys", "path")
+        if is_path or (name or "").partition(".")[0] == "tilelang":
+            return True
+    return False
 
 
 def _decorate(decorator: Any, value: Any) -> Any:

@@ -7,7 +7,7 @@ from itertools import count
 from typing import Any
 
 from tilemodel.frontend.failures import Unknown, guarded
-from tilemodel.frontend.python.values import first_opaque, items
+from tilemodel.frontend.python.values import first_opaque, items, steady_repr
 from tilemodel.frontend.run import reserve, weigh
 
 _PLAIN_FIELD = r"\{\{|\}\}|\{(\w*)(?:![rs])?(?::([^{}]*))?\}|[{}]"
@@ -19,9 +19,18 @@ def formatted(value: Any, spec: str = "", convert: Any = None) -> str:
     """Return `format(value, spec)`."""
     _reserve_widths(spec)
     weigh(value)
-    text = format(convert(value) if convert else value, spec)
+    text = format(_shown(value) if convert is None else convert(_shown(value)), spec)
     reserve(len(text))
     return text
+
+
+class _Shown(str):
+    __slots__ = ()
+    __repr__ = str.__str__
+
+
+def _shown(value: Any) -> Any:
+    return value if isinstance(value, str | int | float) else _Shown(steady_repr(value))
 
 
 def _reserve_widths(spec: str) -> None:
@@ -40,7 +49,7 @@ def percent(template: str, values: Any) -> str:
     if "*" in template or isinstance(values, dict):
         raise Unknown("this form of %-formatting is not modelled")
     _reserve_widths(" ".join(re.findall(_PERCENT_FIELD, template)))
-    return formatted(template % weigh(values))
+    return formatted(template % tuple(map(_shown, weigh(values if isinstance(values, tuple) else (values,)))))
 
 
 def str_format(template: str, /, *args: Any, **kwargs: Any) -> str:

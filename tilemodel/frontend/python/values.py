@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
+from tilemodel.core.errors import InputError, quoted
 from tilemodel.frontend.failures import Misuse, TooMuch, Unknown, describe, is_limit
-from tilemodel.frontend.run import reserve
+from tilemodel.frontend.run import RUN, changing, reserve
 from tilemodel.ir.buffers import Load
 
 MISSING: Any = object()
 LIST_ITERATOR: Any = type(iter([]))  # every lazy sequence is worked out at once, and handed on as one of these
+ANSWERS = dict.fromkeys(("true", "yes", "y", "on"), True) | dict.fromkeys(("false", "no", "n", "off"), False)
+_BRACKETS: dict[type, str] = {tuple: "(...)", list: "[...]", set: "{...}", frozenset: "frozenset({...})"}
 
 
 class Opaque:
@@ -29,6 +33,33 @@ class Opaque:
     __bool__ = __iter__ = __len__ = __index__ = __float__ = __call__ = __repr__ = fail
 
 
+class GivenText(str):
+    """A setting that was typed as text. To Python `no` and `Flase` are true, so a truth test reads it as a switch.
+
+    That is not so for a word: a value of a parameter that takes text, or one that the file itself spells out.
+    """
+
+    name: str
+    is_word: bool
+    switch: bool | None = None  # what a truth test has read it as
+
+    def __new__(cls, text: str, name: str, *, is_word: bool) -> GivenText:
+        made = super().__new__(cls, text)
+        made.name, made.is_word = name, is_word
+        return made
+
+    def __bool__(self) -> bool:
+        run, text = RUN.get(None), str(self)
+        if self.is_word or not text or run is None:
+            return bool(text)
+        self.switch = ANSWERS.get(text.strip().casefold())
+        if self.switch is not None:
+            return self.switch
+        if any(f"{mark}{text}{mark}" in module.source.text for module in run.modules for mark in "'\""):
+            return True
+        raise InputError(f"{self.name} is used as a switch, so it must be True or False, not {quoted(text)}")
+
+
 class Scope(dict[str, Any]):
     """One function's names, falling back on those around it. `cells` are the names that assignment stores through."""
 
@@ -43,11 +74,16 @@ class Scope(dict[str, Any]):
 
 @dataclass(slots=True, eq=False)
 class Namespace:
-    """A module that the reader has its own version of. `fallback` gives the members that are not listed."""
+    """A module. `fallback` gives the members that are not listed.
+
+    If all its real names are known, `absent` gives the exception, of a given class, for one that it lacks.
+    """
 
     name: str
     members: dict[str, Any]
     fallback: Callable[[str], Any] | None = None
+    absent: Callable[[str, str], Exception] | None = None
+    is_writable: bool = False  # or else it is shared by every file
 
     def find(self, name: str) -> Any:
         """Return the member, or MISSING."""
@@ -80,12 +116,24 @@ def items(value: Any) -> list[Any]:
     """Return what iterating over `value` gives."""
     if isinstance(value, (tuple, list, str, range, dict, set, frozenset)):
         reserve(len(value))
-        return sorted(value, key=repr) if isinstance(value, (set, frozenset)) else list(value)  # the same on every run
+        is_salted = isinstance(value, (set, frozenset)) and any(type(member) is not int for member in value)
+        return sorted(value, key=steady_repr) if is_salted else list(value)
     if isinstance(value, LIST_ITERATOR):
-        return items(list(value))
+        return items(list(changing(value)))
     if members := getattr(value, "enum_members", None):
         return items(members)
     raise Misuse(TypeError(f"cannot iterate over {kind_of(known(value))}"))
+
+
+def steady_repr(value: Any) -> str:
+    """Return `repr(value)`, but the same on every run, whatever the hash seed and the addresses."""
+    if type(value) is dict:
+        return "{" + ", ".join(f"{steady_repr(key)}: {steady_repr(item)}" for key, item in value.items()) + "}"
+    if type(value) in _BRACKETS and value:
+        inside = ", ".join(map(steady_repr, items(value))) + "," * (type(value) is tuple and len(value) == 1)
+        return _BRACKETS[type(value)].replace("...", inside)
+    text = repr(value)
+    return text if isinstance(value, str) else re.sub(r" at 0x\w+", "", text)
 
 
 def iterator(values: Any) -> Iterator[Any]:
