@@ -1,38 +1,59 @@
-// Runs the book's own Python package off the main thread, so that the page stays responsive while Python starts.
-// It knows nothing of the models: requests and answers pass through as JSON (tilemodel/explorers/kit/browser.py).
+// Runs the book's own Python package off the main thread. It knows nothing of the models: requests and answers pass
+// through as JSON, to the module that this worker is named after.
 
-const vendor = new URL("vendor/", import.meta.url);
+const folder = new URL("vendor/pyodide/", import.meta.url);
+const versioned = (file) => new URL(file + self.location.search, folder).href;
 
-async function fetchPackage() {
-  // The address carries the archive's digest, so a cached copy never outlives the pages it was built with.
-  const response = await fetch(new URL(`tilemodel.zip${self.location.search}`, vendor));
-  if (!response.ok) throw new Error(`tilemodel.zip: HTTP ${response.status}`);
+async function download(file) {
+  const response = await fetch(versioned(file));
+  if (!response.ok) throw new Error(`${file}: HTTP ${response.status}`);
   return response.arrayBuffer();
 }
 
-async function startPython() {
-  const { loadPyodide } = await import(new URL("pyodide/pyodide.mjs", vendor));
-  const [pyodide, archive] = await Promise.all([
-    loadPyodide({ indexURL: new URL("pyodide/", vendor).href }),
-    fetchPackage(),
-  ]);
-  pyodide.unpackArchive(archive, "zip");
-  return pyodide.pyimport("tilemodel.explorers.kit.browser");
+// The first page keeps a copy of the interpreter's memory, and later pages start from that. A browser that refuses
+// to store it starts Python from nothing each time.
+const SNAPSHOT = versioned("snapshot");
+const withStore = async (action) => action(await caches.open("tilemodel"));
+const ignore = () => {};
+const readSnapshot = () => withStore(async (store) => (await store.match(SNAPSHOT))?.arrayBuffer()).catch(ignore);
+const dropSnapshots = () => withStore((store) => store.delete(SNAPSHOT, { ignoreSearch: true })).catch(ignore);
+const keepSnapshot = (memory) => withStore((store) => store.put(SNAPSHOT, new Response(memory))).catch(ignore);
+
+async function startInterpreter() {
+  const [{ loadPyodide }, snapshot] = await Promise.all([import(versioned("pyodide.mjs")), readSnapshot()]);
+  const options = { indexURL: folder.href, stdLibURL: versioned("python_stdlib.zip") };
+  const restored = snapshot && (await loadPyodide({ ...options, _loadSnapshot: snapshot }).catch(ignore));
+  if (restored) {
+    restored.runPython("import random; random.seed()");
+    return restored;
+  }
+  const [pyodide] = await Promise.all([loadPyodide({ ...options, _makeSnapshot: true }), dropSnapshots()]);
+  keepSnapshot(pyodide.makeMemorySnapshot());
+  return pyodide;
 }
 
-// When its WebAssembly cannot be fetched, Pyodide logs that and waits for ever; the page has to be told.
-const unfetchable = fetch(new URL("pyodide/pyodide.asm.wasm", vendor), { method: "HEAD" }).then((response) => {
-  if (!response.ok) throw new Error(`pyodide.asm.wasm: HTTP ${response.status}`);
+async function startPython() {
+  const [pyodide, archive] = await Promise.all([startInterpreter(), download("tilemodel.zip")]);
+  pyodide.unpackArchive(archive, "zip");
+  return pyodide.pyimport(self.name);
+}
+
+// When one of these cannot be fetched, Pyodide logs that and waits for ever, or starts without it.
+async function failIfMissing(file) {
+  const response = await fetch(new URL(file, folder), { method: "HEAD" });
+  if (!response.ok) throw new Error(`${file}: HTTP ${response.status}`);
   return new Promise(() => {});
-});
-const python = Promise.race([startPython(), unfetchable]);
+}
+const python = Promise.race([startPython(), ...["pyodide.asm.wasm", "python_stdlib.zip"].map(failIfMissing)]);
 
 self.onmessage = async ({ data: { id, request } }) => {
+  let module;
   try {
-    self.postMessage({ id, answer: JSON.parse((await python).answer(JSON.stringify(request))) });
+    module = await python;
+    self.postMessage({ id, answer: JSON.parse(module.answer(JSON.stringify(request))) });
   } catch (error) {
     // The last line of a Python traceback is the one that names the cause.
     const cause = String(error.message ?? error).trim().split("\n").at(-1);
-    self.postMessage({ id, cause, fatal: Boolean(error.pyodide_fatal_error) });
+    self.postMessage({ id, cause, fatal: !module || Boolean(error.pyodide_fatal_error) });
   }
 };

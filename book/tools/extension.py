@@ -1,31 +1,50 @@
-"""The Sphinx extension that makes the site self-contained, and its explorers live."""
+"""The Sphinx extension that makes the site self-contained, and its explorers and cells live."""
 
 import hashlib
-from functools import cache
+import shutil
 from pathlib import Path
 from typing import Any
 
 from docutils import nodes
 from sphinx.application import Sphinx
 
-from book.tools import repository, vendor
+from book.tools import BOOK, repository, vendor
+from book.tools.definitions import IndexDefinitions
+from tilemodel.core.markup import tag
 from tilemodel.explorers.kit import stylesheet
 
-# Read once, so that every page of a build names the archive that the build writes.
-_archive = cache(vendor.package_archive)
+_SIGNS_OF_LIFE = {"explorers": "data-explorer=", "cells": 'class="cell_input'}
+
+
+def _prepare_vendor(_app: Sphinx) -> None:
+    for name in vendor.PARTS:
+        vendor.prepare(name)
+
+
+def _has_vendor() -> bool:
+    return all(map(vendor.version, vendor.PARTS))
+
+
+def _versions() -> dict[str, str]:
+    """What live.js adds to the addresses that it loads."""
+    scripts = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(BOOK.glob("_static/*.js"))))
+    return {f"data-{name}": vendor.version(name) for name in vendor.PARTS} | {"data-scripts": scripts.hexdigest()[:12]}
 
 
 def _is_wanted(asset: Any) -> bool:
     """Jupyter Book always adds Thebe, which names a CDN; Sphinx adds MathJax whether or not it is there."""
     described = f"{asset.filename} {asset.attributes.get('body', '')}".lower()
-    return "thebe" not in described and ("vendor/mathjax" not in described or vendor.is_installed("mathjax"))
+    return "thebe" not in described and ("vendor/mathjax" not in described or _has_vendor())
 
 
 def _choose_assets(app: Sphinx, page: str, template: str, context: dict[str, Any], tree: nodes.document | None) -> None:
-    if "data-explorer=" in context.get("body", ""):
-        digest = hashlib.sha256(_archive()).hexdigest()[:12] if vendor.is_installed("pyodide") else ""
-        attributes: dict[str, Any] = {"data-package": digest}
-        app.add_js_file("live.js", **attributes)
+    body = context.get("body", "")
+    if live := {f"data-{kind}": "yes" for kind, sign in _SIGNS_OF_LIFE.items() if sign in body}:
+        attributes: dict[str, Any] = live | _versions()
+        app.add_js_file("live.js", priority=100, **attributes)  # first, so that Python starts while the rest loads
+    if _has_vendor():
+        link = tag("a", "Licences", href=context["pathto"]("_static/vendor/licences.txt", True))
+        context["theme_extra_footer"] = f"{app.config.html_theme_options['extra_footer']} {link}"
     for kind in ("script_files", "css_files"):
         context[kind] = [asset for asset in context[kind] if _is_wanted(asset)]
 
@@ -34,14 +53,17 @@ def _write_assets(app: Sphinx, error: Exception | None) -> None:
     if error is not None or app.builder.format != "html":
         return
     static = Path(app.outdir) / "_static"
-    (static / "vendor").mkdir(exist_ok=True)
     (static / "explorers.css").write_text(stylesheet(), encoding="utf-8")
-    (static / "vendor" / "tilemodel.zip").write_bytes(_archive())
-    vendor.copy_installed(static / "vendor")
+    if _has_vendor():
+        shutil.copytree(vendor.PREPARED, static / "vendor", dirs_exist_ok=True)
+        (static / "vendor" / "licences.txt").write_text(vendor.licences(), encoding="utf-8")
 
 
 def setup(app: Sphinx) -> dict[str, bool]:
     app.add_css_file("explorers.css")
+    app.add_js_file("site.js", loading_method="defer")
+    app.add_transform(IndexDefinitions)
+    app.connect("builder-inited", _prepare_vendor)
     app.connect("html-page-context", _choose_assets, priority=900)  # after the extensions that add assets
     app.connect("build-finished", _write_assets)
     app.connect("config-inited", repository.add_links)

@@ -1,4 +1,3 @@
-import io
 import json
 import subprocess
 import sys
@@ -10,7 +9,7 @@ import nbformat
 import pytest
 from nbclient.exceptions import CellExecutionError
 
-from book.tools import ROOT, refresh, serve, vendor
+from book.tools import ROOT, bytecode, refresh, serve
 from tilemodel.explorers import explorer_names
 
 
@@ -73,8 +72,10 @@ def test_serving_an_unbuilt_book_says_how_to_build_it(tmp_path, monkeypatch, cap
     assert "make book" in capsys.readouterr().err
 
 
-def test_the_browser_archive_draws_every_explorer_with_the_standard_library_alone(tmp_path):
-    zipfile.ZipFile(io.BytesIO(vendor.package_archive())).extractall(tmp_path)
+def test_the_browser_archive_draws_every_explorer_with_the_standard_library_alone(tmp_path, monkeypatch):
+    monkeypatch.setattr(bytecode, "CHECKOUT", ROOT)
+    bytecode.write_archive(tmp_path / "package.zip", bytecode.package_files())
+    zipfile.ZipFile(tmp_path / "package.zip").extractall(tmp_path)
     script = """
 from tilemodel.explorers import explorer_names, load_explorer
 for explorer in map(load_explorer, explorer_names()):
@@ -88,5 +89,5 @@ for explorer in map(load_explorer, explorer_names()):
 def test_the_lock_file_pins_what_is_asked_for_and_names_no_host():
     asked = json.loads((ROOT / "package.json").read_text())["dependencies"]
     locked = json.loads((ROOT / "package-lock.json").read_text())["packages"]
-    assert {name: locked[f"node_modules/{name}"]["version"] for name in vendor.FILES} == asked
+    assert {name: locked[f"node_modules/{name}"]["version"] for name in asked} == asked
     assert not any("resolved" in entry for entry in locked.values())

@@ -33,7 +33,7 @@ def site():
 @pytest.fixture(scope="package")
 def address(browser, site, tmp_path_factory):
     """Where the book is served. It is under a sub-path, as on GitHub Pages."""
-    require(all(map(vendor.is_installed, vendor.FILES)), "npm, for Pyodide and MathJax")
+    require(vendor.is_installed(), "npm, for Pyodide, CodeMirror and MathJax")
     root = tmp_path_factory.mktemp("host")
     (root / SUB_PATH).parent.mkdir()
     (root / SUB_PATH).symlink_to(site)

@@ -7,6 +7,11 @@ from tilemodel.explorers.kit import Choice, Number, Slider, Toggle
 
 PHONE = {"width": 390, "height": 800}
 _AS_PARSED = "(node, html) => Object.assign(document.createElement('template'), {innerHTML: html}).innerHTML"
+_SILENT_WORKER = """window.Worker = class extends Worker {
+  constructor(address, options) {
+    super(options.name.includes("explorers") ? "data:text/javascript," : address, options);
+  }
+}"""
 
 
 @dataclass
@@ -27,6 +32,11 @@ class Visit:
     def _refuse(self, route):
         self.faults.append(f"outside request: {route.request.url}")
         route.abort()
+
+    def without_explorers(self):
+        """Spares the machine the explorers' interpreter. Their knobs stay off."""
+        self.page.add_init_script(_SILENT_WORKER)
+        return self
 
     def open(self, page_name, fragment=""):
         self.page.goto(f"{self.address}book/{page_name}.html{fragment}")

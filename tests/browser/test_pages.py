@@ -2,7 +2,7 @@
 
 from functools import cache
 from html.parser import HTMLParser
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote, urlencode, urlsplit
 
 import pytest
 
@@ -62,8 +62,8 @@ def test_broken_links_are_noticed(site):
 def test_a_page_loads_cleanly_and_fits_a_phone_in_the_dark(visit, name):
     visit.page.set_viewport_size(PHONE)
     visit.page.emulate_media(color_scheme="dark")
-    visit.page.route("**/live.js*", lambda route: route.fulfill(body=""))  # test_explorers.py starts Python
-    page = visit.open(name)
+    page = visit.without_explorers().open(name)
+    page.wait_for_function("!document.querySelector('.cell:not(.tm-cell) > .cell_input')")
     page.evaluate("document.querySelectorAll('details').forEach((answer) => { answer.open = true })")
     page.evaluate("async () => { await window.MathJax?.startup?.promise }")
     assert page.locator("html").get_attribute("data-theme") == "dark"
@@ -77,6 +77,42 @@ def test_the_front_page_leads_to_the_book_and_its_search_works(visit):
     visit.page.wait_for_url("**/book/index.html")
     visit.page.goto(f"{visit.address}search.html?q=wgmma")
     visit.page.locator('#search-results a[href^="book/gemm.html"]').first.wait_for()
+
+
+def test_search_lands_on_a_definition(visit):
+    pasted = (
+        "tvm.error.InternalError: No valid warp partition for T.gemm: M=8, N=24 cannot be evenly covered by 8 warps"
+    )
+    asked = {
+        "warp specialization": "warp specialisation",
+        "Warp specialisation": "warp specialisation",
+        "shared-memory-overflow": "shared-memory-overflow",
+        "Layout infer conflict": "Layout infer conflict between",
+        "Failed to set the allowed dynamic shared memory size to 131072": "Failed to set the allowed",
+        pasted: "No valid warp partition for T.gemm: M=",
+    }
+    page = visit.without_explorers().page
+    for query, definition in asked.items():
+        page.goto(f"{visit.address}search.html?{urlencode({'q': query})}")
+        page.locator("#search-results a").first.click()
+        assert definition in page.locator(":target").inner_text()[:100], query
+
+
+def test_a_tap_in_contents_closes_the_drawer_and_goes_there(visit):
+    visit.page.set_viewport_size(PHONE)
+    page = visit.without_explorers().open("gemm")
+    page.locator(".secondary-toggle").click()
+    page.locator("dialog[open] .toc-entry a").last.click()
+    assert page.locator("dialog[open]").count() == 0
+    page.wait_for_function("Math.abs(document.querySelector(':target').getBoundingClientRect().top) < 400")
+
+
+def test_the_footer_leads_to_the_licences(visit):
+    page = visit.open("reference/glossary")
+    page.get_by_role("link", name="Licences").click()
+    text = page.locator("body").inner_text()
+    for notice in ("Mozilla Public License Version 2.0", "PYTHON SOFTWARE FOUNDATION", "@codemirror/view", "Haverbeke"):
+        assert notice in text
 
 
 def test_errors_and_requests_outside_the_sub_path_are_noticed(visit):

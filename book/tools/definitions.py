@@ -1,0 +1,41 @@
+"""Put each finding code and each quoted error into the search index, with an anchor on the place that defines it.
+
+Glossary terms are there already. book/_static/site.js lists matching entries first.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from docutils import nodes
+from sphinx import addnodes
+from sphinx.transforms import SphinxTransform
+
+
+def _finding_codes(document: nodes.document) -> Iterator[tuple[nodes.Element, str]]:
+    """The rows of each table whose first column is headed "code"."""
+    for table in document.findall(nodes.table):
+        header, *rows = table.findall(nodes.row)
+        if header[0].astext() == "code":
+            yield from ((row, code.astext()) for row in rows for code in row[0].findall(nodes.literal))
+
+
+def _error_messages(document: nodes.document) -> Iterator[tuple[nodes.Element, str]]:
+    """The first line of each block of plain text in a computed output, which is how a chapter quotes an error."""
+    for output in document.findall(nodes.container):
+        if "cell_output" in output["classes"]:
+            blocks = (block for block in output.findall(nodes.literal_block) if block.get("language") == "text")
+            yield from ((block, block.astext().partition("\n")[0]) for block in blocks)
+
+
+class IndexDefinitions(SphinxTransform):
+    default_priority = 800  # before the index reads the page
+
+    def apply(self, **_: Any) -> None:
+        for node, text in [*_finding_codes(self.document), *_error_messages(self.document)]:
+            entry = " ".join(re.findall(r"[\w.-]+", text))  # the index gives ";" a meaning, and search shows it as HTML
+            anchor = nodes.make_id(" ".join(entry.split()[:12]))
+            if anchor not in self.document.ids:
+                node["ids"].append(anchor)
+                self.document.ids[anchor] = node
+            self.document += addnodes.index(entries=[("single", entry, anchor, "main", None)])
