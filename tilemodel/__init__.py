@@ -23,6 +23,7 @@ _EXPORTS = {
     "api.gemm.lowering": "GemmFix GemmLowering lower_gemm",
     "api.gemm.surveys": "Tcgen05Atoms list_tcgen05_atoms run_gemm_scenarios",
     "api.kernel.lowering": "lower_kernel",
+    "api.kernel.memory": "Access BufferLayout",
     "api.kernel.report": "KernelReport",
     "api.occupancy": "estimate_occupancy",
     "api.self_test": "SelfTest",

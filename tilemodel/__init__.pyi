@@ -33,6 +33,8 @@ from tilemodel.api.gemm.surveys import (
     run_gemm_scenarios as run_gemm_scenarios,
 )
 from tilemodel.api.kernel.lowering import lower_kernel as lower_kernel
+from tilemodel.api.kernel.memory import Access as Access
+from tilemodel.api.kernel.memory import BufferLayout as BufferLayout
 from tilemodel.api.kernel.report import KernelReport as KernelReport
 from tilemodel.api.occupancy import estimate_occupancy as estimate_occupancy
 from tilemodel.api.self_test import SelfTest as SelfTest

@@ -38,7 +38,9 @@ def judge(kind, row):
     differences = {key: (value, answer.get(key)) for key, value in expected.items() if answer.get(key) != value}
     if not differences:
         return "exact", differences
-    return ("unknown" if "unknown" in (answer.get("status"), answer.get("instruction")) else "wrong"), differences
+    declined = "unknown" in (answer.get("status"), answer.get("instruction"))
+    declined |= kind == "accesses" and "status" not in answer and not answer.keys() & differences  # no count is given
+    return ("unknown" if declined else "wrong"), differences
 
 
 def describe(row, differences):

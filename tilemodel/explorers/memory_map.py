@@ -9,12 +9,15 @@ from tilemodel.backends.cuda.decisions import PlacedBuffer
 from tilemodel.core.markup import Markup, join, tag
 from tilemodel.core.sizes import KIB, format_bytes
 from tilemodel.explorers import kit
+from tilemodel.explorers.access_pictures import request_picture
 from tilemodel.explorers.kit import palette, svg
+from tilemodel.explorers.layout_pictures import layout_picture
 
 _LEFT, _RIGHT, _TOP, _HEIGHT = 46, svg.WIDTH - 2, 40, 200
 _BOTTOM = _TOP + _HEIGHT
 _SMALL_FONT = 10
 _LABEL_CHARACTERS = 20
+_MOST_PICTURES = 24  # of each kind
 _LOOP_COLUMNS = 3  # a loop is one step to the compiler, but most of the time to the reader
 _PHASE_NAMES = {"epilogue": "drain"}  # the book keeps "epilogue" for writing out a kernel's result
 _TONES: dict[str, kit.Tone] = {"works": "good", "unknown": "unknown"}
@@ -138,12 +141,30 @@ def verdict_html(report: KernelReport) -> Markup:
     )
 
 
+def _pictures(report: KernelReport) -> Iterator[Markup]:
+    """Each request and each layout, folded away unless a finding is about its line."""
+    cited = {finding.line for finding in report.findings}
+    drawn = [access for access in report.accesses if access.addresses][:_MOST_PICTURES]
+    if drawn:
+        yield kit.heading("One warp's request")
+    for access in drawn:
+        title = f"Line {access.line}, {access.kind} {access.buffer}: {access.cost}"
+        is_open = access.line in cited and (access.sectors or access.wavefronts) != access.fewest
+        yield tag("details", tag("summary", title), request_picture(access), open=is_open)
+    known = [layout for layout in report.layouts if layout.thread or layout.offset][:_MOST_PICTURES]
+    if known:
+        yield kit.heading("Where each element lies")
+    for layout in known:
+        yield tag("details", tag("summary", f"{layout.buffer}: {layout.summary}"), layout_picture(layout))
+
+
 def kernel_html(report: KernelReport) -> Markup:
     """All of a report. A refused kernel has no map, since the compiler never gets as far as making one."""
     return join(
         verdict_html(report),
         report.status != "refused" and memory_map(report),
         (kit.table_html(table) for table in report.tables() if table.rows),
+        _pictures(report),
         report.schedule and kit.report_html(report.schedule.report()),
     )
 

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
+from tilemodel.api.kernel.layouts import describe_layouts
 from tilemodel.api.kernel.memory import Access
-from tilemodel.backends.cuda.accesses import Request
+from tilemodel.api.kernel.report import KernelReport
+from tilemodel.backends.cuda.accesses import Request, all_requests
 from tilemodel.backends.cuda.accesses.partition import widest_global_bits
 from tilemodel.backends.cuda.loop_vectorize import flat_offset
 from tilemodel.backends.cuda.lowered import LoweredKernel
@@ -29,7 +33,12 @@ _LIMITS = {
 }
 
 
-def describe_accesses(requests: list[Request], lowered: LoweredKernel) -> tuple[Access, ...]:
+def with_accesses(report: KernelReport, lowered: LoweredKernel) -> KernelReport:
+    requests = all_requests(lowered)
+    return replace(report, accesses=_describe(requests, lowered), layouts=describe_layouts(lowered))
+
+
+def _describe(requests: list[Request], lowered: LoweredKernel) -> tuple[Access, ...]:
     """In line order. The repeats of a statement give one record, unless they differ."""
     found: dict[tuple[object, ...], Access] = {}
     reached = {(request.line, request.buffer, request.kind) for request in requests if request.is_reached}

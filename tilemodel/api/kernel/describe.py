@@ -27,7 +27,7 @@ def describe(
     by_line = sorted(_findings(lowered, searches_fixes=searches_fixes), key=lambda found: found.line or 0)
     findings = dict.fromkeys((*by_line, *overflows, *_spills(counted, lowered.register_limit)))
     loops = [LoopDecision(loop.line, plan.reason, plan.kind, loop.stages) for loop, plan in lowered.loops.items()]
-    return KernelReport(
+    report = KernelReport(
         name=lowered.kernel.name,
         status=lowered.status,
         target=lowered.target,
@@ -55,6 +55,11 @@ def describe(
         ),
         findings=tuple(sorted(findings, key=lambda found: _SEVERITIES.index(found.severity))),
     )
+    if not searches_fixes or report.status != "ok":
+        return report
+    from tilemodel.api.kernel.accesses import with_accesses
+
+    return with_accesses(report, lowered)
 
 
 def _findings(lowered: LoweredKernel, *, searches_fixes: bool) -> Iterator[Finding]:

@@ -8,6 +8,7 @@ from typing import Literal
 
 from tilemodel.core.errors import InputError
 from tilemodel.core.report import Table
+from tilemodel.ir.index_map import evaluate
 from tilemodel.ir.layout import Layout
 
 
@@ -65,6 +66,9 @@ class BufferLayout:
 
     def offset_of(self, *index: int) -> int | None:
         return self._layout.offset_of(self._flat(index)) if self._layout else None
+
+    def thread_of(self, *index: int) -> int | None:
+        return evaluate(self._layout.thread, self._flat(index)) if self._layout and self.thread else None
 
     def threads_of(self, *index: int) -> list[int]:
         """All that hold this element of a fragment, counted from the first thread that works on it."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from tilemodel.api.kernel.memory import Access, BufferLayout, access_table, layout_table
 from tilemodel.backends.cuda.decisions import PlacedBuffer
 from tilemodel.backends.cuda.lowered import Status
 from tilemodel.core.reasons import Finding
@@ -94,6 +95,8 @@ class KernelReport(Record):
     findings: tuple[Finding, ...] = ()
     suggestions: tuple[Any, ...] = ()
     schedule: Record | None = None  # of an Ascend kernel
+    accesses: tuple[Access, ...] = ()  # these two are left out by `advice=False`
+    layouts: tuple[BufferLayout, ...] = ()
 
     _derived = ("shared_bytes", "verdict")
 
@@ -136,7 +139,7 @@ class KernelReport(Record):
         return rows
 
     def tables(self) -> list[Table]:
-        """The buffers, and the decisions in line order."""
+        """The buffers, the decisions and the accesses in line order, and the layouts."""
         buffers = [(b.name, b.bytes, b.versions, b.total_bytes, b.offset, self._lifetime(b)) for b in self.buffers]
         decisions = [
             *((loop.line, "loop", loop.schedule, loop.reason) for loop in self.loops),
@@ -146,6 +149,8 @@ class KernelReport(Record):
         return [
             Table(("buffer", "bytes", "versions", "total", "offset", "lives"), buffers, "Shared memory"),
             Table(("line", "what", "becomes", "why"), sorted(decisions, key=lambda row: row[0]), "Decisions"),
+            access_table(self.accesses),
+            layout_table(self.layouts),
         ]
 
     def report(self) -> Report:
