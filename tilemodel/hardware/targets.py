@@ -59,6 +59,7 @@ class Target:
     has_tma = Feature("TMA", 90)
     has_mbarrier = Feature("hardware barriers", 90)
     has_vector_atomics = Feature("atomics on four floats", 90)
+    has_dependent_launch = Feature("programmatic dependent launch", 90)
     has_wgmma = Feature("wgmma", 90, 99)
     has_tma_im2col = Feature("im2col by TMA", 90, 99)
     has_tmem = Feature("tensor memory", 100, 110)

@@ -34,6 +34,16 @@ class Version:
     reduces_to_same_rank: bool = False
     # stmatrix may write part of a shared buffer, not only all of it (src/cuda/op/copy.cc:1161).
     stmatrix_into_slices: bool = False
+    # T.Parallel takes coalesced_width as a plain int, which used to crash layout inference (language/loop.py).
+    converts_coalesced_width: bool = False
+    # A T.vectorized loop may start anywhere (src/transform/loop_vectorize.cc:1130).
+    vectorizes_from_any_start: bool = False
+    # A fill must end inside its buffer, where it only had to be no longer (src/op/fill.cc).
+    checks_fill_end: bool = False
+    # A reduction accumulates in whole bytes, and a bitwise one reads integers too (src/op/reduce.cc).
+    checks_reduction_dtypes: bool = False
+    # The two tiles of an atomic have the same extents, not only as many (src/backend/common/op/atomic_simt.h).
+    checks_atomic_extents: bool = False
     # Ascend's estimate charges a copy from L1 to L0 for whole fractals, not for the tile's own bytes.
     charges_l0_padding: bool = False
     # On Ascend, a load and the fills that pad its tile are one task, not several (insert_oob_padding.cc).
@@ -63,6 +73,11 @@ _0_1_16 = replace(
     charges_l0_padding=True,
     pads_within_the_load=True,
     stmatrix_into_slices=True,
+    converts_coalesced_width=True,
+    vectorizes_from_any_start=True,
+    checks_fill_end=True,
+    checks_reduction_dtypes=True,
+    checks_atomic_extents=True,
 )
 VERSIONS = (_0_1_15, _0_1_16)
 DEFAULT_VERSION = VERSIONS[0]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from math import gcd
 
+from tilemodel.backends.cuda.arguments import SCANS
 from tilemodel.backends.cuda.decisions import Diagnostic, not_modelled, refusal
 from tilemodel.backends.cuda.inject_pipeline import SAME_STAGES
 from tilemodel.backends.cuda.loop_partition import is_bulk_clear, partition_loop
@@ -10,8 +11,8 @@ from tilemodel.backends.cuda.loop_vectorize import looped_side
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.core.sizes import round_up
 from tilemodel.ir.analysis import bounds, known_divisor
-from tilemodel.ir.buffers import GLOBAL, SHARED, STATIC_SHARED, product
-from tilemodel.ir.statements import Copy, Fill
+from tilemodel.ir.buffers import FRAGMENT, GLOBAL, SHARED, STATIC_SHARED, product
+from tilemodel.ir.statements import Copy, Fill, Parallel, Reduce
 from tilemodel.models.gemm.refusals import FULL_DEPTH
 from tilemodel.models.gemm.rules import full_mma_k
 
@@ -19,7 +20,7 @@ _BOOL_LANES = 4
 
 
 def check_tile_ops(lowered: LoweredKernel) -> Iterator[Diagnostic]:
-    for check in (_check_special_copies, _check_versions, _check_extents, _check_fills, _check_masks, _check_packing):
+    for check in _CHECKS:
         yield from check(lowered)
 
 
@@ -39,6 +40,32 @@ def _check_special_copies(lowered: LoweredKernel) -> Iterator[Diagnostic]:
             if len(names) == 1:
                 message = f"Pipelining gives {names[0]} an axis for its versions, which T.transpose does not expect."
                 yield refusal("copy-refused", message, "Transpose in a T.Parallel loop, or use one stage.", copy.line)
+            elif all(tile.scope == FRAGMENT for tile in sides):
+                yield not_modelled("T.transpose from one fragment to another", copy.line)
+
+
+def _check_scans(lowered: LoweredKernel) -> Iterator[Diagnostic]:
+    for scan in (scan for scan in lowered.every(Reduce) if scan.kind in SCANS):
+        tile = scan.source.buffer
+        if len(tile.shape) > 2:
+            message = f"T.{scan.kind} takes a buffer of one or two axes, and {tile.name} has {len(tile.shape)}."
+            yield refusal("scan-refused", message, "Copy the part to scan into a buffer of its own.", scan.line)
+        elif len(tile.shape) == 2 and lowered.versions.get(tile, 1) > 1:
+            message = f"Pipelining gives {tile.name} a third axis for its versions, and T.{scan.kind} takes two."
+            yield refusal("scan-refused", message, "Copy it to a fragment and scan that, or use one stage.", scan.line)
+
+
+def _check_widths(lowered: LoweredKernel) -> Iterator[Diagnostic]:
+    """The hint is read only when a loop's layout has to be planned (src/op/parallel.cc:1035)."""
+    for loop in lowered.threads:
+        width = loop.options.get("coalesced_width") if isinstance(loop, Parallel | Copy) else None
+        if not isinstance(width, int) or loop in lowered.fragments.forced or lowered.instruction(loop) != "Normal":
+            continue
+        if type(loop) is Parallel and not lowered.version.converts_coalesced_width:
+            message = "T.Parallel hands coalesced_width to layout inference as a plain int, which crashes it."
+            yield refusal("operation-argument", message, "Leave it out, or use TileLang 0.1.16.", loop.line)
+        elif width < 1:
+            yield refusal("operation-argument", f"coalesced_width is {width}.", "Make it positive.", loop.line)
 
 
 def _check_versions(lowered: LoweredKernel) -> Iterator[Diagnostic]:
@@ -109,3 +136,15 @@ def _check_packing(lowered: LoweredKernel) -> Iterator[Diagnostic]:
         if is_packed and plan.instruction == "mma" and not FULL_DEPTH.holds(plan.request):
             message = "The GEMM lays its 4-bit fragment out for a deeper tile, and no loop can fill it."
             yield refusal("gemm-refused", message, f"Make the tile {full_mma_k(plan.request)} wide.", gemm.line)
+
+
+_CHECKS = (
+    _check_special_copies,
+    _check_scans,
+    _check_widths,
+    _check_versions,
+    _check_extents,
+    _check_fills,
+    _check_masks,
+    _check_packing,
+)

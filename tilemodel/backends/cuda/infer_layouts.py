@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from tilemodel.backends.cuda.decisions import Diagnostic, not_modelled, refusal
 from tilemodel.backends.cuda.layout_inference import infer_fragments
+from tilemodel.backends.cuda.layout_inference.failures import Plans
 from tilemodel.backends.cuda.lowered import LoweredKernel
-from tilemodel.backends.cuda.tiles import arrange_operands
+from tilemodel.backends.cuda.tiles import arrange_tiles
 from tilemodel.hardware.dtypes import get_dtype
 from tilemodel.ir.buffers import FRAGMENT, SHARED, STATIC_SHARED, TMEM, Buffer
-from tilemodel.ir.statements import Gemm
+from tilemodel.ir.statements import Gemm, Reduce
 from tilemodel.models.gemm.plan import GemmPlan, plan_gemm
 from tilemodel.models.gemm.request import GemmRequest
 
@@ -18,13 +19,11 @@ _SCOPES = {SHARED: "shared", STATIC_SHARED: "shared", FRAGMENT: "fragment", TMEM
 
 def infer_layouts(lowered: LoweredKernel) -> LoweredKernel:
     planned = {gemm: _plan(gemm, lowered) for gemm in lowered.every(Gemm)}
-    gemms = {gemm: plan for gemm, plan in planned.items() if plan}
-    found = [
-        not_modelled(f"T.{gemm.kind} on these operands", gemm.line, "gap") for gemm in planned if gemm not in gemms
-    ]
+    gemms = {gemm: plan for gemm, plan in planned.items() if "E" not in gemm.options and not _strays(gemm)}
+    found = [_unplanned(gemm, plan) for gemm, plan in planned.items() if gemm not in gemms]
     tiles = dict(lowered.tiles)
-    for gemm, tile in arrange_operands(tiles, gemms):
-        found += _check_clash(gemm, gemms[gemm], tile, is_certain=not tiles[tile].is_written)
+    for statement, tile in arrange_tiles(tiles, lowered.threads, gemms):
+        found += _check_clash(statement, gemms, tile, is_certain=not tiles[tile].is_written)
     accepted = {gemm: plan for gemm, plan in gemms.items() if not plan.refusal}
     fragments = infer_fragments(lowered.kernel, lowered.target, lowered.version, accepted, lowered.threads)
     if len(accepted) == len(gemms) and (finding := fragments.refusal or fragments.unknown):
@@ -32,12 +31,23 @@ def infer_layouts(lowered: LoweredKernel) -> LoweredKernel:
     return replace(lowered, gemms=gemms, tiles=tiles, fragments=fragments).with_diagnostics(found)
 
 
-def _plan(gemm: Gemm, lowered: LoweredKernel) -> GemmPlan | None:
-    """The GEMM model's answer, unless the operands are of a kind that it does not cover."""
+def _strays(gemm: Gemm) -> list[Buffer]:
+    """The operands that are where no tensor core looks: in a tensor, or in each thread's own registers."""
+    return [side.buffer for side in (gemm.a, gemm.b, gemm.c) if side.buffer.scope not in _SCOPES]
+
+
+def _unplanned(gemm: Gemm, plan: GemmPlan) -> Diagnostic:
+    if "E" in gemm.options or plan.selected == "fma":
+        return not_modelled(f"T.{gemm.kind} on these operands", gemm.line, "gap")
+    stray = _strays(gemm)[0]
+    message = f"{stray.name} is in {stray.scope} memory, which tensor cores cannot use."
+    return refusal("operand-scope", message, "Copy A and B to shared memory, and accumulate in a fragment.", gemm.line)
+
+
+def _plan(gemm: Gemm, lowered: LoweredKernel) -> GemmPlan:
+    """The GEMM model's answer. Selection treats a stray operand as it does a fragment."""
     a, b, c = gemm.a.buffer, gemm.b.buffer, gemm.c.buffer
-    a_scope, b_scope, c_scope = _SCOPES.get(a.scope), _SCOPES.get(b.scope), _SCOPES.get(c.scope)
-    if "E" in gemm.options or not (a_scope and b_scope and c_scope):
-        return None
+    a_scope, b_scope, c_scope = (_SCOPES.get(buffer.scope, "fragment") for buffer in (a, b, c))
     family = gemm.kind.partition("_")[0]
     request = GemmRequest(
         *gemm.shape,
@@ -62,10 +72,11 @@ def _plan(gemm: Gemm, lowered: LoweredKernel) -> GemmPlan | None:
     return plan_gemm(request)
 
 
-def _check_clash(gemm: Gemm, plan: GemmPlan, tile: Buffer, *, is_certain: bool) -> Iterator[Diagnostic]:
+def _check_clash(user: Gemm | Reduce, plans: Plans, tile: Buffer, *, is_certain: bool) -> Iterator[Diagnostic]:
+    reader = plans[user].selected if isinstance(user, Gemm) else f"T.{user.kind}"
     if not is_certain:
-        yield not_modelled(f"Whether {plan.selected} can read the layout that was written for {tile.name}", gemm.line)
-    elif not plan.refusal:
-        message = f"{plan.selected} reads {tile.name} in a layout of its own, but the tile already has another."
-        fix = "Remove it from T.annotate_layout, or give this GEMM a copy of the tile."
-        yield refusal("tile-layout-conflict", message, fix, gemm.line)
+        yield not_modelled(f"Whether {reader} can read the layout that was written for {tile.name}", user.line)
+    elif not (isinstance(user, Gemm) and plans[user].refusal):
+        message = f"{reader} reads {tile.name} in a layout of its own, but the tile already has another."
+        fix = "Remove it from T.annotate_layout, or give this line a copy of the tile."
+        yield refusal("tile-layout-conflict", message, fix, user.line)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from tilemodel.backends.cuda.if_stmt_binding import bind_if_statements
 from tilemodel.backends.cuda.infer_layouts import infer_layouts
 from tilemodel.backends.cuda.inject_pipeline import inject_pipelines
+from tilemodel.backends.cuda.lower_shared_tmem import lower_shared_tmem
 from tilemodel.backends.cuda.lower_tile_op import lower_tile_ops
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.backends.cuda.merge_shared_memory import merge_shared_memory
@@ -13,6 +14,7 @@ from tilemodel.backends.cuda.semantic_check import check_semantics
 from tilemodel.backends.cuda.threads import threads_of
 from tilemodel.backends.cuda.tiles import annotated_tiles
 from tilemodel.backends.cuda.unroll_loop import unroll_loops
+from tilemodel.backends.cuda.verify_reducers import verify_reducers
 from tilemodel.backends.cuda.warp_group_reg_alloc import allot_registers
 from tilemodel.backends.cuda.warp_specialize import specialize_warps
 from tilemodel.hardware import Target
@@ -22,6 +24,7 @@ from tilemodel.ir.statements import Kernel
 
 PASSES: dict[str, Callable[[LoweredKernel], LoweredKernel]] = {
     "PreLowerSemanticCheck": check_semantics,
+    "VerifyReducerEpoch": verify_reducers,
     "ProducerConsumerWarpSpecialized": specialize_warps,
     "IfStmtBinding": bind_if_statements,
     "UnrollLoop": unroll_loops,
@@ -29,6 +32,7 @@ PASSES: dict[str, Callable[[LoweredKernel], LoweredKernel]] = {
     "InjectSoftwarePipeline": inject_pipelines,
     "LayoutInference": infer_layouts,
     "LowerTileOp": lower_tile_ops,
+    "LowerSharedTmem": lower_shared_tmem,
     "MergeSharedMemoryAllocations": merge_shared_memory,
     "AnnotateWarpGroupRegAlloc": allot_registers,
 }

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from tilemodel.backends.cuda.arguments import check_arguments
 from tilemodel.backends.cuda.decisions import Diagnostic, not_modelled, refusal
 from tilemodel.backends.cuda.layout_inference.steps import elements_of
 from tilemodel.backends.cuda.lowered import LoweredKernel
@@ -27,6 +28,7 @@ def _check_kernel(lowered: LoweredKernel) -> Iterator[Diagnostic]:
     has_schedule = lowered.config("tl.enable_auto_warp_specialization")
     if has_schedule and lowered.target.has_tma and not lowered.config("tl.disable_warp_specialized"):
         yield not_modelled("Warp specialisation by a schedule", kernel.line)
+    yield from check_arguments(lowered)
     cluster = kernel.annotations.get("cluster_dims")
     if not lowered.config("tl.disable_prelower_semantic_check"):
         has_locals = any(buffer.scope == LOCAL for buffer in kernel.buffers)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from tilemodel.ir.buffers import Buffer
 from tilemodel.ir.index_map import identity
 from tilemodel.ir.layout import Layout, recast
-from tilemodel.ir.shared_layouts import for_mma, for_volta, sides, widest_swizzle
-from tilemodel.ir.statements import Gemm, Kernel
+from tilemodel.ir.shared_layouts import for_mma, for_volta, linear, sides, widest_swizzle
+from tilemodel.ir.statements import Gemm, Kernel, Reduce, Statement
 from tilemodel.models.copy.facts import LayoutKind
 from tilemodel.models.gemm.plan import GemmPlan
 
@@ -29,27 +29,34 @@ def annotated_tiles(kernel: Kernel) -> dict[Buffer, Layout]:
     return {tile.storage: recast(layout, tile.bits, tile.storage.bits) for tile, layout in given if tile.is_shared}
 
 
-def arrange_operands(tiles: dict[Buffer, Layout], plans: Mapping[Gemm, GemmPlan]) -> list[tuple[Gemm, Buffer]]:
-    """Add the operands of GEMMs, and return those that already have a layout that their GEMM cannot read.
+def arrange_tiles(
+    tiles: dict[Buffer, Layout], statements: Iterable[Statement], plans: Mapping[Gemm, GemmPlan]
+) -> Iterator[tuple[Gemm | Reduce, Buffer]]:
+    """Add the tiles of GEMMs and scans, and yield those that already have a layout that their statement cannot read."""
+    for statement in statements:
+        if type(statement) is Gemm and statement in plans:
+            yield from ((statement, tile) for tile in _arrange_operands(tiles, statement, plans[statement]))
+        elif type(statement) is Reduce:  # only a scan works in shared memory, and it takes rows as they lie
+            for tile in dict.fromkeys(side.buffer.storage for side in (statement.source, statement.destination)):
+                if tile.is_shared and kind_of(tiles.setdefault(tile, linear(tile))) is not LayoutKind.LINEAR:
+                    yield statement, tile
 
-    mma takes a tile as it finds it. wgmma and tcgen05 settle on the narrower of two swizzles, and on nothing else.
-    """
-    clashes = []
-    for gemm, plan in plans.items():
-        for tile, is_a, is_k_major in (
-            (gemm.a.buffer, True, not gemm.transpose_a),
-            (gemm.b.buffer, False, gemm.transpose_b),
-        ):
-            if not tile.is_shared or plan.selected == "fma" or tile.size_bytes is None:
-                continue
-            wanted = recast(_operand_layout(tile, plan, is_a, is_k_major), tile.bits, tile.storage.bits)
-            earlier = tiles.setdefault(tile.storage, wanted)
-            if plan.selected in ("wgmma", "tcgen05"):
-                if 0 < wanted.swizzle_bytes < earlier.swizzle_bytes:
-                    tiles[tile.storage] = wanted
-                elif kind_of(earlier) != kind_of(wanted):
-                    clashes.append((gemm, tile.storage))
-    return clashes
+
+def _arrange_operands(tiles: dict[Buffer, Layout], gemm: Gemm, plan: GemmPlan) -> Iterator[Buffer]:
+    """mma takes a tile as it finds it. wgmma and tcgen05 settle on the narrower of two swizzles, or on none."""
+    for tile, is_a, is_k_major in (
+        (gemm.a.buffer, True, not gemm.transpose_a),
+        (gemm.b.buffer, False, gemm.transpose_b),
+    ):
+        if not tile.is_shared or plan.selected == "fma" or tile.size_bytes is None:
+            continue
+        wanted = recast(_operand_layout(tile, plan, is_a, is_k_major), tile.bits, tile.storage.bits)
+        earlier = tiles.setdefault(tile.storage, wanted)
+        if plan.selected in ("wgmma", "tcgen05"):
+            if 0 < wanted.swizzle_bytes < earlier.swizzle_bytes:
+                tiles[tile.storage] = wanted
+            elif kind_of(earlier) != kind_of(wanted):
+                yield tile.storage
 
 
 def _operand_layout(tile: Buffer, plan: GemmPlan, is_a: bool, is_k_major: bool) -> Layout:

@@ -15,6 +15,7 @@ from tilemodel.frontend.python.values import items, kind_of, known
 from tilemodel.frontend.run import RUN, as_key, checked
 from tilemodel.frontend.tracer import TRACER, current
 from tilemodel.ir import buffers
+from tilemodel.ir.analysis import bounds
 from tilemodel.ir.buffers import GLOBAL, Buffer, Load, Pointer, Region, element_bits, product
 from tilemodel.ir.errors import Rejected
 from tilemodel.ir.expressions import Expr, Index, Var
@@ -149,6 +150,8 @@ def _make_tensor(ptr: Any, shape: Any, dtype: Any = "float32", strides: Any = No
 
 
 def _view(src: Any, shape: Any = None, dtype: Any = None, strides: Any = None) -> Buffer:
+    if type(src) is Region:
+        raise Rejected("only a whole buffer can be viewed or reshaped", "Copy the part into a buffer of its own.")
     if type(known(src)) is not Buffer:
         raise Unknown("only a whole buffer can be viewed or reshaped")
     name = src.dtype if dtype is None else dtype_name(dtype)
@@ -156,6 +159,8 @@ def _view(src: Any, shape: Any = None, dtype: Any = None, strides: Any = None) -
     before, after = checked(product(src.shape) * src.bits), checked(product(extents) * element_bits(name))
     if isinstance(before, int) and isinstance(after, int) and before != after:
         raise Rejected(f"a view of {src.name} has {after} bits, but the buffer has {before}")
+    if strides is not None and (len(sizes(strides)) != len(extents) or any(bounds(s)[1] < 0 for s in sizes(strides))):
+        raise Rejected(f"a view of {src.name} needs one stride for each axis, and none negative")
     return Buffer(src.name, extents, name, src.scope, src.line, strides and sizes(strides), src.storage)
 
 

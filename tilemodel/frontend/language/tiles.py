@@ -79,6 +79,12 @@ def _staged(tile: Region, scope: str, suffix: str) -> Region:
     return buffer.whole
 
 
+def _batch(batch: Any) -> int | None:
+    if whole(batch) < 1:
+        raise Rejected(f"batch must be at least 1, not {batch}")
+    return int(batch) if batch > 1 else None
+
+
 def _reduce(
     kind: str,
     buffer: Any,
@@ -98,7 +104,7 @@ def _reduce(
     if destination.extents not in ((*shape[:axis], *shape[axis + 1 :]), (*shape[:axis], 1, *shape[axis + 1 :])):
         raise Rejected(f"reducing axis {axis} of shape {shape} does not give shape {destination.extents}")
     annotations = more.pop("annotations", None)
-    options = options_of({"batch": batch if whole(batch) > 1 else None, **more}, annotations)
+    options = options_of({"batch": _batch(batch), **more}, annotations)
     if direct or (source.buffer.scope == LOCAL and destination.buffer.scope in (LOCAL, VARIABLE)):
         return tracer.emit(Reduce(source, destination, kind, axis, clear, options))
     if not _REDUCIBLE.issuperset((source.buffer.scope, destination.buffer.scope)):
@@ -145,7 +151,10 @@ def _scan(kind: str, src: Any, dst: Any = None, dim: Any = 0, reverse: Any = Fal
 def _atomic(kind: str, dst: Any, value: Any, memory_order: Any = None, return_prev: Any = False, **more: Any) -> Any:
     destination, annotations = tile(dst), more.pop("annotations", None)
     options = options_of({"memory_order": memory_order, **{key: 1 for key in more if more[key]}}, annotations)
-    if isinstance(value, Region) or (isinstance(value, Buffer) and value.scope != VARIABLE):
+    is_tile = isinstance(value, Region) or (isinstance(value, Buffer) and value.scope != VARIABLE)
+    if return_prev and (is_tile or not isinstance(destination, Load)):
+        raise Rejected(f"T.atomic_{kind} returns the previous value of one element, not of a tile")
+    if is_tile:
         return Atomic(*paired_regions(value, destination), kind, options)
     if not isinstance(destination, Load):
         return Atomic(scalar(value), as_region(destination), kind, options)
@@ -155,7 +164,7 @@ def _atomic(kind: str, dst: Any, value: Any, memory_order: Any = None, return_pr
 
 def _finalize_reducer(reducer: Any, dst: Any = None, batch: Any = 1, annotations: Any = None) -> Call:
     args = (pointer(reducer),) if dst is None else (pointer(reducer), pointer(dst, "w"))
-    return Call("finalize_reducer", args, options_of({"batch": batch if whole(batch) > 1 else None}, annotations))
+    return Call("finalize_reducer", args, options_of({"batch": _batch(batch)}, annotations))
 
 
 _DENSE = ("A", "B", "C", *_GEMM_ARGUMENTS)

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from tilemodel.backends.cuda.layout_inference.failures import Failure
+from tilemodel.backends.cuda.layout_inference.failures import Failure, ShiftedIndex, TornView
 from tilemodel.backends.cuda.layout_inference.program import Layouts, Program, Runners
 from tilemodel.backends.cuda.layout_inference.scratch import fma_stages, workspaces
+from tilemodel.backends.cuda.layout_inference.shifts import is_torn, moves_threads
 from tilemodel.backends.cuda.layout_inference.solver import Solution, solve
 from tilemodel.backends.cuda.layout_inference.steps import LoopStep
 from tilemodel.core.reasons import Finding
@@ -15,7 +16,7 @@ from tilemodel.core.sizes import ceil_div
 from tilemodel.hardware.targets import Target
 from tilemodel.hardware.versions import Version
 from tilemodel.ir.buffers import FRAGMENT, Buffer
-from tilemodel.ir.index_map import Irregular
+from tilemodel.ir.index_map import Irregular, count, element_count
 from tilemodel.ir.layout import Layout
 from tilemodel.ir.statements import Gemm, Kernel, Statement, Unresolved
 from tilemodel.models.gemm.plan import GemmPlan
@@ -34,6 +35,7 @@ class Fragments:
     unknown: Finding | None = None
     loops: dict[Statement, Layout | None] = field(default_factory=dict)  # and copies, if they touch a fragment
     roles: dict[Buffer, str | None] = field(default_factory=dict)  # as `Program.role` gives them
+    forced: frozenset[Statement] = frozenset()  # the loops whose layout followed with no search
 
 
 def infer_fragments(
@@ -47,7 +49,9 @@ def infer_fragments(
         solution = solve(program)
         for step in program.steps:
             try:
-                if not isinstance(step, LoopStep) and (buffers := workspaces(step, solution)):
+                if isinstance(step, LoopStep):
+                    unknown = _check_uses(step, solution) or unknown
+                elif buffers := workspaces(step, solution):
                     scratch[step.statement] = buffers
             except Irregular:
                 unknown = unknown or _unknown_layout(step.statement)
@@ -56,9 +60,31 @@ def infer_fragments(
             refusal = failure.finding(plans)
     loops: dict[Statement, Layout | None] = {step.statement: layout for step, layout in solution.loops.items()}
     roles = {buffer: program.role(layout) for buffer, layout in solution.fragments.items()}
-    return Fragments(
-        solution.fragments, _accumulator_registers(plans, runners), scratch, refusal, unknown, loops, roles
-    )
+    registers, forced = _accumulator_registers(plans, runners), frozenset(step.statement for step in solution.forced)
+    return Fragments(solution.fragments, registers, scratch, refusal, unknown, loops, roles, forced)
+
+
+def _check_uses(step: LoopStep, solution: Solution) -> Finding | None:
+    """Raises a `Failure` over a use that the chosen layouts cannot serve. Returns a finding if that cannot be told."""
+    for use in step.uses:
+        storage = use.buffer.storage
+        if use.is_common and use.buffer is storage:
+            continue
+        if not (layout := solution.fragments.get(storage)) or not layout.thread:
+            continue
+        if use.buffer.bits > storage.bits and layout.size * count(layout.thread) == element_count(storage.shape):
+            if layout.thread[0][0] % (use.buffer.bits // storage.bits):
+                raise TornView(step.statement, use.buffer)
+        elif moves_threads(step, use, layout):
+            is_refused = solution.authors.get(storage) is not step and is_torn(step, use, layout)
+            could_lead = step.iterations < element_count(use.buffer.shape) and not step.iterations % step.threads
+            if is_refused and (layout.origin or (len(step.uses) == 1 and not could_lead)):
+                raise ShiftedIndex(step.statement, use.buffer)
+            if not layout.origin and (is_refused or len(step.uses) > 1):
+                message = f"Whether some layout of {storage.name} suits this shifted index could not be worked out."
+                fix = f"Keep {storage.name} in shared memory."
+                return Finding("warning", "unknown-layout", message, fix, step.statement.line)
+    return None
 
 
 def _accumulator_registers(plans: Mapping[Gemm, GemmPlan], runners: Runners) -> int:

@@ -66,6 +66,30 @@ class LoadedIndex(Failure):
     fix = "Keep {name} in shared memory, or compare the loop's variable with the value and reduce."
 
 
+class ShiftedIndex(Failure):
+    code = "fragment-index"
+    message = "This loop reads or writes {name} shifted, rotated or mirrored, which crosses from thread to thread."
+    fix = "Keep {name} in shared memory, or shift the index of the other side."
+
+
+class TornView(Failure):
+    code = "fragment-view"
+    message = "{name} is viewed as a wider dtype, but the parts of one wide element lie in different threads."
+    fix = "View a copy in shared memory, or load the fragment in the wider dtype."
+
+
+class OddBatch(Failure):
+    code = "reduction-batch"
+    message = "batch= must divide the number of results of {name} that one thread holds, not the number of all."
+    fix = "Use a smaller batch, or leave it out."
+
+
+class WideReducer(Failure):
+    code = "reducer-misuse"
+    message = "Its updates leave every thread a share of every element of {name}, which is allowed up to 256 elements."
+    fix = "Index {name} by plain variables of the T.Parallel, or reduce a tile at a time."
+
+
 class NeverLaidOut(Failure):
     code = "fragment-unused"
     message = "Nothing says which threads hold {name}: it is filled, but no copy, GEMM or parallel loop uses it."

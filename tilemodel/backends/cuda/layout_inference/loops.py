@@ -4,8 +4,16 @@ from __future__ import annotations
 
 from math import gcd
 
-from tilemodel.backends.cuda.layout_inference.failures import Clash, LoadedIndex, SerialIndex, StridedIndex, Uneven
+from tilemodel.backends.cuda.layout_inference.failures import (
+    Clash,
+    LoadedIndex,
+    SerialIndex,
+    ShiftedIndex,
+    StridedIndex,
+    Uneven,
+)
 from tilemodel.backends.cuda.layout_inference.program import Layouts, Program
+from tilemodel.backends.cuda.layout_inference.shifts import scrambled_digits
 from tilemodel.backends.cuda.layout_inference.steps import LoopStep, Use, access_of, pushed
 from tilemodel.backends.cuda.loop_vectorize import copy_as_loop, least_padded_width, vector_width
 from tilemodel.core.sizes import MAX_SIZE
@@ -50,6 +58,8 @@ def following(step: LoopStep, use: Use, layout: Layout) -> Layout:
         if inner and _changes_thread(inner, layout):
             raise SerialIndex(step.statement, use.buffer)
     if use.access is None:
+        if any(_changes_thread((digit,), layout) for digit in scrambled_digits(step, use)):
+            raise ShiftedIndex(step.statement, use.buffer)
         for axis in _looked_up_axes(step, use):
             shape = use.buffer.shape
             if _changes_thread(((1, element_count(shape[axis : axis + 1]), element_count(shape[axis + 1 :])),), layout):
@@ -103,6 +113,8 @@ def laid_out(step: LoopStep, use: Use, loop: Layout) -> Layout:
             raise StridedIndex(step.statement, use.buffer)
     if use.access is None and loop.thread and _looked_up_axes(step, use):
         raise LoadedIndex(step.statement, use.buffer)
+    if use.access is None and loop.thread and scrambled_digits(step, use):
+        raise ShiftedIndex(step.statement, use.buffer)
     return serving(use, loop)
 
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from tilemodel.backends.cuda.layout_inference.failures import ColumnReduction, OddReduction
+from tilemodel.backends.cuda.layout_inference.failures import ColumnReduction, OddBatch, OddReduction, WideReducer
 from tilemodel.backends.cuda.layout_inference.program import Program
-from tilemodel.backends.cuda.layout_inference.reducers import block_wide, is_butterfly
+from tilemodel.backends.cuda.layout_inference.reducers import Partials, block_wide, is_butterfly
 from tilemodel.backends.cuda.layout_inference.solver import Solution
 from tilemodel.backends.cuda.layout_inference.steps import FinalizeStep, ReduceStep
 from tilemodel.hardware.targets import WARP_THREADS
@@ -14,6 +14,7 @@ from tilemodel.ir.layout import Layout
 from tilemodel.ir.statements import Gemm
 
 _ROW_LANES = (1, 8, 4)  # eight rows of an accumulator lie four lanes apart
+_MOST_WIDE_RESULTS = 256  # src/transform/reducer_plan_materialize.cc:1016
 
 
 def workspaces(step: ReduceStep | FinalizeStep, solution: Solution) -> tuple[Buffer, ...]:
@@ -23,9 +24,10 @@ def workspaces(step: ReduceStep | FinalizeStep, solution: Solution) -> tuple[Buf
     """
     source = step.source if isinstance(step, ReduceStep) else step.reducer
     try:
-        exchanges = (
-            _reduce_exchanges(step, solution) if isinstance(step, ReduceStep) else _final_exchanges(step, solution)
-        )
+        if isinstance(step, ReduceStep):
+            results, exchanges = solution.fragments.get(step.destination.storage), _reduce_exchanges(step, solution)
+        else:
+            results, exchanges = _final_plan(step, solution)
     except Irregular:
         if step.threads <= WARP_THREADS:
             return ()
@@ -33,6 +35,10 @@ def workspaces(step: ReduceStep | FinalizeStep, solution: Solution) -> tuple[Buf
     if not is_butterfly(exchanges):
         raise OddReduction(step.statement, source)
     batch = getattr(step.statement, "options", {}).get("batch") or 1
+    if results and results.size % batch:
+        raise OddBatch(step.statement, step.destination)
+    if isinstance(step, FinalizeStep) and results and not results.thread and results.size > _MOST_WIDE_RESULTS:
+        raise WideReducer(step.statement, source)
     return tuple(
         Buffer("workspace", (step.threads * batch,), step.destination.dtype, SHARED, step.statement.line)
         for _, extent, stride in exchanges
@@ -64,15 +70,15 @@ def _defeats_prover(step: ReduceStep, layout: Layout, program: Program) -> bool:
     return columns // n_warp > 8 and (rows >= 128 or rows // m_warp >= 32)
 
 
-def _final_exchanges(step: FinalizeStep, solution: Solution) -> IndexMap:
+def _final_plan(step: FinalizeStep, solution: Solution) -> Partials:
     wide = block_wide(step.reducer, step.threads)
     plan = solution.partials.get(step.reducer, wide)
     if solution.program.pass_configs.get("tl.reducer_force_baseline"):
-        return wide.exchanges
+        return wide
     if plan is None:
         raise Irregular
     result = solution.fragments.get(step.destination)
-    return wide.exchanges if result and not result.within(plan.owners) else plan.exchanges
+    return wide if result and not result.within(plan.owners) else plan
 
 
 def fma_stages(gemm: Gemm) -> tuple[Buffer, ...]:

@@ -40,9 +40,12 @@ class Solution:
     loops: dict[LoopStep, Layout | None] = field(default_factory=dict)
     partials: dict[Buffer, Partials | None] = field(default_factory=dict)
     reserved: frozenset[Buffer] = frozenset()  # only T.finalize_reducer may lay these out
+    authors: dict[Buffer, Step] = field(default_factory=dict)  # the loop that laid each fragment out
+    forced: frozenset[Step] = frozenset()  # the loops that had no choice
 
     def fork(self) -> Solution:
-        return Solution(self.program, self.fragments.copy(), self.loops.copy(), self.partials.copy(), self.reserved)
+        fragments, loops, partials = self.fragments.copy(), self.loops.copy(), self.partials.copy()
+        return Solution(self.program, fragments, loops, partials, self.reserved, self.authors.copy(), self.forced)
 
     def spread(self, steps: Iterable[Step], *, free: bool, widest: int | None = None) -> None:
         """Run `steps`, and again each step that is touched by what they decide."""
@@ -139,6 +142,7 @@ class Solution:
                     self.fragments[buffer] = loop and laid_out(step, use, loop)
                 except Irregular:
                     self.fragments[buffer] = None
+                self.authors[buffer] = step
                 decided.append(buffer)
         for update in step.updates:
             try:
@@ -159,6 +163,7 @@ def solve(program: Program) -> Solution:
     finals = frozenset([step.destination for step in program.steps if type(step) is FinalizeStep])
     solution = Solution(program, program.fixed.copy(), reserved=finals)
     solution.spread(program.steps, free=False)
+    solution.forced = frozenset(solution.loops)
     if finals or any(type(step) is LoopStep and step not in solution.loops for step in program.steps):
         for group in _groups(program):
             solution = _search(solution, group)

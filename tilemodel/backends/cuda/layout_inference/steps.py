@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from tilemodel.backends.cuda.loop_vectorize import copy_as_loop
 from tilemodel.ir.analysis import accesses, all_constant
 from tilemodel.ir.buffers import FRAGMENT, LOCAL, REDUCER, VARIABLE, Buffer, Load, Pointer
-from tilemodel.ir.expressions import Index, Var
+from tilemodel.ir.expressions import Index, Var, affine_parts
 from tilemodel.ir.index_map import (
     Digit,
     IndexMap,
@@ -146,12 +146,16 @@ def pushed(layout: Layout, access: IndexMap, buffer: Buffer) -> Layout:
 
 
 def access_of(use: Use, variables: dict[Var, Digit]) -> IndexMap | None:
-    """Return the map from the flat index of `variables` to the element, or None if it has no form as digits."""
+    """Return the map from the flat index of `variables` to the element, or None if it has no form as digits.
+
+    Offsets and mirrors are left out: see `shifts`.
+    """
     offset: Index = 0
     for index, size in zip(use.indices, use.buffer.shape, strict=True):
         if type(size) is not int:
             return None
-        offset = offset * size + index
+        terms = affine_parts(index)[0].items()
+        offset = offset * size + sum((term * abs(factor) for term, factor in terms), 0)
     try:
         return index_map_of(offset, variables)
     except Irregular:

@@ -1,0 +1,213 @@
+"""What the compiler asks of one statement's own arguments, and of each allocation, whatever else the kernel does.
+
+It tests these at many points, from tracing to code generation. `models/checks/arguments.toml` has the place of each.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from tilemodel.backends.cuda.decisions import Diagnostic, refusal
+from tilemodel.backends.cuda.loop_vectorize import vector_width
+from tilemodel.backends.cuda.lowered import LoweredKernel
+from tilemodel.hardware.targets import WARP_THREADS
+from tilemodel.ir.analysis import accesses, all_constant
+from tilemodel.ir.buffers import FRAGMENT, GLOBAL, LOCAL, REDUCER, TMEM, Buffer, Pointer, Region
+from tilemodel.ir.index_map import count, element_count
+from tilemodel.ir.statements import (
+    Atomic,
+    Call,
+    Copy,
+    Fill,
+    Kernel,
+    Loop,
+    Parallel,
+    Reduce,
+    Statement,
+    Store,
+    While,
+    walk,
+)
+from tilemodel.ir.tree import descend, trip_count
+
+Faults = Iterator[tuple[str, str, str]]  # the code, message and fix of each
+
+SCANS = ("cumsum", "cummax")
+_ARGUMENT = "operation-argument"
+_SCOPES = ("global", "shared", "local", "warp", "wmma", "texture")  # each may be followed by a tag, as in shared.dyn
+_CHOICES = {
+    "eviction_policy": ("evict_normal", "evict_first", "evict_last"),
+    "prefer_instruction": ("tma", "cp_async", "sync"),
+    "memory_order": ("relaxed", "consume", "acquire", "release", "acq_rel", "seq_cst"),
+}
+_TAKE_A_CONSTANT = ("ptx_wait_group", "wait_wgmma", "warpgroup_wait", "tma_store_wait", "set_max_nreg")
+
+
+def check_arguments(lowered: LoweredKernel) -> Iterator[Diagnostic]:
+    kernel = lowered.kernel
+    yield from (refusal(*fault, kernel.line) for fault in _launch(kernel))
+    yield from (refusal(*fault, buffer.line) for buffer in kernel.buffers for fault in _allocation(buffer))
+    for node in descend(lowered.body):
+        if check := _CHECKS.get(type(node.statement)):
+            for fault in check(node.statement, lowered):
+                yield refusal(*fault, node.line)
+
+
+def is_integer(buffer: Buffer) -> bool:
+    return buffer.dtype.startswith(("int", "uint", "bool"))
+
+
+def _launch(kernel: Kernel) -> Faults:
+    """The launch, and the annotations that it carries."""
+    given = kernel.annotations
+    if len(kernel.grid) > 3:
+        yield _ARGUMENT, "A grid has at most three axes.", "Fold two of them into one, and divide its index."
+    if given.get("use_swizzle", (0, "row"))[1] not in ("row", "column", "mlx"):
+        yield _ARGUMENT, "T.use_swizzle has no such order.", 'Use "row" or "column".'
+    if type(blocks := given.get("annotate_min_blocks_per_sm", 1)) is not int or blocks < 1:
+        yield _ARGUMENT, "T.annotate_min_blocks_per_sm takes a positive whole number.", "Pass 1 or more."
+    if isinstance(kept := given.get("annotate_l2_hit_ratio"), dict) and any(buffer.scope != GLOBAL for buffer in kept):
+        yield _ARGUMENT, "Only a tensor can be kept in L2.", "Leave the other buffers out of T.annotate_l2_hit_ratio."
+    for buffer, layout in kernel.layouts.items():
+        if buffer.scope != FRAGMENT or buffer.is_reducer or not layout.size:
+            continue
+        if not layout.threads:
+            yield _ARGUMENT, f"The layout of the fragment {buffer.name} names no threads.", "Make it a T.Fragment."
+        elif layout.size * count(layout.thread) < element_count(buffer.shape):
+            yield _ARGUMENT, f"The layout of {buffer.name} has too few elements.", "Give it the fragment's shape."
+
+
+def _allocation(buffer: Buffer) -> Faults:
+    code, name = "allocation-refused", buffer.name
+    if buffer.scope in (FRAGMENT, LOCAL, REDUCER) and not all_constant(buffer.shape):
+        message = f"{name} lives in registers, but its size is known only at run time."
+        yield code, message, "Allocate a tile of constant size, and loop over the tiles."
+    elif buffer.scope == TMEM and len(buffer.shape) < 2:
+        yield code, f"Tensor memory has rows and columns, and {name} has only one axis.", "Give it two."
+    elif not buffer.scope.startswith(_SCOPES):
+        yield code, f'There is no scope "{buffer.scope}".', 'Leave scope= out, or use "shared" or "shared.dyn".'
+
+
+def _choices(statement: Copy | Atomic | Call) -> Faults:
+    for keyword, value in statement.options.items():
+        if isinstance(value, str) and value not in _CHOICES.get(keyword, (value,)):
+            yield _ARGUMENT, f'{keyword} cannot be "{value}".', f"Use one of {', '.join(_CHOICES[keyword])}."
+
+
+def _copy(copy: Copy, _: LoweredKernel) -> Faults:
+    source, destination = copy.source.buffer, copy.destination.buffer
+    yield from _choices(copy)
+    if copy.kind == "tma_copy" and source.scope == GLOBAL and destination.is_shared and "barrier" not in copy.options:
+        yield _ARGUMENT, "A T.tma_copy that loads needs a barrier to signal.", "Pass barrier=, or use T.copy."
+    if isinstance(leaders := copy.options.get("leader_scope_threads"), int) and (leaders < 1 or leaders % WARP_THREADS):
+        yield _ARGUMENT, f"leader_scope_threads is {leaders}, which is not whole warps.", "Use a multiple of 32."
+    if copy.kind == "transpose" and not 2 <= len(source.shape) == len(destination.shape):
+        message = "T.transpose needs two buffers with the same number of axes, at least two."
+        yield _ARGUMENT, message, "Transpose in a T.Parallel loop."
+    if copy.kind == "im2col" and (len(source.shape) != 4 or source.dtype != destination.dtype):
+        message = "T.im2col reads an image of four axes into a tile of the same dtype."
+        yield _ARGUMENT, message, "Pass the image as (N, H, W, C), and convert the tile afterwards."
+
+
+def _reduce(reduce: Reduce, lowered: LoweredKernel) -> Faults:
+    source, destination, version = reduce.source.buffer, reduce.destination.buffer, lowered.version
+    if reduce.kind in SCANS:
+        if not (source.is_shared and destination.is_shared):
+            message = f"T.{reduce.kind} cannot scan from {source.scope} to {destination.scope} memory."
+            yield "scan-refused", message, "Scan from shared memory to shared memory, or scan a fragment."
+        return
+    integers = (source, destination) if version.checks_reduction_dtypes else (destination,)
+    if reduce.kind.startswith("bit") and not all(map(is_integer, integers)):
+        yield _ARGUMENT, f"T.reduce_{reduce.kind} takes integers.", "Reduce an integer view or copy of the tile."
+    if version.checks_reduction_dtypes and destination.bits < 8:
+        yield _ARGUMENT, f"A reduction cannot accumulate in {destination.dtype}.", "Give the result 8 bits or more."
+    has_nan_form = destination.dtype in ("float16", "bfloat16")
+    if reduce.options.get("nan_propagate") and reduce.kind in ("max", "min", "absmax") and not has_nan_form:
+        message = f"nan_propagate is only for float16 and bfloat16, and {destination.name} is {destination.dtype}."
+        yield _ARGUMENT, message, "Leave it out."
+    if source.scope == LOCAL and ("batch" in reduce.options or source.dtype != destination.dtype):
+        message = "A reduction of a local buffer takes no batch, and keeps its dtype."
+        yield _ARGUMENT, message, "Leave batch out, and give both buffers one dtype."
+
+
+def _fill(fill: Fill, lowered: LoweredKernel) -> Faults:
+    region = fill.destination
+    yield from _writes_tmem(region.buffer)
+    for start, extent, size in zip(region.starts, region.extents, region.buffer.shape, strict=True):
+        end = extent + start if lowered.version.checks_fill_end and isinstance(start, int) else extent
+        if isinstance(end, int) and isinstance(size, int) and end > size:
+            yield _ARGUMENT, f"{region} runs past the end of {region.buffer.name}.", "Fill only what the buffer has."
+
+
+def _writes_tmem(buffer: Buffer) -> Faults:
+    if buffer.scope == TMEM:
+        message = f"Threads cannot store to {buffer.name}, which is in tensor memory."
+        yield _ARGUMENT, message, "Pass clear_accum=True to the GEMM, or copy a fragment into it."
+
+
+def _atomic(atomic: Atomic, lowered: LoweredKernel) -> Faults:
+    yield from _choices(atomic)
+    if not isinstance(atomic.source, Region):
+        if atomic.options.get("use_tma"):
+            yield _ARGUMENT, "TMA adds a tile in shared memory, not a single value.", "Leave use_tma out."
+        return
+    read, written = ([extent for extent in side.extents if extent != 1] for side in (atomic.source, atomic.destination))
+    is_broadcast = not read and len(written) == 1
+    if not is_broadcast and (len(read) != len(written) or (read != written and lowered.version.checks_atomic_extents)):
+        yield "copy-extents", f"{atomic.source} does not fit {atomic.destination}.", "Give both the same extents."
+
+
+def _call(call: Call, lowered: LoweredKernel) -> Faults:
+    yield from _choices(call)
+    regions = [arg.region for arg in call.args if type(arg) is Pointer]
+    if call.name in ("pdl_sync", "pdl_trigger") and not lowered.target.has_dependent_launch:
+        yield _ARGUMENT, f"T.{call.name} needs sm_90 or later.", "Call it only when compiling for such a target."
+    elif call.name in _TAKE_A_CONSTANT and any(map(accesses, call.args)):
+        yield _ARGUMENT, f"The count of T.{call.name} is part of the instruction, not a value.", "Pass a constant."
+    elif call.name == "atomic_or" and any(element_count(region.extents) != 1 for region in regions):
+        yield _ARGUMENT, "T.atomic_or takes one element, not a tile.", "Call it in a T.Parallel loop."
+    elif call.name == "dp4a" and [region.buffer.dtype for region in regions] != ["int8", "int8", "int32"]:
+        yield _ARGUMENT, "T.dp4a multiplies int8 by int8 into int32.", "Convert the operands, or multiply by hand."
+
+
+def _loop(loop: Loop, lowered: LoweredKernel) -> Faults:
+    code = "loop-refused"
+    if loop.options.get("pragma_unroll_explicit"):
+        fix = "Leave explicit=True out."
+        if "pragma_unroll_factor" in loop.options:
+            yield code, "T.unroll takes explicit or unroll_factor, not both.", fix
+        elif not isinstance(trip_count(loop), int):
+            yield code, "A loop whose extent is known only at run time cannot be unrolled explicitly.", fix
+        elif any(map(_breaks, loop.body)):
+            yield code, "An explicitly unrolled loop is gone before T.loop_break could leave it.", fix
+    if loop.kind != "vectorized":
+        return
+    inside = {type(statement) for statement in walk(loop.body)}
+    is_shifted = loop.start != 0 and not lowered.version.vectorizes_from_any_start
+    if (is_shifted or While in inside) and inside.isdisjoint((Loop, Parallel)) and _is_vector(loop, lowered):
+        if is_shifted:
+            yield code, "A T.vectorized loop must start at 0.", "Count from 0, and add the start to the indices."
+        else:
+            yield code, "A while loop cannot be vectorised.", "Make the loop around it a T.serial."
+
+
+def _is_vector(loop: Loop, lowered: LoweredKernel) -> bool:
+    return vector_width(Parallel((loop.variable,), (loop.extent,), loop.body), lowered.target) > 1
+
+
+def _breaks(statement: Statement) -> bool:
+    """Whether it can leave the loop that it is in."""
+    if type(statement) is Call:
+        return statement.name == "loop_break"
+    is_loop = type(statement) in (Loop, Parallel, While)
+    return not is_loop and any(_breaks(inner) for body in statement.bodies for inner in body)
+
+
+_CHECKS: dict[type[Statement], Callable[[Any, LoweredKernel], Faults]] = {
+    Copy: _copy,
+    Reduce: _reduce,
+    Fill: _fill,
+    Store: lambda store, _: _writes_tmem(store.buffer),
+    Atomic: _atomic,
+    Call: _call,
+    Loop: _loop,
+}
