@@ -249,3 +249,92 @@ def unpack(Packed, Y):
             values[i, j] = (packed[i, j // 2] >> (j % 2 * 4)) & 15
         T.copy(values, staged)
         T.copy(staged, Y[bx * 16, 0])
+
+
+@tilelang.jit(pass_configs={"tl.disable_warp_specialized": True})
+def int8_matmul(A, B, C):
+    A: T.Tensor((128, 256), "int8")
+    B: T.Tensor((32, 256), "int8")
+    C: T.Tensor((128, 32), "int32")
+    with T.Kernel(4, threads=64) as bx:
+        a = T.alloc_shared((32, 64), "int8")
+        b = T.alloc_shared((32, 64), "int8")
+        acc = T.alloc_fragment((32, 32), "int32")
+        staged = T.alloc_shared((32, 32), "int32")
+        T.clear(acc)
+        for k in T.Pipelined(4, num_stages=3):
+            T.copy(A[bx * 32, k * 64], a)
+            T.copy(B[0, k * 64], b)
+            T.gemm(a, b, acc, transpose_B=True)
+        T.copy(acc, staged)
+        T.copy(staged, C[bx * 32, 0])
+
+
+@tilelang.jit
+def streamed_add(A, B, C):
+    length = T.dynamic("length")
+    A: T.Tensor((length,), "float32")
+    B: T.Tensor((length,), "float32")
+    C: T.Tensor((length,), "float32")
+    with T.Kernel(T.ceildiv(length, 1024), threads=128) as bx:
+        a = T.alloc_shared((256,), "float32")
+        b = T.alloc_fragment((256,), "float32")
+        for k in T.Pipelined(4, num_stages=2):
+            start = bx * 1024 + k * 256
+            T.copy(A[start : start + 256], a)
+            T.copy(B[start : start + 256], b)
+            for i in T.Parallel(256):
+                b[i] += a[i]
+            T.copy(b, C[start : start + 256])
+
+
+@tilelang.jit
+def argmax(Scores, Best):
+    Scores: T.Tensor((64, 64), "float32")
+    Best: T.Tensor((64, 2), "int32")
+    with T.Kernel(4, threads=128) as bx:
+        scores = T.alloc_fragment((16, 64), "float32")
+        places = T.alloc_fragment((16, 64), "int32")
+        peak = T.alloc_fragment((16,), "float32")
+        place = T.alloc_fragment((16,), "int32")
+        T.copy(Scores[bx * 16, 0], scores)
+        T.reduce_max(scores, peak, dim=1)
+        for i, j in T.Parallel(16, 64):
+            places[i, j] = T.if_then_else(scores[i, j] == peak[i], j, 64)
+        T.reduce_min(places, place, dim=1)
+        for i in T.Parallel(16):
+            Best[bx * 16 + i, 0] = place[i]
+
+
+@tilelang.jit
+def rotate_halves(X, Angles, Y):
+    X: T.Tensor((32, 2, 64), "float16")
+    Angles: T.Tensor((32, 32), "float32")
+    Y: T.Tensor((32, 2, 64), "float16")
+    with T.Kernel(4, 2, threads=64) as (bx, head):
+        x = T.alloc_shared((8, 64), "float16")
+        angles = T.alloc_fragment((8, 32), "float32")
+        T.copy(X[bx * 8 : bx * 8 + 8, head, :], x)
+        T.copy(Angles[bx * 8, 0], angles)
+        for i, j in T.Parallel(8, 32):
+            low = x[i, j] * angles[i, j]
+            Y[bx * 8 + i, head, j] = low - x[i, j + 32]
+            Y[bx * 8 + i, head, j + 32] = low + x[i, j + 32]
+
+
+@tilelang.jit
+def walk_segments(Ends, X, Y):
+    Ends: T.Tensor((4,), "int32")
+    X: T.Tensor((256, 64), "float32")
+    Y: T.Tensor((4, 64), "float32")
+    with T.Kernel(4, threads=64) as bx:
+        row = T.alloc_fragment((64,), "float32")
+        total = T.alloc_fragment((64,), "float32")
+        at = T.alloc_var("int32", init=0)
+        T.fill(total, 0)
+        while at < Ends[bx]:
+            T.copy(X[at, :], row)
+            for j in T.Parallel(64):
+                total[j] = T.max(total[j], row[j])
+            at += 1
+        T.copy(total, Y[bx, :])
