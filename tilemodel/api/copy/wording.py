@@ -6,7 +6,7 @@ from math import gcd
 from tilemodel.core.sizes import round_up
 from tilemodel.hardware.targets import Target
 from tilemodel.models.copy import rules, tma
-from tilemodel.models.copy.facts import CopyFacts, Region, Size, divisor_of
+from tilemodel.models.copy.facts import CopyFacts, LayoutKind, Region, Size, divisor_of
 
 Words = tuple[str, str]
 
@@ -117,10 +117,13 @@ _WORDS: dict[rules.CopyRule, Words | Callable[[CopyFacts], Words]] = {  # {0} is
     rules.ALIGNED_ROW: _odd_row,
     rules.ALIGNED_ROW_OR_1D: _odd_row,
     rules.IN_BOUNDS: ("the tile may cross the edge of a buffer", "Keep the tile inside both buffers."),
-    rules.ENCODABLE_LAYOUT: ("TMA cannot produce the shared tile's layout",
-                             "Remove the tile from T.annotate_layout, or use make_swizzled_layout."),
+    rules.ENCODABLE_LAYOUT: lambda c: (
+        "TMA cannot produce the shared tile's layout",
+        "Give the tile make_linear_layout." if c.tile.layout == LayoutKind.FREE
+        else "Remove the tile from T.annotate_layout, or use make_swizzled_layout."),
     rules.FIXED_SHAPE: ("the tile's shape is not known until run time",
                         "Copy a tile of constant shape, or pass disable_tma=True."),
+    rules.SAME_SHAPE: ("the two sides have different extents", "Give both sides of the copy the same extents."),
     rules.NO_GAPS: ("the tile has gaps in shared memory",
                     "Give the tile an unpadded buffer of its own, or pass disable_tma=True."),
     rules.SPLITS_INTO_BOXES: lambda c: (f"a side of {tma.unsplittable_side(c):,} does not split into TMA boxes",

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tilemodel.core.rules import Origin, Rule, first_unmet
 from tilemodel.hardware.targets import Feature, Target
 from tilemodel.models.copy import matrices, tma
-from tilemodel.models.copy.facts import CopyFacts, LayoutKind, Pipeline, Scope
+from tilemodel.models.copy.facts import CopyFacts, Pipeline, Scope
 
 NORMAL, REFUSED = "Normal", "refused"
 BULK = "Bulk"  # stands for the four TMA instructions until the direction and the form are known
@@ -104,8 +104,7 @@ ALIGNED_ROW_OR_1D = _rule(f"{ALIGNED_ROW.text}, or the 1D form applies", _BULK.a
                           lambda c: tma.row_is_aligned(c) or is_1d(c))
 IN_BOUNDS = _rule("the tile is provably inside its buffers", _FACTS.at(658),
                   lambda c: c.source.is_inside and c.destination.is_inside)
-ENCODABLE_LAYOUT = _rule("TMA can produce the shared tile's layout", _BOX.at(1821),
-                         lambda c: c.tile.layout != LayoutKind.CUSTOM)
+ENCODABLE_LAYOUT = _rule("TMA can produce the shared tile's layout", _BOX.at(1821), tma.can_encode_layout)
 FLAT = (
     _rule("for the 1D form: the tile is one stretch of the tensor, a multiple of 16 bytes long", _BULK_1D.at(326),
           tma.is_one_block),
@@ -153,6 +152,8 @@ ROUTES = (
 # 3. What each instruction still needs once it is selected.
 FIXED_SHAPE = _rule("the tile's shape is a constant", Origin("ComputeBulkCopyTile", _COPY_CC, 1660),
                     lambda c: None not in (c.source.elements, c.destination.elements))
+SAME_SHAPE = _rule("both sides have the same extents", Origin("ComputeBulkCopyTile", _COPY_CC, 1687),
+                   lambda c: [a.extent for a in c.source.moving_axes] == [a.extent for a in c.destination.moving_axes])
 NO_GAPS = _rule("the tile is one stretch of shared memory", _BOX.at(1848), tma.has_no_gaps)
 SPLITS_INTO_BOXES = _rule("each side is at most 256, or splits into boxes of a multiple of 128 bytes", _BOX.at(1946),
                           lambda c: tma.unsplittable_side(c) is None)
@@ -179,7 +180,7 @@ WARPS_MATCH_LANES = _rule("each warp holds what one instruction can reach in ten
 AVOIDS_TMEM = _rule("neither side is tensor memory", _TMEM.at(1360),
                     lambda c: "tmem" not in (c.source.scope, c.destination.scope))
 # fmt: on
-_DESCRIPTOR = (FIXED_SHAPE, ENCODABLE_LAYOUT, NO_GAPS, SPLITS_INTO_BOXES, CONTIGUOUS_BOX, DESCRIBABLE)
+_DESCRIPTOR = (FIXED_SHAPE, SAME_SHAPE, ENCODABLE_LAYOUT, NO_GAPS, SPLITS_INTO_BOXES, CONTIGUOUS_BOX, DESCRIBABLE)
 _MATRIX = (IN_BOUNDS, WHOLE_FRAGMENT, MMA_FRAGMENT, SIXTEEN_BITS, MATRIX_ROWS)
 EMISSION_NEEDS: dict[str | None, tuple[CopyRule, ...]] = {
     **dict.fromkeys(("BulkLoad", "BulkStore"), _DESCRIPTOR),
@@ -190,7 +191,7 @@ EMISSION_NEEDS: dict[str | None, tuple[CopyRule, ...]] = {
     NORMAL: (AVOIDS_TMEM,),
 }
 # A copy that fails one becomes Normal, unless the compiler asserts it, or the route allows no substitute.
-_ASSERTED = (FIXED_SHAPE, NO_GAPS, DESCRIBABLE, KEEPS_WIDTH, AVOIDS_TMEM)
+_ASSERTED = (FIXED_SHAPE, SAME_SHAPE, NO_GAPS, DESCRIBABLE, KEEPS_WIDTH, AVOIDS_TMEM)
 _NO_SUBSTITUTE = frozenset({"tma_copy", "async_copy", "producer", "tmem_load", "tmem_store"})
 
 

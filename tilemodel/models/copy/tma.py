@@ -71,7 +71,16 @@ def swizzle_bytes(rows: int, columns: int, dtype: DType) -> int:
     """The span of the widest swizzle that a tile admits, or 0 (src/layout/gemm_layouts.cc:849)."""
     if rows % SWIZZLE_ROWS:
         return 0
-    return next((span for span in SWIZZLE_SPANS_BYTES if columns * dtype.bits % (8 * span) == 0), 0)
+    spans = SWIZZLE_SPANS_BYTES[-1:] if dtype.bits == 64 else SWIZZLE_SPANS_BYTES
+    return next((span for span in spans if columns * dtype.bits % (8 * span) == 0), 0)
+
+
+def can_encode_layout(copy: CopyFacts) -> bool:
+    """A store gives a free tile of 64-bit elements the layout of a float64 GEMM, if that fits (copy.cc:757)."""
+    tile = copy.tile
+    if tile.layout == LayoutKind.FREE and copy.is_store and tile.dtype.bits == 64 and len(tile.axes) > 1:
+        return divisor_of(tile.axes[-1].size) % 16 != 0
+    return tile.layout != LayoutKind.CUSTOM
 
 
 def tile_swizzle_bytes(copy: CopyFacts) -> int:
