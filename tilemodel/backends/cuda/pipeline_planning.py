@@ -1,14 +1,16 @@
 """PipelinePlanning: which statements of a loop run ahead, and in what order (src/transform/pipeline_planning.cc)."""
 
-from collections import Counter
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from tilemodel.backends.cuda.decisions import Diagnostic, LoopSchedule, Slot, refusal, warning
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.ir.analysis import accesses
 from tilemodel.ir.buffers import GLOBAL, LOCAL, VARIABLE, Buffer, Load, Region
-from tilemodel.ir.expressions import Op
+from tilemodel.ir.expressions import Op, Var
+from tilemodel.ir.region_index import RegionIndex
 from tilemodel.ir.statements import Copy, If, Let, Loop, Statement, Store
 from tilemodel.ir.tree import (
     TILE_OPERATIONS,
@@ -135,24 +137,26 @@ def _follow_author(loop: Loop, body: Sequence[Node], slots: list[Slot]) -> None:
         message = f"The loop has {len(slots)} statements, but {len(loop.order)} orders and {len(loop.stage)} stages."
         fix = "Give one order and one stage to each statement, or remove both lists."
         raise _Unschedulable("pipeline-order", message, fix, loop.line)
+    positions = {node: position for position, node in enumerate(counted)}
     for slot in slots:
-        position = counted.index(slot.node)
+        position = positions[slot.node]
         slot.order, slot.stage = loop.order[position], loop.stage[position]
         slot.is_load |= slot.stage == 0 and not slot.is_conditional and slot.node.fills_shared_from_global()
 
 
 def _find_last_uses(slots: list[Slot]) -> None:
+    reads, writes = RegionIndex(slot.reads for slot in slots), RegionIndex(slot.node.writes for slot in slots)
     for position, slot in enumerate(slots):
         if not slot.is_early:
             continue
-        for later in range(position + 1, len(slots)):
-            if any_overlap(slot.node.writes, slots[later].reads):
-                slot.last_use = later
-            if slot.is_load and any_overlap(slot.node.writes, slots[later].node.writes):
-                name = slot.node.writes[0].buffer.name
-                message = f"{name} is loaded at line {slot.node.line}, and written again in the same pipelined loop."
-                fix = f"Write the second value to a buffer of its own, {NO_PIPELINE}."
-                raise _Unschedulable("pipeline-rewrite", message, fix, slots[later].node.line)
+        last_reader = max((readers[-1] for readers in reads.overlapping(slot.node.writes)), default=-1)
+        slot.last_use = last_reader if last_reader > position else slot.last_use
+        rivals = writes.overlapping(slot.node.writes if slot.is_load else ())
+        if later := [writers[bisect_right(writers, position)] for writers in rivals if writers[-1] > position]:
+            name = slot.node.writes[0].buffer.name
+            message = f"{name} is loaded at line {slot.node.line}, and written again in the same pipelined loop."
+            fix = f"Write the second value to a buffer of its own, {NO_PIPELINE}."
+            raise _Unschedulable("pipeline-rewrite", message, fix, slots[min(later)].node.line)
 
 
 def _mark_feeders(slots: list[Slot]) -> None:
@@ -166,29 +170,34 @@ def _mark_feeders(slots: list[Slot]) -> None:
             needed |= buffers_of(slot.reads)
 
 
-def _lets_needed(slot: Slot, slots: Sequence[Slot]) -> list[Slot]:
+def _lets_in(slots: Sequence[Slot]) -> dict[Var, Slot]:
+    return {slot.node.statement.variable: slot for slot in slots if type(slot.node.statement) is Let}
+
+
+def _lets_needed(slot: Slot, lets: Mapping[Var, Slot]) -> list[Slot]:
     """The scheduled lets whose values `slot` uses."""
-    lets = {other.node.statement.variable: other for other in slots if type(other.node.statement) is Let}
     return [lets[variable] for variable in lets_used(slot.node) if variable in lets] if lets else []
 
 
 def _bring_lets_along(slots: list[Slot]) -> None:
+    lets = _lets_in(slots)
     for slot in reversed(slots):
-        for let in _lets_needed(slot, slots) if slot.runs_ahead else ():
+        for let in _lets_needed(slot, lets) if slot.runs_ahead else ():
             let.last_use = min(let.last_use, slot.last_use) if let.runs_ahead else slot.last_use
             let.feeds_load = True
 
 
 def _anchor_feeders(slots: list[Slot]) -> None:
     """Run all that a load depends on ahead with it, as far as the first use that any of them has."""
+    lets, writes = _lets_in(slots), RegionIndex(slot.node.writes for slot in slots)
     for position in reversed(range(len(slots))):
         slot = slots[position]
         if not slot.runs_ahead:
             continue
         if slots[slot.last_use].runs_ahead:
             slot.last_use = slots[slot.last_use].last_use
-        writers = [earlier for earlier in slots[:position] if any_overlap(earlier.node.writes, slot.reads)]
-        for feeder in writers + _lets_needed(slot, slots):
+        writers = [slots[writer] for found in writes.overlapping(slot.reads) for writer in found if writer < position]
+        for feeder in writers + _lets_needed(slot, lets):
             feeder.last_use = min(feeder.last_use, slot.last_use) if feeder.runs_ahead else slot.last_use
             feeder.feeds_load = not feeder.is_load
 
@@ -196,10 +205,14 @@ def _anchor_feeders(slots: list[Slot]) -> None:
 def _assign(loop: Loop, slots: list[Slot]) -> None:
     """Put each early statement in stage 0, right after the last use of what it wrote; the rest lag `stages` behind."""
     ordered: list[Slot] = []
+    last_used_at = defaultdict(list)
+    for slot in slots:
+        last_used_at[slot.last_use if slot.is_early else -1].append(slot)
     for position, slot in enumerate(slots):
         if not slot.runs_ahead:
-            ordered += [slot, *(early for early in slots if early.is_early and early.last_use == position)]
-    if stranded := [slot for slot in slots if slot not in ordered]:
+            ordered += [slot, *last_used_at[position]]
+    placed = set(ordered)
+    if stranded := [slot for slot in slots if slot not in placed]:
         name, user = stranded[0].node.writes[0].buffer.name, slots[stranded[0].last_use].node.line
         message = f"{name} must run ahead to feed a load, but its last use, at line {user}, runs ahead as well."
         fix = f"Compute the value inside the load itself, {NO_PIPELINE}."
@@ -214,13 +227,20 @@ def _assign(loop: Loop, slots: list[Slot]) -> None:
 
 def _check_dependencies(slots: list[Slot], lowered: LoweredKernel) -> None:
     """Nothing may be scheduled before what it reads is written."""
+    lets, orders = _lets_in(slots), set()
+    latest: dict[Buffer, tuple[int, int]] = {}  # the stage and order of each buffer's writers so far, at most
     for position, slot in enumerate(slots):
-        lets = _lets_needed(slot, slots)
-        for earlier in slots[:position]:
-            is_later = (earlier.stage, earlier.order) >= (slot.stage, slot.order)
+        needed, place = _lets_needed(slot, lets), (slot.stage, slot.order)
+        is_suspect = slot.order in orders or any(
+            latest.get(r.buffer.storage, (-1, -1)) >= place for r in slot.node.reads
+        )
+        orders.add(slot.order)
+        latest |= {w.buffer.storage: max(place, latest.get(w.buffer.storage, place)) for w in slot.node.writes}
+        for earlier in slots[:position] if is_suspect else sorted(needed, key=lambda let: let.node.line):
+            is_later = (earlier.stage, earlier.order) >= place
             if (
                 earlier.order == slot.order
-                or (earlier in lets and (is_later or earlier.stage != slot.stage))
+                or (earlier in needed and (is_later or earlier.stage != slot.stage))
                 or (is_later and _reads_from(slot.node, earlier.node, lowered))
             ):
                 message = f"The schedule separates this statement from line {earlier.node.line}, which it depends on."
