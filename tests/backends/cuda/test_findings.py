@@ -96,7 +96,7 @@ def masked(M: T.Tensor((8, {length}), "bool"), Y: T.Tensor((8, {length}), "float
 
 
 def test_a_refusal_that_an_unread_line_could_avert_is_only_unknown():
-    source = ATTENTION.replace("T.clear(total)", "T.no_such_operation(total)")
+    source = ATTENTION.replace("T.clear(total)", "T.ptx_ldmatrix(total)")
     report = KernelFile(text=source).explain(device="RTX 4090", advice=False).kernel
     assert report.status == "unknown"
     assert {"unresolved", "runtime-trip-count"} <= {finding.code for finding in report.findings}

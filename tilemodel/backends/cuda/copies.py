@@ -163,8 +163,9 @@ def lower_copy(copy: Copy, threads: int, lowered: LoweredKernel) -> tuple[Transf
 def _prologue_sources(load: Copy, lowered: LoweredKernel) -> list[Region]:
     """What a software pipeline loads ahead of its loop, where the loop's variable is a constant."""
     source = load.source
+    used = set().union(*map(variables, source.starts))
     for loop, schedule in lowered.loops.items():
-        if isinstance(loop.start, int) and any(slot.node.statement is load for slot in schedule.slots):
+        if loop.variable in used and isinstance(loop.start, int):
             trips = ({loop.variable: loop.start + trip} for trip in range(min(schedule.lag, _ALIGNMENT_PERIOD)))
             return [replace(source, starts=tuple(substitute(start, at) for start in source.starts)) for at in trips]
     return []

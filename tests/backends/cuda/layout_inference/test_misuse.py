@@ -62,5 +62,5 @@ def test_each_is_refused_at_its_own_line(body, code, is_still_refused):
 
 
 def test_a_statement_that_cannot_be_read_might_have_mended_the_layout():
-    report = KernelFile(text=source_with("T.clear(spare)\nT.no_such_operation(spare)")).explain(target="sm_90a").kernel
+    report = KernelFile(text=source_with("T.clear(spare)\nT.ptx_ldmatrix(spare)")).explain(target="sm_90a").kernel
     assert (report.status, [finding.code for finding in report.findings]) == ("unknown", ["unresolved"])
