@@ -26,6 +26,7 @@ parts:
           - file: book/reference/explain
           - file: book/reference/kernel
           - file: book/reference/passes
+          - file: book/reference/why
           - file: book/reference/prune
           - file: book/reference/advise
           - file: book/reference/footprint
@@ -35,6 +36,7 @@ parts:
           - file: book/reference/ascend
           - file: book/reference/devices
           - file: book/reference/explorers
+      - file: book/reference/errors
       - file: book/reference/speed
       - file: book/reference/glossary
       - file: book/reference/contributing

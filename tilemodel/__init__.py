@@ -28,6 +28,7 @@ _EXPORTS = {
     "api.occupancy": "estimate_occupancy",
     "api.self_test": "SelfTest",
     "api.suggestions": "Suggestion",
+    "api.why": "Diagnosis ErrorMatch why",
     "core.errors": "InputError",
     "core.reasons": "Check Finding",
     "hardware": "DType Device DeviceList Figure Gpu Npu Target "
@@ -36,6 +37,7 @@ _EXPORTS = {
     "models.gemm.atoms": "Tcgen05Atom",
     "models.occupancy": "Occupancy",
     "tuning.advice": "Advice AdvisedConfig CarverPick advise",
+    "tuning.autotuner": "pruned",
     "tuning.estimate": "TimeEstimate estimate_time",
     "tuning.pruning": "prune",
     "tuning.shapes": "ShapesAdvice advise_shapes",
@@ -43,6 +45,11 @@ _EXPORTS = {
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 __all__ = sorted(_HOMES)
+
+
+def load_ipython_extension(shell: object) -> None:
+    """What `%load_ext tilemodel` calls."""
+    import_module("tilemodel.notebook.magic").register(shell)
 
 
 def __dir__() -> list[str]:

@@ -39,6 +39,7 @@ from tilemodel.api.kernel.report import KernelReport as KernelReport
 from tilemodel.api.occupancy import estimate_occupancy as estimate_occupancy
 from tilemodel.api.self_test import SelfTest as SelfTest
 from tilemodel.api.suggestions import Suggestion as Suggestion
+from tilemodel.api.why import Diagnosis as Diagnosis, ErrorMatch as ErrorMatch, why as why
 from tilemodel.core.errors import InputError as InputError
 from tilemodel.core.reasons import Check as Check, Finding as Finding
 from tilemodel.hardware import (
@@ -64,6 +65,7 @@ from tilemodel.tuning.advice import (
     CarverPick as CarverPick,
     advise as advise,
 )
+from tilemodel.tuning.autotuner import pruned as pruned
 from tilemodel.tuning.estimate import TimeEstimate as TimeEstimate, estimate_time as estimate_time
 from tilemodel.tuning.pruning import prune as prune
 from tilemodel.tuning.shapes import ShapesAdvice as ShapesAdvice, advise_shapes as advise_shapes

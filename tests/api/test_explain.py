@@ -98,17 +98,17 @@ def test_every_way_of_making_a_kernel(function, settings, rows):
 
 def test_several_kernels_are_listed():
     assert KernelFile(text=FACTORIES).functions == ("outer.inner", "twice", "Op.build", "fixed", "demo.small")
-    with pytest.raises(InputError, match=r"--function: outer\.inner, twice, Op\.build, fixed"):
+    with pytest.raises(InputError, match=r"function=: outer\.inner, twice, Op\.build, fixed"):
         explain(FACTORIES)
 
 
 @pytest.mark.parametrize(
     ("source", "options", "words"),
     [
-        (FACTORIES, {"function": "outer.inner", "settings": {"groups": 1}}, "add --set rows=VALUE"),
+        (FACTORIES, {"function": "outer.inner", "settings": {"groups": 1}}, 'add settings={"rows": ...}'),
         (FACTORIES, {"function": "fixd"}, "unknown function 'fixd'"),
         (FACTORIES, {"function": "outer.other", "settings": {"groups": 1}}, "does not define other"),
-        (LINEAR, {"settings": {"M": 64}}, "add --set N=VALUE --set K=VALUE"),
+        (LINEAR, {"settings": {"M": 64}}, 'add settings={"N": ..., "K": ...}'),
         (GEMM, {"settings": {"blok_m": 64}}, "no argument 'blok_m'; the nearest are block_m"),
         (GEMM, {"settings": {"block_m": 0}}, "block_m must be a whole number"),
         (GEMM, {"settings": {"block_k": 32.5}}, "block_k must be a whole number"),

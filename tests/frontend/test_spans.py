@@ -4,7 +4,7 @@ import pickle
 
 from tests.sources import HEADER, kernel_source, line_of
 from tilemodel import explain
-from tilemodel.api.explanation import destinations, source_file
+from tilemodel.api.explanation import destinations, open_kernel_file, source_file
 from tilemodel.core.spans import span_of
 from tilemodel.ir.statements import Fill, walk
 
@@ -27,7 +27,7 @@ def marked(span, text):
 
 def only_kernel(source):
     (where,) = destinations("sm_90a", None, "0.1.15")
-    (kernel,) = source_file(source).read(None, {}, where.assumed).kernels
+    (kernel,) = source_file(open_kernel_file(source, None)[0]).read(None, {}, where.assumed).kernels
     return kernel
 
 

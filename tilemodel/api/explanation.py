@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from tilemodel.api.examples import EXAMPLES
 from tilemodel.api.kernel.lowering import lower_kernel
 from tilemodel.api.kernel.report import KernelReport
 from tilemodel.api.listing import Listing, list_kernels
+from tilemodel.api.suggestions import Search, search, suggestion_table
 from tilemodel.core.errors import InputError, choose, nearest, quoted
 from tilemodel.core.faults import model_fault
 from tilemodel.core.files import PathLike, read_text
@@ -23,9 +24,6 @@ from tilemodel.hardware.versions import DEFAULT_VERSION, Version, get_version
 from tilemodel.ir.statements import Kernel
 
 _DEFAULT_TARGET = "sm_90a"
-# The search for suggestions is cut to what is left of two seconds: fewer tries of a larger kernel.
-_SEARCH_STEPS = 500_000
-_MAX_TRIES = 300
 
 Devices = str | Device | Sequence[str | Device]
 
@@ -58,9 +56,13 @@ class Explanation(Record):
         used = ", ".join(f"{name}={value}" for name, value in self.arguments.items())
         with_arguments = f"With {used}." if used else ""
         imports = imports_note(self.imports)
+        pages = dict.fromkeys(
+            each.page for kernel in self.kernels for each in kernel.findings if each.severity == "error"
+        )
+        more = f"In the book: {', '.join(pages)}" if pages else ""
         if len(reports) == 1:
-            return Report(reports[0].title, [with_arguments, *reports[0].blocks, *imports])
-        return Report(self.function, [with_arguments, *imports, self._side_by_side(), *reports])
+            return Report(reports[0].title, [with_arguments, *reports[0].blocks, *imports, more])
+        return Report(self.function, [with_arguments, *imports, self._side_by_side(), *reports, more])
 
     def _side_by_side(self) -> Table:
         rows = [
@@ -88,9 +90,9 @@ def _with_suggestions(kernel: KernelReport) -> Report:
     report = kernel.report()
     blocks: list[str | Table | Code | Report] = [block for block in report.blocks if isinstance(block, str)]
     if kernel.suggestions:
-        from tilemodel.api.suggestions import suggestion_table
-
         blocks.append(suggestion_table(kernel.suggestions))
+        if diff := kernel.suggestions[0].diff:
+            blocks.append(Code(diff.rstrip(), "diff"))
     return Report(report.title, [*blocks, *(block for block in report.blocks if not isinstance(block, str))])
 
 
@@ -194,13 +196,18 @@ class KernelFile:
         given = checked_settings(settings)
         reports: list[KernelReport] = []
         imports: list[str] = []
-        for where in destinations(target, device, tilelang_version, registers):
+        everywhere = destinations(target, device, tilelang_version, registers)
+        for where in everywhere:
             reading = self._source.read(function, given, where.assumed)
             imports += reading.imports
             notes = (*reading.notes, *unused_settings(reading))
             lowered = lower_reading(reading, where, advice=advice)
             if advice and any(report.verdict not in ("works", "unknown") for report in lowered):
-                lowered = self._advised(lowered, reading, given, where)
+                others = [other for other in everywhere if other is not where]
+                found = self._search(reading, given, [where, *others])
+                if others and not found.found:  # nothing suits them all
+                    found = self._search(reading, given, [where])
+                lowered = found.advise(lowered)
             reports += [replace(report, findings=report.findings + notes) if notes else report for report in lowered]
         return Explanation(reading.name, reading.plain_arguments, tuple(reports), tuple(dict.fromkeys(imports)))
 
@@ -224,27 +231,13 @@ class KernelFile:
             raise InputError(f"{reading.name} does not reach the compiler's passes: {reading.failure}")
         return list_kernels(reading.name, reading.kernels, after, where.assumed.target, where.version)
 
-    def _advised(
-        self, reports: list[KernelReport], reading: Reading, given: Mapping[str, Any], where: Destination
-    ) -> list[KernelReport]:
-        from tilemodel.api.suggestions import suggest, tunable
+    def _search(self, reading: Reading, given: Mapping[str, Any], everywhere: Sequence[Destination]) -> Search:
+        def attempt(source: SourceFile, changes: Mapping[str, Any]) -> Iterator[tuple[Reading, list[KernelReport]]]:
+            for where in everywhere:
+                changed = source.read(reading.name, reading.with_changes(given, changes), where.assumed)
+                yield changed, lower_reading(changed, where, advice=False)
 
-        def attempt(changes: dict[str, Any]) -> list[KernelReport]:
-            try:
-                changed = self._source.read(reading.name, reading.with_changes(given, changes), where.assumed)
-            except InputError:  # a value that this kernel cannot take
-                return []
-            return lower_reading(changed, where, advice=False)
-
-        arguments = {name: value for name, value in reading.arguments.items() if name not in reading.constants}
-        found = suggest(arguments, attempt, min(_MAX_TRIES, _SEARCH_STEPS // max(reading.steps, 1)))
-        notes = () if found else (_nothing_found(list(tunable(arguments))),)
-        return [
-            report
-            if report.verdict == "works"
-            else replace(report, suggestions=found, findings=report.findings + notes)
-            for report in reports
-        ]
+        return search(self._source, reading, attempt)
 
     def __repr__(self) -> str:
         return f"<KernelFile {self._source.name}: {', '.join(self.functions)}>"
@@ -256,13 +249,6 @@ def checked_settings(settings: Any) -> Mapping[str, Any]:
     if not isinstance(settings, Mapping) or not all(isinstance(name, str) for name in settings):
         raise InputError(f"settings map names to values, as in {{'block_M': 128}}; {quoted(settings)} does not")
     return settings
-
-
-def _nothing_found(searched: list[str]) -> Finding:
-    if searched:
-        return Finding("note", "no-suggestion", f"No nearby value of {', '.join(searched)} lowers and fits.")
-    message = "The function has no argument for its tiles, stages or threads, so there is nothing to search."
-    return Finding("note", "no-suggestion", message, "Make them arguments, with names such as block_M and num_stages.")
 
 
 def unused_settings(reading: Reading) -> list[Finding]:
@@ -278,18 +264,27 @@ def unused_settings(reading: Reading) -> list[Finding]:
     return notes
 
 
-def open_kernel_file(source: PathLike | KernelFile) -> KernelFile:
+KernelSource = PathLike | KernelFile | Callable[..., Any]
+
+
+def open_kernel_file(source: KernelSource, function: str | None) -> tuple[KernelFile, str | None]:
+    """The file, and the function in it: a live function brings its own name."""
     if isinstance(source, KernelFile):
-        return source
-    return KernelFile(text=source) if isinstance(source, str) and "\n" in source else KernelFile(source)
+        return source, function
+    if callable(source):
+        from tilemodel.api.live_source import function_source  # with inspect, which a file does not need
+
+        text, name = function_source(source)
+        return KernelFile(text=text), function or name
+    return KernelFile(text=source) if isinstance(source, str) and "\n" in source else KernelFile(source), function
 
 
-def source_file(source: PathLike | KernelFile) -> SourceFile:
-    return open_kernel_file(source)._source
+def source_file(file: KernelFile) -> SourceFile:
+    return file._source
 
 
 def explain(
-    source: PathLike | KernelFile,
+    source: KernelSource,
     *,
     function: str | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -301,10 +296,12 @@ def explain(
 ) -> Explanation:
     """What the compiler does with a kernel in a TileLang file, which is read and never run.
 
-    `source` is a path, or the file's text if it has more than one line. `settings` are the function's arguments and
-    `T.const` sizes. `device` may be a list. `advice=False` skips the searches for fixes and for settings that work.
+    `source` is a path, the file's text if it has more than one line, or the decorated function itself. `settings` are
+    the function's arguments and `T.const` sizes.
+    `device` may be a list. `advice=False` skips the searches for fixes and for settings that work.
     """
-    return open_kernel_file(source).explain(
+    file, function = open_kernel_file(source, function)
+    return file.explain(
         function=function,
         settings=settings,
         target=target,

@@ -1,21 +1,31 @@
-"""The nearest settings of a kernel's own arguments that lower and fit."""
+"""The nearest changes that make a kernel lower and fit: to its arguments, or else to numbers in its source."""
 
 from __future__ import annotations
 
 import heapq
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import count, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from tilemodel.api.kernel.report import KernelReport
+from tilemodel.api.source_edits import Literal, diff, edited, literals_in
+from tilemodel.core.errors import InputError
+from tilemodel.core.reasons import Finding
 from tilemodel.core.report import Table
+from tilemodel.frontend import Reading, SourceFile
 from tilemodel.frontend.settings import meaning
 from tilemodel.hardware.targets import MAX_THREADS_PER_BLOCK, WARP_THREADS
+from tilemodel.ir.statements import walk
 
 MAX_SUGGESTIONS = 4
 _MAX_ARGUMENTS = 12
+_MAX_TRIES = 300
+# The work that one search may do, in the reader's steps: about a second. So a larger kernel gets fewer tries.
+_BUDGET_STEPS = 500_000
+_STEPS_TO_LOWER_A_STATEMENT = 25
+_CHARACTERS_PARSED_PER_STEP = 4
 _SMALLEST_TILE_SIDE = 16
 _FURTHER_STEP = 0.4  # moving an argument again costs less than touching another one
 _SLACK = 1.3  # how far beyond the nearest answer the search goes on
@@ -25,16 +35,20 @@ _THREADS = re.compile(r"threads?$")
 _STAGES = re.compile(r"stages?$")
 
 Changes = tuple[tuple[str, Any], ...]
+# Reads a file with some arguments changed, and lowers it for each device in turn.
+Attempt = Callable[[SourceFile, Mapping[str, Any]], Iterable[tuple[Reading, Sequence[KernelReport]]]]
 
 
 @dataclass(frozen=True)
 class Suggestion:
-    """Settings to change, and what the kernel then takes."""
+    """Settings to change, and what the kernel then takes. `edits` are numbers in the source, which `diff` changes."""
 
     settings: dict[str, Any]
     shared_bytes: int | None
     launch_threads: int | None
     spills: bool
+    edits: dict[str, int] = field(default_factory=dict)
+    diff: str = ""
 
     _derived = ("flags",)
 
@@ -48,7 +62,11 @@ def spills(reports: Sequence[KernelReport]) -> bool:
 
 
 def suggestion_table(suggestions: Sequence[Suggestion]) -> Table:
-    rows = [(s.flags + " (spills registers)" * s.spills, s.shared_bytes, s.launch_threads) for s in suggestions]
+    rows = []
+    for each in suggestions:
+        edits = ", ".join(f"{name}={value}" for name, value in each.edits.items())
+        change = "; ".join(filter(None, (each.flags, edits and f"in the source, {edits}")))
+        rows.append((change + " (spills registers)" * each.spills, each.shared_bytes, each.launch_threads))
     width = 3 if any(s.shared_bytes is not None for s in suggestions) else 1  # an Ascend kernel has neither figure
     columns = ("change", "shared bytes", "threads")[:width]
     return Table(columns, [row[:width] for row in rows], "The nearest settings that lower and fit")
@@ -94,25 +112,84 @@ def _nearest_first(moves: Mapping[str, list[tuple[float, int]]]) -> Iterator[tup
                 heapq.heappush(queue, entry)
 
 
-def suggest(
-    arguments: Mapping[str, Any], attempt: Callable[[dict[str, Any]], Sequence[KernelReport]], tries: int
-) -> tuple[Suggestion, ...]:
-    """Try at most `tries` changes, nearest first. One that only adds to a change that already works is skipped."""
-    found: list[Suggestion] = []
-    spilling: list[Suggestion] = []
-    distances: dict[str, float] = {}
-    for distance, changes in _nearest_first(tunable(arguments)):
-        if not tries or len(found) >= 2 * MAX_SUGGESTIONS or (found and distance > distances[found[0].flags] + _SLACK):
-            break
-        settings = dict(changes)
-        if any(known.settings.keys() <= settings.keys() for known in found):
-            continue
-        tries -= 1
-        reports = attempt(settings)
-        if reports and all(report.verdict == "works" for report in reports):
-            largest = max(reports, key=lambda report: report.shared_bytes or 0)
-            suggestion = Suggestion(settings, largest.shared_bytes, largest.launch_threads, spills(reports))
-            (spilling if suggestion.spills else found).append(suggestion)
-            distances[suggestion.flags] = distance
-    best = sorted(found or spilling, key=lambda s: (distances[s.flags], -(s.shared_bytes or 0)))
-    return tuple(best[:MAX_SUGGESTIONS])
+class Search(NamedTuple):
+    found: tuple[Suggestion, ...]
+    searched: list[str]
+
+    def advise(self, reports: Iterable[KernelReport]) -> list[KernelReport]:
+        """The reports, with what was found added to those that need it."""
+        if self.searched:
+            nothing = Finding(
+                "note", "no-suggestion", f"No nearby value of {', '.join(self.searched)} lowers and fits."
+            )
+        else:
+            message = "The function has no argument or number for its tiles, stages or threads, so nothing was tried."
+            nothing = Finding("note", "no-suggestion", message, "Give them names such as block_M and num_stages.")
+        notes = () if self.found else (nothing,)
+        return [
+            each if each.verdict == "works" else replace(each, suggestions=self.found, findings=each.findings + notes)
+            for each in reports
+        ]
+
+
+def search(source: SourceFile, reading: Reading, attempt: Attempt) -> Search:
+    """The source is touched only if no change of arguments works without spilling."""
+    arguments = {name: value for name, value in reading.arguments.items() if name not in reading.constants}
+    found = _Trials(source, attempt, {}).best(arguments)
+    literals = literals_in(source.tree, reading.name)
+    numbers = {name: places[0].value for name, places in literals.items() if name not in reading.arguments}
+    if tunable(numbers) and all(each.spills for each in found):
+        arguments |= numbers
+        others = _Trials(source, attempt, {name: literals[name] for name in numbers}).best(arguments)
+        found = others if others and not (found and others[0].spills) else found
+    return Search(found, list(tunable(arguments)))
+
+
+class _Trials:
+    def __init__(self, source: SourceFile, attempt: Attempt, literals: Mapping[str, list[Literal]]) -> None:
+        self._source = source
+        self._attempt = attempt
+        self._literals = literals
+        self._versions = {source.text: source}
+        self._steps_left = _BUDGET_STEPS
+
+    def best(self, values: Mapping[str, Any]) -> tuple[Suggestion, ...]:
+        """Try changes, nearest first. One that only adds to a change that already works is skipped."""
+        found: list[tuple[float, Suggestion]] = []
+        spilling: list[tuple[float, Suggestion]] = []
+        tries = 0
+        for distance, changes in _nearest_first(tunable(values)):
+            is_spent = tries == _MAX_TRIES or self._steps_left <= 0
+            if is_spent or len(found) >= 2 * MAX_SUGGESTIONS or (found and distance > found[0][0] + _SLACK):
+                break
+            changed = dict(changes)
+            is_needless = any({*known.settings, *known.edits} <= changed.keys() for _, known in found)
+            if not is_needless:
+                tries += 1
+                if suggestion := self._try(changed):
+                    (spilling if suggestion.spills else found).append((distance, suggestion))
+        ranked = sorted(found or spilling, key=lambda pair: (pair[0], -(pair[1].shared_bytes or 0)))
+        return tuple(suggestion for _, suggestion in ranked[:MAX_SUGGESTIONS])
+
+    def _try(self, changes: dict[str, Any]) -> Suggestion | None:
+        edits = {name: value for name, value in changes.items() if name in self._literals}
+        settings = {name: value for name, value in changes.items() if name not in edits}
+        text = edited(self._source.text, {place: edits[name] for name in edits for place in self._literals[name]})
+        if text not in self._versions:
+            self._versions[text] = self._source.with_text(text)
+            self._steps_left -= len(text) // _CHARACTERS_PARSED_PER_STEP
+        reports: list[KernelReport] = []  # for the first device, whose figures are shown
+        has_spills = False
+        try:
+            for reading, lowered in self._attempt(self._versions[text], settings):
+                statements = sum(1 for kernel in reading.kernels for _ in walk(kernel.body))
+                self._steps_left -= reading.steps + _STEPS_TO_LOWER_A_STATEMENT * statements
+                if any(report.verdict != "works" for report in lowered):
+                    return None
+                reports = reports or list(lowered)
+                has_spills |= spills(lowered)
+        except InputError:  # a value that this kernel cannot take
+            return None
+        largest = max(reports, key=lambda report: report.shared_bytes or 0)
+        patch = diff(self._source.text, text, self._source.path or "kernel.py") if edits else ""
+        return Suggestion(settings, largest.shared_bytes, largest.launch_threads, has_spills, edits, patch)

@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 
 from tilemodel import __version__
 from tilemodel.core.errors import InputError, nearest, quoted, unknown_name
+from tilemodel.core.options import as_flags
 from tilemodel.core.report import Record
 from tilemodel.core.streams import exit_status, write_out
 from tilemodel.hardware import get_device
@@ -18,6 +19,7 @@ from tilemodel.hardware import get_device
 JSON_FORMAT = 1
 COMMANDS = {
     "explain": "say what the compiler will do with a kernel file, and what to change",
+    "why": "name the cause and the fix of an error message, or of those in a log",
     "prune": "drop the autotuner configurations that cannot work",
     "advise": "list the tiles that should be fastest for a GEMM",
     "footprint": "add up on-chip tiles, and check them against a device",
@@ -83,7 +85,8 @@ def _run(name: str, arguments: Sequence[str]) -> int:
     command.add_arguments(parser)
     parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
     args = parser.parse_args(arguments)
-    result: Record = command.run(args)
+    with as_flags():
+        result: Record = command.run(args)
     if args.json:
         write_out(chain(json.JSONEncoder(indent=2).iterencode({"format": JSON_FORMAT, **result.to_dict()}), "\n"))
     else:

@@ -31,13 +31,24 @@ class Finding:
     line: int | None = None
     span: Span | None = field(default=None, init=False, repr=False, compare=False)  # the columns, and the calls to here
 
+    _derived = ("page",)
+
     def __post_init__(self) -> None:
         object.__setattr__(self, "span", span_of(self.line))
+
+    @property
+    def page(self) -> str:
+        return page_of(self.code)
 
     def __str__(self) -> str:
         place = f", line {self.line}" if self.line else ""
         fix = f" Fix: {self.fix}" if self.fix else ""
         return f"{self.severity} [{self.code}]{place}: {self.message}{fix}"
+
+
+def page_of(code: str) -> str:
+    """Where the rendered book explains a finding's code."""
+    return f"book/reference/errors.html#{code}"
 
 
 def check_table(checks: Iterable[Check], title: str = "Conditions, in the order tested") -> Table:

@@ -70,16 +70,17 @@ class Table:
 
 @dataclass(frozen=True)
 class Code:
-    """Lines of Python, shown as they are."""
+    """Lines of source, shown as they are."""
 
     text: str
+    language: str = "python"
 
     def to_text(self) -> str:
         return "\n".join(map(printable, self.text.split("\n")))
 
     def to_markdown(self) -> str:
         fence = "`" * max(3, self.text.count("`") + 1)
-        return f"{fence}python\n{self.to_text()}\n{fence}"
+        return f"{fence}{self.language}\n{self.to_text()}\n{fence}"
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 from tilemodel.core.errors import InputError
+from tilemodel.core.options import settings_option
 from tilemodel.ir.errors import Rejected
 
 _Result = TypeVar("_Result")
@@ -58,8 +59,7 @@ class MissingArguments(InputError):
 
     def __init__(self, owner: str, names: list[str]) -> None:
         self.names = names
-        flags = " ".join(f"--set {name}=VALUE" for name in names)
-        super().__init__(f"{owner} needs a value for {', '.join(names)}: add {flags}")
+        super().__init__(f"{owner} needs a value for {', '.join(names)}: add {settings_option(names)}")
 
 
 FAILURES = (Unknown, Raised, InputError, RecursionError)  # anything else is the reader's own fault

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from tilemodel.core.errors import InputError, quoted, unknown_name
 from tilemodel.core.faults import model_fault
 from tilemodel.core.files import PathLike
+from tilemodel.core.options import option
 from tilemodel.core.reasons import Finding
 from tilemodel.frontend.discovery import argument_names, kernel_names, line_of_compile_options
 from tilemodel.frontend.entry import Entry
@@ -73,6 +75,20 @@ class SourceFile:
     def files(self) -> tuple[str, ...]:
         return (self.path, *self._imported) if self.path else ()
 
+    @property
+    def text(self) -> str:
+        return self._source.text
+
+    @property
+    def tree(self) -> ast.Module:
+        return self._tree
+
+    def with_text(self, text: str) -> SourceFile:
+        """The file after an edit. The modules that it imports are not parsed again."""
+        edited = SourceFile(text, self.path)
+        edited._imported = self._imported
+        return edited
+
     def _read_source(self, path: str) -> Source:
         return self._imported.get(path) or self._imported.setdefault(path, read_source(path))
 
@@ -86,7 +102,9 @@ class SourceFile:
         if not self.kernel_names:
             raise InputError(f"{self.name} has no kernel: no @tilelang.jit, @T.prim_func or `with T.Kernel(...)`")
         listed = ", ".join(self.kernel_names[:_LISTED_KERNELS]) + ", ..." * (len(self.kernel_names) > _LISTED_KERNELS)
-        raise InputError(f"{self.name} has {len(self.kernel_names)} kernels; choose one with --function: {listed}")
+        raise InputError(
+            f"{self.name} has {len(self.kernel_names)} kernels; choose one with {option('function')}: {listed}"
+        )
 
     def argument_names(self, function: str) -> set[str]:
         if function not in self._argument_names:

@@ -1,12 +1,14 @@
 """`prune`: which of an autotuner's configurations cannot work, and why, before any is compiled."""
 
+import inspect
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from tilemodel.api.explanation import KernelFile, checked_settings, destinations, source_file
+from tilemodel.api.explanation import KernelSource, checked_settings, destinations, open_kernel_file, source_file
 from tilemodel.core.errors import InputError
 from tilemodel.core.files import PathLike, check_output, write_atomically
+from tilemodel.core.options import option, settings_option
 from tilemodel.core.sizes import parse_size
 from tilemodel.formats.config_output import writer_for
 from tilemodel.formats.configs import ConfigList, arguments_in, from_dicts, from_file, from_grid
@@ -19,6 +21,20 @@ from tilemodel.tuning.ranking import plain_gemm, rank
 from tilemodel.tuning.verdicts import DROP, KEEP, PrunedConfig, Pruning
 from tilemodel.tuning.work import Config, Matmul
 
+Configs = Iterable[Mapping[str, Any]]
+
+
+def _made_by(configs: Callable[..., Configs], settings: Mapping[str, Any]) -> Configs:
+    """As the autotuner does, call `configs` with the kernel's arguments: those of the settings that it takes."""
+    parameters = inspect.signature(configs).parameters.values()
+    named = [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+    if missing := [each.name for each in named if each.default is each.empty and each.name not in settings]:
+        raise InputError(f"the function that makes the configurations needs {settings_option(missing)}")
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters)
+    return configs(
+        **(settings if takes_any else {each.name: settings[each.name] for each in named if each.name in settings})
+    )
+
 
 def _argument_test(file: SourceFile, function: str) -> Callable[[str], bool]:
     meanings = {meaning(name) for name in file.argument_names(function)}
@@ -27,7 +43,7 @@ def _argument_test(file: SourceFile, function: str) -> Callable[[str], bool]:
 
 def _listed(configs: Any, grid: Any, is_argument: Callable[[str], bool]) -> ConfigList:
     if (configs is None) == (grid is None):
-        raise InputError("give either configs (--configs FILE) or a grid (--grid block_M=64,128), and not both")
+        raise InputError(f"give either {option('configs', 'FILE')} or {option('grid')}, and not both")
     if isinstance(configs, str | os.PathLike):
         listed = from_file(configs, is_argument)
     else:
@@ -44,8 +60,8 @@ def _listed(configs: Any, grid: Any, is_argument: Callable[[str], bool]) -> Conf
 
 
 def prune(
-    source: PathLike | KernelFile,
-    configs: Iterable[Mapping[str, Any]] | PathLike | None = None,
+    source: KernelSource,
+    configs: Configs | Callable[..., Configs] | PathLike | None = None,
     *,
     grid: Mapping[str, Sequence[Any]] | None = None,
     function: str | None = None,
@@ -58,19 +74,24 @@ def prune(
     tilelang_version: str = DEFAULT_VERSION.name,
     progress: Callable[[int, int], object] | None = None,
 ) -> Pruning:
-    """Give each configuration keep, drop or unknown. `configs` is a list of dicts or a file; `grid` can replace it.
+    """Give each configuration keep, drop or unknown. `configs` is a list, a function or a file; `grid` can replace it.
 
     It drops what is refused, miscompiled, too big or spills heavily, and never what it does not understand.
     `settings` hold for every configuration. `progress` is called with how many are done, and how many there are.
     """
-    file = source_file(source)
+    opened, function = open_kernel_file(source, function)
+    file = source_file(opened)
     name = file.choose(function)
+    if configs is None and grid is None and callable(source):
+        configs = inspect.unwrap(own) if callable(own := getattr(source, "configs", None)) else own
+    if callable(configs):
+        configs = _made_by(configs, checked_settings(settings))
     is_argument = _argument_test(file, name)
     listed = _listed(configs, grid, is_argument)
     notes = list(listed.notes)
     if target is None and device is None:
         if listed.device is None:
-            raise InputError("name a device or a target, as in --device H100")
+            raise InputError(f"name a device or a target, as in {option('device', 'H100')}")
         device = listed.device
         notes.append(f"The device, {device}, is from the file's name.")
     if isinstance(device, list | tuple):
@@ -79,7 +100,7 @@ def prune(
     gpu = where.device if isinstance(where.device, Gpu) else None
     best = None if top is None else parse_size(top, "top")
     if best and not gpu:
-        raise InputError("ranking needs an NVIDIA GPU's figures; give one, as in --device H100")
+        raise InputError(f"ranking needs an NVIDIA GPU's figures; give one, as in {option('device', 'H100')}")
     inputs = [file.path, configs, device, target]
     if output is not None:
         check_output(output, inputs)  # now, not after a long run
