@@ -64,7 +64,7 @@ class Diagnosis(Record):
 
 @cache
 def other_causes() -> tuple[Cause, ...]:
-    """The messages that no kernel alone provokes on a CPU."""
+    """The messages that have no kernel among the checks."""
     table = tomllib.loads(files("tilemodel.api").joinpath("messages.toml").read_text(encoding="utf-8"))
     return tuple(Cause(message=words, **entry) for entry in table["cause"] for words in entry.pop("messages"))
 
