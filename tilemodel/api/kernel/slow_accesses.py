@@ -1,0 +1,136 @@
+"""Warnings about accesses that cost far more than their bytes need, each with the best fix that was tried."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice, pairwise
+from statistics import median_low
+from typing import NamedTuple
+
+from tilemodel.api.kernel.access_fixes import fixes_for
+from tilemodel.api.kernel.width_limits import WIDE_BYTES, limit_of
+from tilemodel.backends.cuda.accesses import Request, all_requests
+from tilemodel.backends.cuda.lowered import LoweredKernel
+from tilemodel.backends.cuda.pipeline import lower
+from tilemodel.core.reasons import Finding
+from tilemodel.core.sizes import format_bytes
+from tilemodel.ir.buffers import Load
+
+LEAST_WASTE = 4  # times what the same bytes need
+LEAST_SAVING = 0.1  # of the kernel's modelled time
+_NEARLY_AS_FAST = 1.05  # among such fixes, the one that leaves least waste wins, and then the simplest
+_MOST_FAULTS = 4
+_MOST_FIXES = 16  # of one fault
+BANK_CONFLICT, UNCOALESCED, NARROW = "bank-conflict", "uncoalesced-access", "narrow-access"
+
+Timer = Callable[[LoweredKernel], float]
+
+
+class Fault(NamedTuple):
+    code: str
+    request: Request
+
+    def waste(self, request: Request) -> float:
+        """Of this kind, in the request before or after a fix."""
+        cost = request.cost
+        return WIDE_BYTES / request.vector_bytes if self.code == NARROW else cost.units / cost.fewest_units
+
+
+class Trial(NamedTuple):
+    text: str
+    share: float  # of the time before the fix
+    cured: Request | None  # None if TMA has taken it over
+    waste: float
+
+
+def slow_accesses(requests: Sequence[Request], lowered: LoweredKernel, time_of: Timer) -> Iterator[Finding]:
+    """At most one for each statement and each tile, and only if a fix saves a good part of the kernel's time."""
+    faults: list[Fault] = []
+    for fault in sorted(filter(None, map(_fault_of, requests)), key=_urgency):
+        if len(faults) < _MOST_FAULTS and not any(_overlap(fault, other) for other in faults):
+            faults.append(fault)
+    before = time_of(lowered) if faults else 0
+    for fault in faults:
+        if trials := list(_trials(fault, requests, lowered, lambda changed: time_of(changed) / before)):
+            fastest = min(trial.share for trial in trials)
+            best = min(trials, key=lambda trial: (trial.share > fastest * _NEARLY_AS_FAST, trial.waste))
+            fix = f"{best.text}. {_outcome(best.cured)}, and the modelled time falls by {1 - best.share:.0%}."
+            yield Finding("warning", fault.code, _message(fault, lowered), fix, fault.request.line)
+
+
+def _fault_of(request: Request) -> Fault | None:
+    is_wasteful = request.cost.units >= LEAST_WASTE * request.cost.fewest_units
+    if request.buffer.is_shared:
+        return Fault(BANK_CONFLICT, request) if is_wasteful else None
+    if is_wasteful and _gap_bytes(request) > WIDE_BYTES:  # closer lanes are a vector that has been cut up
+        return Fault(UNCOALESCED, request)
+    reason, subject = request.limit
+    if reason in ("scalar", "broadcast", "threads") or request.vector_bytes * LEAST_WASTE > WIDE_BYTES:
+        return None
+    # A word a thread is what an accumulator or a transposed tile usually gives, and it fills its sectors.
+    is_usual = reason == "fragment" or (isinstance(subject, Load) and subject.buffer.is_shared)
+    return None if is_usual and request.vector_bytes * LEAST_WASTE == WIDE_BYTES else Fault(NARROW, request)
+
+
+def _gap_bytes(request: Request) -> int:
+    """The usual distance from one lane's address to the next."""
+    addresses = sorted({address for _, address in request.cost.addresses})
+    return median_low([second - first for first, second in pairwise(addresses)] or [0])
+
+
+def _urgency(fault: Fault) -> tuple[bool, float]:
+    """A narrow vector is often only a symptom of one of the other two."""
+    return fault.code == NARROW, -fault.waste(fault.request) * fault.request.count
+
+
+def _overlap(first: Fault, second: Fault) -> bool:
+    is_same_tile = first.code == BANK_CONFLICT and first.request.buffer is second.request.buffer
+    return is_same_tile or first.request.statement is second.request.statement
+
+
+def _trials(fault: Fault, requests: Sequence[Request], lowered: LoweredKernel, share_of: Timer) -> Iterator[Trial]:
+    """The fixes that work: the kernel lowers, fits and is faster, and at least half of the waste is gone."""
+    request = fault.request
+    neighbours = [other for other in requests if other.statement is request.statement]
+    for fix in islice(fixes_for(request, neighbours, lowered), _MOST_FIXES):
+        changed = lower(fix.kernel, lowered.target, lowered.version)
+        if _works(changed) and (share := share_of(changed)) <= 1 - LEAST_SAVING:
+            cured = _counterpart(request, changed)
+            if (waste := fault.waste(cured) if cured else 1) <= fault.waste(request) / 2:
+                yield Trial(fix.text, share, cured, max(waste, 1))
+
+
+def _works(lowered: LoweredKernel) -> bool:
+    has_errors = any(diagnostic.finding.severity == "error" for diagnostic in lowered.diagnostics)
+    fits = lowered.placement.total_bytes <= lowered.target.smem_per_block_bytes
+    return lowered.status == "ok" and fits and not has_errors
+
+
+def _counterpart(request: Request, changed: LoweredKernel) -> Request | None:
+    lines, what = (request.line, request.statement.line), (request.buffer.name, request.kind)
+    found = (each for each in all_requests(changed) if each.line in lines and (each.buffer.name, each.kind) == what)
+    return max(found, key=lambda each: each.cost.units / each.cost.fewest_units, default=None)
+
+
+def _message(fault: Fault, lowered: LoweredKernel) -> str:
+    request, cost = fault.request, fault.request.cost
+    what = f"{'load from' if request.kind == 'load' else 'store to'} {request.buffer.name}"
+    if fault.code == NARROW:
+        size = _counted(request.vector_bytes, "byte")
+        return f"A thread's {what} moves {size} at a time, and not {WIDE_BYTES}: {limit_of(request, lowered)}."
+    if fault.code == BANK_CONFLICT:
+        conflict = f"a {fault.waste(request):.0f}-way bank conflict"
+        return f"A warp's {what} has {conflict}: it takes {cost.units} wavefronts where {cost.fewest_units} would do."
+    lanes = f"{format_bytes(_gap_bytes(request))} apart" if request.is_exact else "far apart"
+    return f"A warp's {what} touches {cost.units} sectors where {cost.fewest_units} would do: its lanes are {lanes}."
+
+
+def _outcome(cured: Request | None) -> str:
+    if cured is None:
+        return "TMA then moves it"
+    cost = _counted(cured.cost.units, "wavefront" if cured.buffer.is_shared else "sector")
+    return f"A request of {_counted(cured.vector_bytes, 'byte')} a thread then takes {cost}"
+
+
+def _counted(count: int, unit: str) -> str:
+    return f"{count} {unit}{'s' * (count != 1)}"
