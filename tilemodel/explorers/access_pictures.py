@@ -69,7 +69,7 @@ def sector_picture(addresses: Addresses, vector_bytes: int) -> Markup:
         for start, lanes in wanted.items()
     ]
     ticks = [(_LEFT + byte * scale, byte) for byte in range(0, LINE_BYTES, SECTOR_BYTES)]
-    grid = _grid("line at byte", [f"{line * LINE_BYTES:,}" for line in lines], "byte in the line", ticks)
+    grid = _grid("line at", [f"{line * LINE_BYTES:,}" for line in lines], "byte in the line", ticks)
     alt = f"{len(addresses)} lanes of {vector_bytes} bytes each touch {len(sectors)} sectors of 32 bytes."
     picture = svg.picture(_TOP + len(lines) * _ROW + 2, grid, moved, cells, alt=alt)
     return join(picture, kit.legend(_LANE_COLOURS | {"moved, but not wanted": palette.GREY}))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from itertools import groupby
-from math import prod
+from math import gcd, prod
 from typing import NamedTuple
 
 from tilemodel.api.kernel.memory import BufferLayout
@@ -14,7 +14,7 @@ from tilemodel.ir.buffers import element_bits
 from tilemodel.models.accesses.rules import BANK_BYTES, BANKS
 
 _LEFT, _TOP = 30, 28
-_ROW = 13
+_ROW, _WIDEST_CELL = 13, 64
 _SMALL_FONT = 9
 _MOST_ROWS = 16
 _MOST_BOXES = 16  # along a row, so that each has room for its number
@@ -31,16 +31,18 @@ class Cell(NamedTuple):
     tip: str
 
 
-def element_grid(rows: int, columns: int, cell: Callable[[int, int], Cell], *, alt: str) -> Markup:
-    """The top left corner of a matrix: as much of it as can be read."""
+def element_grid(
+    rows: int, columns: int, cell: Callable[[int, int], Cell], *, alt: str, block: tuple[int, int] = (1, 1)
+) -> Markup:
+    """The top left corner of a matrix: as much of it as can be read. A cell may stand for a `block` of elements."""
     shown_rows = min(rows, _MOST_ROWS)
     first_row = [len(list(run)) for _, run in groupby(cell(0, j) for j in range(min(columns, _MOST_COLUMNS)))]
     shown = sum(first_row[:_MOST_BOXES])
-    pitch = min((svg.WIDTH - _LEFT - 1) / shown, 3 * _ROW)
+    pitch = min((svg.WIDTH - _LEFT - 1) / shown, _WIDEST_CELL)
 
     def boxes(i: int) -> Iterator[Markup]:
         x, y = float(_LEFT), _TOP + i * _ROW
-        yield svg.label(_LEFT - 5, y + _ROW / 2, i, anchor="end")
+        yield svg.label(_LEFT - 5, y + _ROW / 2, i * block[0], anchor="end")
         for (text, colour, tip), run in groupby(cell(i, j) for j in range(shown)):
             width = len(list(run)) * pitch
             yield svg.box(x, y, width - 1, _ROW - 1, colour, tip=tip)
@@ -49,18 +51,18 @@ def element_grid(rows: int, columns: int, cell: Callable[[int, int], Cell], *, a
                 yield svg.label(x + width / 2, y + _ROW / 2 - 0.5, text, anchor="middle", fill=ink)
             x += width
 
-    ticks = [svg.label(_LEFT + j * pitch + 1, _TOP - 7, j) for j in range(0, shown, max(shown // 8, 1))]
+    ticks = [svg.label(_LEFT + j * pitch + 1, _TOP - 7, j * block[1]) for j in range(0, shown, max(shown // 8, 1))]
     titles = svg.label(0, _TOP - 7, "row"), svg.label(_LEFT + shown * pitch / 2, 7, "column", anchor="middle")
     grid = tag("g", titles, ticks, map(boxes, range(shown_rows)), font_size=_SMALL_FONT)
-    part = f"The first {shown_rows} of {rows:,} rows and {shown} of {columns:,} columns."
-    is_cut = (shown_rows, shown) != (rows, columns)
-    return join(svg.picture(_TOP + shown_rows * _ROW + 1, grid, alt=alt), is_cut and kit.note(part))
+    sides = zip((shown_rows, shown), (rows, columns), block, ("rows", "columns"), strict=True)
+    cuts = " and ".join(f"{part * n:,} of {whole * n:,} {name}" for part, whole, n, name in sides if part < whole)
+    return join(svg.picture(_TOP + shown_rows * _ROW + 1, grid, alt=alt), cuts and kit.note(f"The first {cuts}."))
 
 
 def layout_picture(layout: BufferLayout) -> Markup:
     """Whichever picture suits `layout`. Nothing, if it is not known."""
     if layout.scope == "fragment":
-        return thread_map(layout) if layout.thread else join()
+        return join(thread_map(layout), warp_map(layout)) if layout.thread else join()
     return bank_map(layout) if layout.offset else join()
 
 
@@ -77,6 +79,28 @@ def thread_map(layout: BufferLayout) -> Markup:
     return join(kit.note(f"Each box names its thread{others}: `{layout.thread}`. A colour is a warp."), grid)
 
 
+def warp_map(layout: BufferLayout) -> Markup:
+    """A whole fragment by warp, if each warp holds blocks of it that are too large for `thread_map` to show."""
+    rows, columns = _sides(layout)
+
+    def warp(i: int, j: int) -> int:
+        return (layout.thread_of(*_index(layout, i, j)) or 0) // WARP_THREADS
+
+    down, across = (
+        gcd(*(len(list(run)) for _, run in groupby(warps)))
+        for warps in ((warp(i, 0) for i in range(rows)), (warp(0, j) for j in range(columns)))
+    )
+    if down < _MOST_ROWS or (down, across) == (rows, columns):
+        return join()
+
+    def cell(i: int, j: int) -> Cell:
+        number = warp(i * down, j * across)
+        return Cell(f"warp {number}", palette.series_colour(number), f"warp {number}")
+
+    alt = f"Each warp holds blocks of {down} by {across} elements of {layout.buffer}."
+    return join(kit.note(alt), element_grid(rows // down, columns // across, cell, alt=alt, block=(down, across)))
+
+
 def bank_map(layout: BufferLayout) -> Markup:
     """Each 16 bytes of a tile with the banks that they lie in. A column of one colour is a bank conflict."""
     bits = element_bits(layout.dtype)
@@ -85,10 +109,11 @@ def bank_map(layout: BufferLayout) -> Markup:
         bank = (layout.offset_of(*_index(layout, i, j)) or 0) * bits // (8 * BANK_BYTES) % BANKS
         first = bank - bank % _CHUNK_BANKS
         last = first + _CHUNK_BANKS - 1
-        return Cell(f"{first}-{last}", _CHUNK_COLOURS[first // _CHUNK_BANKS], f"banks {first} to {last}")
+        return Cell(str(first), _CHUNK_COLOURS[first // _CHUNK_BANKS], f"banks {first} to {last}")
 
     grid = element_grid(*_sides(layout), cell, alt=f"The banks of each element of {layout.buffer}: {layout.summary}.")
-    return join(kit.note(f"Each box names its banks. The address, in elements, is `{layout.offset}`."), grid)
+    caption = f"Each box names the first of its four banks. The address, in elements, is `{layout.offset}`."
+    return join(kit.note(caption), grid)
 
 
 def _sides(layout: BufferLayout) -> tuple[int, int]:

@@ -1,19 +1,20 @@
-"""A kernel with parts of it exchanged, so that a change can be tried before it is advised."""
+"""Whole pieces of IR: copied with some parts exchanged, or compared by their structure."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import fields, replace
+from functools import cache
 from typing import Any
 
 from tilemodel.ir.buffers import Buffer, Load, Pointer, Region
-from tilemodel.ir.expressions import Affine, Op
+from tilemodel.ir.expressions import Affine, Expr, Op, Var
 from tilemodel.ir.statements import Kernel, Statement
 
 
 def exchanged(part: Any, swaps: Mapping[Any, Any]) -> Any:
-    """`part` with each buffer, load or statement in `swaps` replaced. A statement gives way to a list of them."""
-    if isinstance(part, Buffer | Load | Statement) and part in swaps:
+    """`part` with each variable, buffer, load or statement in `swaps` replaced: a statement, by a list of them."""
+    if isinstance(part, Var | Buffer | Load | Statement) and part in swaps:
         return swaps[part]
     if isinstance(part, Kernel | Statement | Region):
         node: Any = part
@@ -34,3 +35,33 @@ def exchanged(part: Any, swaps: Mapping[Any, Any]) -> Any:
             items += swaps[item] if isinstance(item, Statement) and item in swaps else [exchanged(item, swaps)]
         return type(part)(items)
     return part
+
+
+def structure(part: Any, names: dict[Var | Buffer, int]) -> Any:
+    """A key that two pieces share if they differ only in which variables and buffers they name.
+
+    `names` gains those, numbered in the order in which they appear.
+    """
+    kind: type = type(part)
+    if kind is int:
+        return part
+    if kind is tuple or kind is list:
+        return tuple([structure(item, names) for item in part])
+    if kind is dict:
+        return structure(list(part.items()), names)
+    if (attributes := _attributes(kind)) is None:
+        return part
+    if kind is Var or kind is Buffer:
+        if part in names:
+            return kind, names[part]
+        names[part] = len(names)
+    return kind, *[structure(getattr(part, name), names) for name in attributes]
+
+
+@cache
+def _attributes(kind: type) -> tuple[str, ...] | None:
+    if kind is Buffer:
+        return "shape", "dtype", "scope", "strides", "is_reducer"
+    if issubclass(kind, Expr):
+        return (*kind.__slots__, "dtype")
+    return kind.__slots__ if issubclass(kind, Statement | Region) else None

@@ -21,6 +21,7 @@ from tests.oracle.recorders.kernel_files import refusal, traced
 
 DTYPES = ["float16", "float16", "bfloat16", "float32", "float32", "int8", "float64"]
 BLOCK = {"rows": [1, 4, 16, 32, 64], "columns": [8, 32, 64, 128, 256, 96], "threads": [32, 64, 128, 128, 256]}
+SMALL = {"threads": [32, 64, 128, 128, 256, 384], "dtype": DTYPES[:5]}
 FAMILIES = [
     *varied_kernels.FAMILIES,
     ("streams", "window", 24, BLOCK | {
@@ -45,6 +46,33 @@ FAMILIES = [
     ("streams", "row_walk", 8, BLOCK | {
         "rows": [32, 64, 128], "columns": [8, 32, 64, 128], "dtype": DTYPES[:5], "axis": [0, 1],
         "source": ["global", "shared", "copied"], "padding": [0, 0, 1, 4],
+    }),
+    ("operators", "rotary", 5, SMALL | {
+        "heads": [1, 8, 12], "dim": [32, 64, 128], "style": ["selected", "halves", "pairs"],
+    }),
+    ("operators", "quantise", 5, SMALL | {
+        "rows": [1, 8, 32], "group": [32, 128], "result": ["int8", "float8_e4m3fn"], "scales": ["rows", "columns"],
+    }),
+    ("operators", "activation", 5, SMALL | {
+        "count": [100, 256, 1024, 3072], "length": [49152, 50000, 50001, "runtime"],
+        "function": ["silu", "gelu", "relu", "leaky", "guarded"],
+    }),
+    ("operators", "stencil", 5, SMALL | {
+        "rows": [1, 8, 16], "columns": [32, 128], "taps": [3, 5, 9], "staged": [False, True],
+    }),
+    ("operators", "permute", 5, SMALL | {
+        "heads": [2, 6, 8], "dim": [2, 4, 24, 64], "rows": [4, 16], "order": ["source", "flat", "copies"],
+    }),
+    ("operators", "unpack", 5, SMALL | {
+        "rows": [4, 32], "columns": [64, 256], "per_byte": [2, 4], "route": ["direct", "shared", "fragment"],
+    }),
+    ("operators", "gemv", 3, {
+        "lanes": [32, 64], "outputs": [1, 2, 4], "each": [1, 4, 8, 16], "dtype": DTYPES[:5],
+        "loop": ["serial", "vectorized"],
+    }),
+    ("operators", "column_sums", 5, SMALL | {
+        "rows": [8, 32], "columns": [32, 128], "stages": [0, 2, 3], "length": [1024, 1000, 1001, 1002],
+        "finish": ["copy", "atomic", "scan"],
     }),
 ]  # fmt: skip
 

@@ -5,8 +5,9 @@ This decides nothing, so it is no pass. It runs only when it is asked.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from math import prod
 from typing import NamedTuple
@@ -31,14 +32,18 @@ from tilemodel.backends.cuda.pipeline_planning import loaded_element
 from tilemodel.core.sizes import ceil_div
 from tilemodel.hardware.targets import MAX_THREADS_PER_BLOCK, WARP_THREADS
 from tilemodel.ir.arithmetic import substitute
-from tilemodel.ir.buffers import Buffer, Load
+from tilemodel.ir.buffers import GLOBAL, Buffer, Load
 from tilemodel.ir.expressions import Index, Var
 from tilemodel.ir.layout import Layout
-from tilemodel.ir.statements import Atomic, Copy, Fill, If, Loop, Parallel, Statement, Store
+from tilemodel.ir.rewriting import exchanged, structure
+from tilemodel.ir.statements import Atomic, Copy, Fill, If, Loop, Parallel, Statement, Store, walk
 from tilemodel.ir.tree import Guard, Node
 from tilemodel.models.accesses import rules
 
 _BY_THREADS = ("Normal", "CPAsync")
+_CONFIGS = ("tirx.disable_vectorize", "tl.disable_vectorize_256", "tl.disable_safe_memory_legalize")
+_MOST_KNOWN = 2048
+_MOST_REPEATS = 8
 _MATRIX_ROW_BYTES = 16  # ldmatrix and stmatrix take the address of one such row from each lane
 
 
@@ -73,44 +78,87 @@ class Request:
         return self.element.buffer
 
 
-@dataclass(frozen=True, slots=True)
-class _Context:
+class _Context(NamedTuple):
     """What lies around a statement."""
 
     conditions: tuple[Condition, ...] = ()
-    starts: Mapping[Var, object] = field(default_factory=dict)  # of the loops
-    values: Mapping[Var, Index] = field(default_factory=dict)  # of their variables, in a repeat that a pass has made
+    starts: Mapping[Var, object] = {}  # of the loops
+    values: Mapping[Var, Index] = {}  # of their variables, in a repeat that a pass has made
+
+
+_known: dict[Hashable, tuple[list[Var | Buffer], list[Request]]] = {}
 
 
 def requests_of(statement: Statement, lowered: LoweredKernel) -> list[Request]:
     """Those of a whole parallel or vectorised loop or tile operation; of anything else, those of its first line.
 
-    TMA, and a GEMM's reading of its operands, make none.
+    TMA, and a GEMM's reading of its operands, make none. The configurations of a sweep have most of their
+    statements in common, so an answer is kept for any other statement of the same structure.
     """
-    return _requests(statement, lowered, _Context())
+    names: dict[Var | Buffer, int] = {}
+    shape = structure(statement if is_whole_loop(statement) or not statement.bodies else statement.values(), names)
+    key = shape, _setting(statement, [name for name in names if type(name) is Buffer], lowered)
+    if key not in _known:
+        if len(_known) >= _MOST_KNOWN:
+            _known.clear()
+        _known[key] = list(names), _requests(statement, lowered, _Context())
+    earlier, requests = _known[key]
+    swaps = dict(zip(earlier, names, strict=True))
+    return [
+        replace(
+            request,
+            statement=statement,
+            element=exchanged(request.element, swaps),
+            limit=Limit(request.limit.reason, exchanged(request.limit.subject, swaps)),
+            lane=exchanged(request.lane, swaps),
+        )
+        for request in requests
+    ]
+
+
+def _setting(statement: Statement, buffers: Sequence[Buffer], lowered: LoweredKernel) -> Hashable:
+    """All that a statement's requests depend on, besides the statement."""
+    return (
+        lowered.target.name,
+        lowered.kernel.thread_extents,
+        lowered.threads[statement],
+        lowered.producer.threads,
+        lowered.fragments.loops.get(statement, ()),
+        *[lowered.layout_of(buffer) for buffer in buffers if buffer.scope != GLOBAL],
+        *[lowered.instruction(inner) for inner in (walk([statement]) if is_whole_loop(statement) else [statement])],
+        *map(lowered.config, _CONFIGS),
+    )
 
 
 def all_requests(lowered: LoweredKernel) -> list[Request]:
-    """In program order. A statement that pipelining or unrolling has repeated is there each time."""
-    return list(_visit(lowered.body, lowered, _Context()))
+    """In program order. Where pipelining or unrolling repeats a thread's own loads, the first few repeats are there."""
+    found: list[Request] = []
+    repeats: Counter[Statement] = Counter()
+    for statement, context in _visit(lowered.body, _Context()):
+        is_normal = lowered.instruction(statement) == "Normal"
+        if statement in lowered.threads and repeats[statement] < (_MOST_REPEATS if is_normal else 1):
+            requests = _requests(statement, lowered, context if is_normal else context._replace(values={}))
+            may_differ = any(not request.is_reached or not request.buffer.is_shared for request in requests)
+            repeats[statement] += 1 if may_differ else _MOST_REPEATS
+            found += requests
+    return found
 
 
 def is_whole_loop(statement: Statement) -> bool:
     return type(statement) is Parallel or (type(statement) is Loop and statement.kind == "vectorized")
 
 
-def _visit(nodes: Sequence[Node], lowered: LoweredKernel, outer: _Context) -> Iterator[Request]:
+def _visit(nodes: Sequence[Node], outer: _Context) -> Iterator[tuple[Statement, _Context]]:
     for node in nodes:
         statement = node.statement
         values = {**outer.values, **{name: substitute(value, outer.values) for name, value in node.values.items()}}
-        if statement in lowered.threads:
-            yield from _requests(statement, lowered, _Context(outer.conditions, outer.starts, values))
+        yield statement, outer._replace(values=values)
         if is_whole_loop(statement):
             continue
         starts = {**outer.starts, statement.variable: statement.start} if type(statement) is Loop else outer.starts
         for body, outcome in ((node.body, True), (node.orelse, False)):
             tests = [(substitute(statement.condition, values), outcome)] if isinstance(statement, If | Guard) else []
-            yield from _visit(body, lowered, _Context((*outer.conditions, *tests), starts, values))
+            yield from _visit(body, _Context((*outer.conditions, *tests), starts, values))
 
 
 def _requests(statement: Statement, lowered: LoweredKernel, context: _Context) -> list[Request]:
