@@ -56,6 +56,7 @@ oracle: $(ORACLE)/ready ## compare with the real compiler on fresh inputs (VERSI
 	$(if $(KINDS),,$(ORACLE)/bin/python -m tests.oracle.excerpts $(if $(ADD),--write))
 	$(if $(KINDS),,$(ORACLE)/bin/python -m tests.oracle.api_table $(if $(ADD),--write))
 	$(if $(KINDS),,$(ORACLE)/bin/python -m tests.oracle.checks)
+	$(if $(KINDS),,$(ORACLE)/bin/python -m tests.oracle.nvcc --seed $(SEED))
 
 bench: .venv/ready $(ORACLE)/ready ## measure speed beside the real thing (SAVE=1 writes book/speed.json)
 	$(ORACLE)/bin/pip install --quiet nvidia-matmul-heuristics==0.1.0.27

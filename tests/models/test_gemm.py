@@ -136,7 +136,7 @@ def test_a_gemm_works_exactly_when_the_compilers_instructions_add_up_to_its_tile
 )
 def test_a_missed_instruction_comes_with_what_would_get_it(changes, code, fix, instruction):
     lowering = gemm(**changes)
-    assert (codes(lowering), lowering.exit_status) == ([code], 0)
+    assert ([found for found in codes(lowering) if found != "tf32"], lowering.exit_status) == ([code], 0)
     assert (lowering.fixes[0].changes, lowering.fixes[0].instruction) == (fix, instruction)
 
 

@@ -99,7 +99,7 @@ def tiles_side_by_side(gemms: dict[str, GemmLowering]) -> Markup:
 def _headline(gemm: GemmLowering) -> str:
     if gemm.instruction == "refused":
         return "The compiler refuses this GEMM"
-    return gemm.instruction if gemm.works else "It compiles, and computes the wrong answer"
+    return gemm.instruction if gemm.works else "It lowers, and cannot work"
 
 
 def _draw(**knobs: Any) -> Markup:

@@ -1,20 +1,15 @@
 """Varied kernels put through nvcc: their registers, whether they spill heavily, and their static shared memory."""
 
 import re
-import subprocess
-import tempfile
-from pathlib import Path
-
-import tilelang
 
 from tests.oracle.adapters import registers as model
+from tests.oracle.nvcc import nvcc
 from tests.oracle.recorders import varied_kernels
 from tests.oracle.recorders.kernel_files import traced
 
 HEAVY_SPILL_BYTES = 300
 TARGETS = ["sm_90a"] * 5 + ["sm_80"] * 2 + ["sm_120"]
 LARGER = {"block_m": [64, 128, 128, 256], "block_n": [64, 128, 128, 256]}  # so that some come near a limit
-ROOT = Path(tilelang.__file__).parent
 
 
 def sample(rng):
@@ -35,12 +30,9 @@ def cuda_source(case):
 def ptxas_reports(sources, target):
     """What ptxas says of each kernel. They are compiled as one file, since reading the headers takes longest."""
     named = [re.sub(r"\b\w+_kernel(?=\()", f"k{n}", source) for n, source in enumerate(sources)]
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "kernels.cu")
-        path.write_text("\n".join(named))
-        includes = [f"-I{ROOT / 'src'}", f"-I{ROOT / '3rdparty/cutlass/include'}"]
-        flags = ["-std=c++17", "-O3", "-w", "-cubin", f"-arch={target}", "-Xptxas=-v", *includes]
-        text = subprocess.run(["nvcc", *flags, path], cwd=folder, capture_output=True, text=True, check=True).stderr
+    run = nvcc("\n".join(named), target, "-O3", "-Xptxas=-v")
+    run.check_returncode()
+    text = run.stderr
     return [re.search(rf"entry function 'k{n}'.*?Used \d+ registers[^\n]*", text, re.S)[0] for n in range(len(sources))]
 
 

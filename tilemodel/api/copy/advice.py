@@ -1,6 +1,7 @@
 """A decision in words: the reason, the conditions tested, and what the kernel's author should know."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from tilemodel.api.copy.wording import aligned_elements, failure_and_fix
 from tilemodel.core.reasons import Check, Finding, Severity
@@ -124,3 +125,12 @@ def findings_for(decision: Decision, line: int | None = None) -> tuple[Finding, 
     losses = _losses(decision, line) if decision.obstacle or decision.passed_over else ()
     hazards = _tma_hazards(decision, line) if decision.instruction.startswith("Bulk") else ()
     return (*losses, *hazards, *_ignored_hints(decision, line))
+
+
+def atomic_findings_for(decision: Decision, line: int) -> tuple[Finding, ...]:
+    """The same for `T.atomic_add(use_tma=True)`. It needs what a TMA store needs, but no copy can take its place."""
+    fix = "Drop use_tma=True, and the threads add the tile themselves."
+    if decision.instruction == REFUSED and decision.obstacle:
+        message = f"T.atomic_add cannot use TMA: {failure_and_fix(decision.obstacle, decision.facts)[0]}."
+        return (Finding("error", decision.obstacle.code or "copy-refused", message, fix, line),)
+    return tuple(replace(finding, fix=fix) for finding in _tma_hazards(decision, line))

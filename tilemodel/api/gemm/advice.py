@@ -18,7 +18,7 @@ _FIELD_WORDS = {
     "m": "M = {}",
     "n": "N = {}",
     "k": "K = {}",
-    "threads": "{} threads",
+    "threads": "threads={}",
     "target": "{}",
     "a_dtype": "{} A",
     "b_dtype": "{} B",
@@ -117,6 +117,10 @@ def diagnose(plan: GemmPlan, line: int | None = None, *, search: bool = True) ->
         if search and not fixes and finding.severity == "error":
             advice = "Several things stand in the way. Change what this message names, and ask again."
         yield replace(finding, fix=advice, line=line), fixes
+    if plan.works and plan.selected != "fma" and plan.request.a_dtype.name == "float32":
+        message = "Tensor cores multiply float32 as tf32, which keeps 10 of its 23 fraction bits: about three digits."
+        fix = "Compare with a reference that allows tf32, or for full precision multiply in a T.Parallel loop."
+        yield Finding("note", "tf32", message, fix, line), []
 
 
 def findings_for(plan: GemmPlan, line: int | None = None, *, search: bool = True) -> tuple[Finding, ...]:

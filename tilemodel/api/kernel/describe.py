@@ -12,7 +12,7 @@ from tilemodel.core.reasons import Finding
 from tilemodel.core.sizes import format_bytes
 from tilemodel.hardware import Device
 from tilemodel.hardware.targets import MAX_THREADS_PER_BLOCK, STATIC_SMEM_PER_BLOCK_BYTES
-from tilemodel.ir.statements import Copy, Loop, Parallel, Reduce, While
+from tilemodel.ir.statements import Atomic, Copy, Loop, Parallel, Reduce, While
 from tilemodel.ir.tree import Node
 from tilemodel.models.occupancy import Occupancy, blocks_by_limit
 
@@ -68,7 +68,8 @@ def _findings(lowered: LoweredKernel, *, searches_fixes: bool) -> Iterator[Findi
         yield from gemm_advice.findings_for(plan, gemm.line, search=searches_fixes)
     for statement, transfer in lowered.transfers.items():
         if transfer.decision and transfer.is_certain:
-            yield from copy_advice.findings_for(transfer.decision, statement.line)
+            findings_for = copy_advice.atomic_findings_for if type(statement) is Atomic else copy_advice.findings_for
+            yield from findings_for(transfer.decision, statement.line)
 
 
 def _copy(line: int, transfer: Transfer) -> CopyDecision:

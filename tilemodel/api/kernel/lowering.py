@@ -3,6 +3,7 @@
 from tilemodel.api.kernel.describe import describe
 from tilemodel.api.kernel.report import KernelReport
 from tilemodel.backends.cuda.pipeline import lower
+from tilemodel.backends.cuda.soundness import check_soundness
 from tilemodel.core.errors import InputError, quoted
 from tilemodel.core.sizes import parse_size
 from tilemodel.hardware import Device, Target, get_device, get_target
@@ -20,11 +21,13 @@ def lower_kernel(
     registers: int | None = None,
     tilelang_version: str | Version = DEFAULT_VERSION.name,
     advice: bool = True,
+    hazards: bool = True,
 ) -> KernelReport:
     """What the compiler does with `kernel` for a `target` or a `device` (sm_90a if neither is given).
 
     `registers` is the count a thread that ptxas reports; without it, blocks per SM is an upper bound. `advice=False`
-    skips the search for fixes to a GEMM, which takes longer than all the rest. A refusal is a result.
+    skips the search for fixes to a GEMM, which takes longer than all the rest, and `hazards=False` the analyses that
+    only warn. A refusal is a result.
     """
     if not isinstance(kernel, Kernel):
         raise InputError(f"{quoted(kernel)} is not a kernel; make one with KernelBuilder, or give a file to explain")
@@ -38,4 +41,5 @@ def lower_kernel(
 
         return lower_ascend(kernel, target=chosen, device=card, version=version)
     count = None if registers is None else parse_size(registers, "registers")
-    return describe(lower(kernel, chosen, version), card, count, searches_fixes=advice)
+    lowered = check_soundness(lower(kernel, chosen, version), hazards=hazards)
+    return describe(lowered, card, count, searches_fixes=advice)

@@ -66,6 +66,10 @@ class LoopSchedule(NamedTuple):
     kind: Literal["warp-specialized", "pipelined", "sequential", "refused"]
     reason: str
     slots: Sequence[Slot] = ()
+    # Of a warp-specialized loop: its body as written, and the leading lets and condition that both sides repeat.
+    written: Sequence[Node] = ()
+    repeated: Sequence[Node] = ()
+    waits: Mapping[Node, Node | None] = {}  # the producer's statements in order, each with the consumer that waits
 
     @property
     def lag(self) -> int:

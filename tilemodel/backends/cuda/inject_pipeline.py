@@ -80,11 +80,11 @@ def _uses(nodes: Sequence[Node], indexed: Mapping[Loop, Versions], here: Version
 
 def _versions_in(slots: Sequence[Slot]) -> Versions:
     written = dict.fromkeys(region.buffer for slot in slots for region in slot.node.writes)
-    counts = {buffer: _versions_needed(buffer, slots) for buffer in written if buffer.is_shared and not buffer.base}
+    counts = {buffer: versions_needed(buffer, slots) for buffer in written if buffer.is_shared and not buffer.base}
     return {buffer: count for buffer, count in counts.items() if count > 1}
 
 
-def _versions_needed(buffer: Buffer, slots: Sequence[Slot]) -> int:
+def versions_needed(buffer: Buffer, slots: Sequence[Slot]) -> int:
     """One for each stage that the value lives through, and one more if it is written before the oldest is read."""
     writers = [(slot, found) for slot in slots if (found := [r for r in slot.node.writes if r.buffer is buffer])]
     readers = [(slot, found) for slot in slots if (found := [r for r in slot.node.reads if r.buffer is buffer])]

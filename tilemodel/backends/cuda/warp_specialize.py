@@ -15,10 +15,10 @@ from tilemodel.backends.cuda.multi_version_buffers import version_buffers
 from tilemodel.backends.cuda.pipeline_planning import is_load
 from tilemodel.backends.cuda.prelude import Split
 from tilemodel.backends.cuda.threads import WARP_GROUP_THREADS
-from tilemodel.ir.buffers import FRAGMENT, GLOBAL, LOCAL, SHARED, STATIC_SHARED, VARIABLE
+from tilemodel.ir.buffers import GLOBAL, LOCAL, SHARED, STATIC_SHARED, VARIABLE
 from tilemodel.ir.expressions import Op
 from tilemodel.ir.statements import Block, Call, Copy, If, Let, Loop, Statement, Store, While
-from tilemodel.ir.tree import BARRIERS, TILE_OPERATIONS, Guard, Node, buffers_of, descend, lets_used
+from tilemodel.ir.tree import BARRIERS, TILE_OPERATIONS, Guard, Node, any_overlap, descend, lets_used
 from tilemodel.models.copy.facts import Pipeline
 
 _CP_ASYNC_CALLS = ("ptx_cp_async", "ptx_commit_group", "ptx_wait_group")
@@ -36,6 +36,7 @@ class _Division(NamedTuple):
     helpers: list[Node]  # the producer's other loads
     consumers: list[Node]  # all the rest
     prefixes: list[list[Node]]  # for each TMA load, the consumers that are moved to just before it
+    waits: list[int]  # for each TMA load, the place of the consumer that waits for it
     barrier_pairs: int  # "full" and "empty", in each stage
 
     @property
@@ -46,6 +47,13 @@ class _Division(NamedTuple):
     def staying(self) -> list[Node]:
         moved = self.moved
         return [node for node in self.consumers if node not in moved]
+
+    @property
+    def awaited(self) -> dict[Node, Node | None]:
+        found: dict[Node, Node | None] = dict.fromkeys(self.helpers)
+        for prefix, load, wait in zip(self.prefixes, self.loads, self.waits, strict=True):
+            found |= dict.fromkeys((*prefix, load), self.consumers[wait] if self.consumers else None)
+        return found
 
 
 def specialize_warps(lowered: LoweredKernel) -> LoweredKernel:
@@ -96,6 +104,7 @@ def _split_loop(node: Node, loop: Loop, path: Path, roles: dict[Node, Role], low
     if lowered.version.narrows_producer and only_tma and body[0] is node.body[0]:
         producer = Node(Guard(loop.line, Op("shuffle_elect", (added,))), [producer])
     consumer = _with_body(node, body, parts.staying)
+    repeated = node.below[: node.below.index(body[0])]
     split = Split([producer], [consumer], lowered.version.keeps_prelude_nested, bool(lowered.every(Let)))
     return replace(
         lowered,
@@ -103,10 +112,10 @@ def _split_loop(node: Node, loop: Loop, path: Path, roles: dict[Node, Role], low
         threads=_share_threads(split, added, lowered),
         # A condition or an outer loop makes the producer keep a counter as well.
         producer=Producer(added, only_tma and not (is_guarded or is_nested), [load.statement for load in early]),
-        loops={loop: LoopSchedule("warp-specialized", f"{reason}{why_many}.")},
+        loops={loop: LoopSchedule("warp-specialized", f"{reason}{why_many}.", (), node.body, repeated, parts.awaited)},
         pipelines=pipelines,
         added_barriers=2 * parts.barrier_pairs * loop.stages + len(early),
-    ).with_diagnostics((*_check_registers_stay_private(parts), *_check_lets_reach_producer(parts)))
+    ).with_diagnostics(_check_lets_reach_producer(parts))
 
 
 def _path_to(loop: Node, nodes: Sequence[Node]) -> Path:
@@ -232,9 +241,10 @@ def _divide(roles: dict[Node, Role], lowered: LoweredKernel) -> _Division:
     helpers = [node for node, role in roles.items() if role in ("cp.async", "elements")]
     consumers = [node for node, role in roles.items() if role == "consumer"]
     windows = _windows(loads, helpers, consumers)
-    prefixes = _moved_prefixes([wait for wait, _ in windows], loads + helpers, consumers, lowered)
+    waits = [wait for wait, _ in windows]
+    prefixes = _moved_prefixes(waits, loads + helpers, consumers, lowered)
     are_used_together = len(set(windows)) == 1 and not helpers
-    return _Division(loads, helpers, consumers, prefixes, 1 if are_used_together else len(loads))
+    return _Division(loads, helpers, consumers, prefixes, waits, 1 if are_used_together else len(loads))
 
 
 def _check_lets_reach_producer(parts: _Division) -> Iterator[Diagnostic]:
@@ -245,19 +255,15 @@ def _check_lets_reach_producer(parts: _Division) -> Iterator[Diagnostic]:
             continue
         if any(let.variable in lets_used(producer) for producer in producers):
             message = f"A load needs {let.variable}, but specialisation leaves this line with the consumer threads."
-            yield refusal("specialization-crash", message, "Move this line to the top of the loop's body.", let.line)
+            yield refusal("specialization-crash", message, _fix_for(node, parts), let.line)
 
 
-def _check_registers_stay_private(parts: _Division) -> Iterator[Diagnostic]:
-    """The producer gets fragments of its own, so nothing passes through one between it and the consumer."""
-    read = buffers_of(region for node in parts.staying for region in node.reads)
-    written = buffers_of(region for node in parts.staying for region in node.writes)
-    for node in parts.helpers + parts.moved:
-        crossing = (buffers_of(node.writes) & read) | (buffers_of(node.reads) & written)
-        if names := [buffer.name for buffer in crossing if buffer.scope == FRAGMENT]:
-            message = f"This statement moves to the producer threads, which do not share the consumers' {min(names)}."
-            fix = "Move it below the first use of the loaded tiles, or set tl.disable_warp_specialized."
-            yield warning("fragment-split", message, fix, node.line)
+def _fix_for(let: Node, parts: _Division) -> str:
+    """The let may move up only if nothing above it writes what it reads."""
+    above = parts.consumers[: parts.consumers.index(let)] + parts.loads + parts.helpers
+    if any(any_overlap(node.writes, let.reads) for node in above):
+        return "Compute the value from global memory alone, at the top of the loop's body, or set num_stages=0."
+    return "Move this line to the top of the loop's body."
 
 
 def _share_threads(split: Split, added: int, lowered: LoweredKernel) -> dict[Statement, range]:

@@ -75,7 +75,7 @@ def _gemm(kind: str, positional: tuple[str, ...], /, *args: Any, annotations: An
 
 def _staged(tile: Region, scope: str, suffix: str) -> Region:
     buffer = allocate(tile.extents, tile.buffer.dtype, scope)
-    buffer.name = tile.buffer.name + suffix
+    buffer.name, buffer.options = tile.buffer.name + suffix, {"stages": tile.buffer}
     return buffer.whole
 
 

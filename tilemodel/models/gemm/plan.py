@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tilemodel.core.rules import Rule, first_unmet
 from tilemodel.models.gemm import rules
 from tilemodel.models.gemm.atoms import Tcgen05Atom
-from tilemodel.models.gemm.refusals import MMA_FAULTS, TCGEN05_FAULTS, requirements
+from tilemodel.models.gemm.refusals import FULL_DEPTH, MMA_FAULTS, TCGEN05_FAULTS, requirements
 from tilemodel.models.gemm.request import GemmRequest
 
 
@@ -40,8 +40,8 @@ class GemmPlan(NamedTuple):
 
     @property
     def works(self) -> bool:
-        """Whether it lowers, and to code that computes all of C."""
-        return not (self.refusal or (self.atom and self.fault))
+        """Whether it lowers, and to code that compiles, runs and computes all of C."""
+        return self.fault in (None, FULL_DEPTH) and not self.refusal
 
     @property
     def issues(self) -> int | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from tilemodel.backends.cuda.layout_inference.failures import Failure, ShiftedIndex, TornView
@@ -10,7 +10,7 @@ from tilemodel.backends.cuda.layout_inference.program import Layouts, Program, R
 from tilemodel.backends.cuda.layout_inference.scratch import fma_stages, workspaces
 from tilemodel.backends.cuda.layout_inference.shifts import is_torn, moves_threads
 from tilemodel.backends.cuda.layout_inference.solver import Solution, solve
-from tilemodel.backends.cuda.layout_inference.steps import LoopStep
+from tilemodel.backends.cuda.layout_inference.steps import LoopStep, Step
 from tilemodel.core.reasons import Finding
 from tilemodel.core.sizes import ceil_div
 from tilemodel.hardware.targets import Target
@@ -18,7 +18,7 @@ from tilemodel.hardware.versions import Version
 from tilemodel.ir.buffers import FRAGMENT, Buffer
 from tilemodel.ir.index_map import Irregular, count, element_count
 from tilemodel.ir.layout import Layout
-from tilemodel.ir.statements import Gemm, Kernel, Statement, Unresolved
+from tilemodel.ir.statements import Gemm, Kernel, Statement, Store, Unresolved
 from tilemodel.models.gemm.plan import GemmPlan
 
 REGISTER_BITS = 32
@@ -36,6 +36,8 @@ class Fragments:
     loops: dict[Statement, Layout | None] = field(default_factory=dict)  # and copies, if they touch a fragment
     roles: dict[Buffer, str | None] = field(default_factory=dict)  # as `Program.role` gives them
     forced: frozenset[Statement] = frozenset()  # the loops whose layout followed with no search
+    steps: Sequence[Step] = ()
+    walks: Sequence[tuple[Store, Buffer]] = ()  # the stores that index a fragment outside T.Parallel
 
 
 def infer_fragments(
@@ -61,7 +63,9 @@ def infer_fragments(
     loops: dict[Statement, Layout | None] = {step.statement: layout for step, layout in solution.loops.items()}
     roles = {buffer: program.role(layout) for buffer, layout in solution.fragments.items()}
     registers, forced = _accumulator_registers(plans, runners), frozenset(step.statement for step in solution.forced)
-    return Fragments(solution.fragments, registers, scratch, refusal, unknown, loops, roles, forced)
+    return Fragments(
+        solution.fragments, registers, scratch, refusal, unknown, loops, roles, forced, program.steps, program.walks
+    )
 
 
 def _check_uses(step: LoopStep, solution: Solution) -> Finding | None:

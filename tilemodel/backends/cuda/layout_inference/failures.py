@@ -7,13 +7,14 @@ from collections.abc import Iterator, Mapping
 from tilemodel.backends.cuda.layout_inference.gemm_layouts import forced_layout
 from tilemodel.core.reasons import Finding
 from tilemodel.hardware.targets import WARP_THREADS
-from tilemodel.ir.buffers import Buffer
+from tilemodel.ir.buffers import FRAGMENT, Buffer
+from tilemodel.ir.index_map import element_count
 from tilemodel.ir.layout import Layout
-from tilemodel.ir.statements import Gemm, Statement
+from tilemodel.ir.statements import Gemm, Statement, walk
 from tilemodel.models.gemm.plan import GemmPlan, plan_gemm
 
 Plans = Mapping[Gemm, GemmPlan]
-_THROUGH_SHARED = "pass {name} through shared memory, which any thread can read"
+_NEUTRAL = "with values that leave the result alone (0 for a sum, -inf for a maximum)"
 
 
 class Failure(Exception):
@@ -21,6 +22,7 @@ class Failure(Exception):
 
     code = "layout-conflict"
     message = fix = ""
+    staged: tuple[str, str] | None = None  # the message and the fix, if the author's buffer is in shared memory
 
     def __init__(self, statement: Statement, buffer: Buffer) -> None:
         self.statement, self.buffer = statement, buffer
@@ -30,9 +32,15 @@ class Failure(Exception):
         """Whether GEMMs alone lead to it, so that no statement that could not be read would avert it."""
         return False
 
+    def culprit(self) -> Buffer:
+        return self.buffer
+
     def finding(self, plans: Plans) -> Finding:
-        shape = "x".join(map(str, self.buffer.shape))
-        message, fix = (text.format(name=self.buffer.name, shape=shape) for text in (self.message, self.fix))
+        """A fragment that T.reduce makes for a shared tile goes by that tile's name."""
+        buffer = self.culprit()
+        tile, shape = (buffer.options or {}).get("stages"), "x".join(map(str, buffer.shape))
+        texts = (tile and self.staged) or (self.message, self.fix)
+        message, fix = (text.format(name=(tile or buffer).name, shape=shape) for text in texts)
         return Finding("error", self.code, message, fix, self.statement.line)
 
 
@@ -44,7 +52,7 @@ class TwoIndices(Failure):
 
 class FixedIndex(Failure):
     code = "fragment-index"
-    message = "In a parallel loop or a copy, 0 is the only constant that may index the fragment {name}."
+    message = "In a parallel loop, a copy or a lone store, 0 is the only constant that may index the fragment {name}."
     fix = "Keep {name} in shared memory, or make each of its slices a fragment of its own."
 
 
@@ -111,6 +119,10 @@ class Uneven(Failure):
     code = "uneven-fragment"
     message = "A loop over the fragment {name} ({shape}) leaves some threads idle in its last round."
     fix = "Pad the loop to a multiple of the threads and test the bound inside it, or keep {name} in shared memory."
+    staged = (
+        "T.reduce passes {name} ({shape}) through a fragment, and its elements do not divide among the threads.",
+        f"Pad {{name}} to a multiple of the threads, {_NEUTRAL}.",
+    )
 
 
 class SkewedRows(Failure):
@@ -119,7 +131,13 @@ class SkewedRows(Failure):
         "The rows of {name} ({shape}) do not line up with the threads that they are dealt to, so the compiler finds "
         "no layout for this reduction."
     )
-    fix = "Pad each row of {name} to a power of two, or give each block one row that the threads divide."
+    fix = f"Pad each row of {{name}} to a power of two, {_NEUTRAL}; or give each block one row that the threads divide."
+
+    def culprit(self) -> Buffer:
+        """A reducer has no rows of its own: they are those of the largest thing that its loop reads."""
+        read = [region.buffer for inner in walk((self.statement,)) for region in inner.accesses()[0]]
+        held = [buffer for buffer in read if not buffer.is_reducer] if self.buffer.is_reducer else []
+        return max(held, key=lambda buffer: element_count(buffer.shape), default=self.buffer)
 
 
 class ColumnReduction(Failure):
@@ -153,10 +171,11 @@ class Clash(Failure):
     def finding(self, plans: Plans) -> Finding:
         name = self.buffer.name
         gemms = sorted({gemm for gemm in (self.held.origin, self.needed.origin) if gemm}, key=lambda gemm: gemm.line)
-        causes = " and ".join(_describe(gemm, plans[gemm]) for gemm in gemms)
-        fixes = [_THROUGH_SHARED.format(name=name)]
+        sides = {layout.origin: _operand(layout, plans) for layout in (self.held, self.needed) if layout.origin}
+        causes = ", but ".join(_describe(gemm, plans[gemm], sides[gemm]) for gemm in gemms)
+        fixes = [_through_shared(self.buffer, sides, plans)]
         if len(gemms) == 2:
-            message = f"Two GEMMs want the same values in different threads, and they meet in {name}: {causes}."
+            message = f"Two GEMMs want the same values in different threads: {causes}."
             fixes[:0] = _settings_that_agree(plans[gemms[0]], plans[gemms[1]])
         elif not self.held.thread or not self.needed.thread:
             message = (
@@ -169,11 +188,34 @@ class Clash(Failure):
         return Finding("error", self.code, message, f"{fix[0].upper()}{fix[1:]}.", self.statement.line)
 
 
-def _describe(gemm: Gemm, plan: GemmPlan) -> str:
+def _operand(layout: Layout, plans: Plans) -> str:
+    """Which of its GEMM's operands a layout is that of. Whatever is derived from one is put down to the accumulator."""
+    gemm = layout.origin
+    for operand in "cab":
+        forced = forced_layout(plans[gemm], operand) if getattr(gemm, operand).buffer.scope == FRAGMENT else None
+        if forced and forced.thread == layout.thread:
+            return operand
+    return "c"
+
+
+def _through_shared(buffer: Buffer, sides: Mapping[Gemm, str], plans: Plans) -> str:
+    """An operand may live in shared memory, and an accumulator may not."""
+    for gemm, operand in sides.items():
+        if operand != "c" and all(getattr(gemm, operand).buffer is not other.c.buffer for other in plans):
+            return f"allocate {getattr(gemm, operand).buffer.name} with T.alloc_shared, which any thread can read"
+    return f"pass the values of {buffer.name} through a tile in shared memory, which any thread can read"
+
+
+def _describe(gemm: Gemm, plan: GemmPlan, operand: str) -> str:
     if plan.selected == "fma" or plan.warp_partition is None:
         return f"the {plan.selected} on line {gemm.line} deals elements to the threads in turn"
     m_warp, n_warp = plan.warp_partition
-    return f"the {plan.selected} on line {gemm.line} sets its warps {m_warp} down by {n_warp} across"
+    subject, name = f"the {plan.selected} on line {gemm.line}", getattr(gemm, operand).buffer.name
+    if operand == "c":
+        rows, columns = plan.request.m // m_warp, plan.request.n // n_warp
+        return f"{subject} sets its warps {m_warp} down by {n_warp} across, so each holds {rows}x{columns} of {name}"
+    share = f"{plan.request.m // m_warp} whole rows" if operand == "a" else f"{plan.request.n // n_warp} whole columns"
+    return f"{subject} needs {share} of {name} in each warp"
 
 
 def _settings_that_agree(first: GemmPlan, second: GemmPlan) -> Iterator[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import cast
 
 from tilemodel.backends.cuda.layout_inference.failures import (
     Clash,
@@ -24,10 +25,24 @@ from tilemodel.backends.cuda.layout_inference.steps import (
 )
 from tilemodel.hardware.targets import Target
 from tilemodel.hardware.versions import Version
+from tilemodel.ir.analysis import bounds, variables
 from tilemodel.ir.buffers import FRAGMENT, REDUCER, TMEM, Buffer, Pointer, Region
 from tilemodel.ir.index_map import IndexMap, element_count
 from tilemodel.ir.layout import Layout, replicated
-from tilemodel.ir.statements import Call, Copy, Fill, Gemm, Kernel, Parallel, Reduce, Statement, walk
+from tilemodel.ir.statements import (
+    Atomic,
+    Call,
+    Copy,
+    Fill,
+    Gemm,
+    Kernel,
+    Loop,
+    Parallel,
+    Reduce,
+    Statement,
+    Store,
+    walk,
+)
 from tilemodel.models.gemm.plan import GemmPlan
 from tilemodel.models.gemm.rules import full_mma_k
 
@@ -53,6 +68,9 @@ class Program:
         self._roles: dict[tuple[Gemm, IndexMap], str] = {}
         self._deciders: list[tuple[Gemm | Copy | LoopStep, int]] = []
         self._followers: list[Reduce | Fill] = []
+        self.walks: list[tuple[Store, Buffer]] = []
+        self._misindexed: list[FixedIndex] = []
+        self._pipelined = {s for loop in runners if type(loop) is Loop and loop.stages for s in walk(loop.body)}
         inside: set[Statement] = set()
         for statement, threads in runners.items():
             if type(statement) is Reduce or type(statement) is Fill:
@@ -67,6 +85,8 @@ class Program:
 
     def fix_layouts(self) -> None:
         """Raises a `Failure` if two of them disagree."""
+        if self._misindexed:
+            raise self._misindexed[0]
         for decider, threads in self._deciders:
             if isinstance(decider, LoopStep):
                 self._fix_constant_uses(decider)
@@ -78,6 +98,7 @@ class Program:
                 held = decider.source if decider.source.buffer.scope == FRAGMENT else decider.destination
                 layout = tmem_layout(held.buffer.shape, threads) if held.is_whole else None
                 self.fixed.setdefault(held.buffer.storage, layout)
+        self._replicate_walked()
 
     def role(self, layout: Layout | None) -> str | None:
         """Return "accumulator" or "operand" if the threads hold a fragment as a tensor core wants it."""
@@ -96,7 +117,7 @@ class Program:
                     raise NeverLaidOut(statement, buffer)
 
     def _is_only_filled(self, storage: Buffer) -> bool:
-        others = [statement for statement in self.runners if type(statement) not in (Fill, Reduce)]
+        others = [statement for statement in self.runners if type(statement) not in (Fill, Reduce, Atomic)]
         regions = (region for statement in others for side in statement.accesses() for region in side)
         return all(region.buffer.storage is not storage for region in regions)
 
@@ -119,9 +140,29 @@ class Program:
             if buffers:
                 self._register(FinalizeStep(statement, buffers[0], buffers[-1], threads), buffers)
         else:  # no layout says which thread reads an element outside T.Parallel, so every thread gets them all
-            for buffer, _, _ in elements_of(statement):
-                if buffer.scope in (FRAGMENT, REDUCER):
+            for buffer, indices, _ in elements_of(statement):
+                is_wrapped = type(statement) is Store and buffer.scope == FRAGMENT and self._is_wrapped(statement)
+                if is_wrapped and any(type(index) is int and index for index in indices):
+                    self._misindexed.append(FixedIndex(statement, buffer))
+                elif is_wrapped and any(low < high for low, high in map(bounds, indices)):
+                    self.walks.append((cast(Store, statement), buffer))
+                elif buffer.scope in (FRAGMENT, REDUCER):
                     self.fixed.setdefault(buffer.storage, replicated(buffer.shape, threads))
+
+    def _is_wrapped(self, store: Store) -> bool:
+        """AddWrapperForSingleBufStore puts such a store in a T.Parallel(1), so that it follows the fragment."""
+        mentioned = (variable for value in store.values() for variable in variables(value))
+        return store not in self._pipelined and all(variable.kind != "thread" for variable in mentioned)
+
+    def _replicate_walked(self) -> None:
+        """A T.Parallel(1) can follow only a layout with no copies. Otherwise it chooses, and every thread gets all."""
+        for store, buffer in self.walks:
+            threads, users = len(self.runners[store]), self.users.get(buffer.storage, ())
+            uses = [use for step in users if type(step) is LoopStep for use in step.uses if use.buffer is buffer]
+            is_result = any(not isinstance(step, LoopStep) and step.destination is buffer for step in users)
+            is_spread = uses and all(use.is_whole for use in uses) and element_count(buffer.shape) % threads == 0
+            if is_result or not is_spread:
+                self.fixed.setdefault(buffer.storage, replicated(buffer.shape, threads))
 
     def _add_loop(self, statement: Parallel | Copy, threads: int) -> None:
         if step := loop_step(statement, threads):

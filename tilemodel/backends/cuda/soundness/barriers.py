@@ -1,0 +1,204 @@
+"""Barriers that some threads miss, and exchanges through shared memory with no barrier at all.
+
+The compiler puts a barrier between two accesses that may come from different threads (thread_storage_sync.cc).
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from tilemodel.backends.cuda.decisions import Diagnostic, refusal, warning
+from tilemodel.backends.cuda.lowered import LoweredKernel
+from tilemodel.backends.cuda.soundness.divergence import mentions, thread_values
+from tilemodel.backends.cuda.soundness.footprints import footprint
+from tilemodel.core.reasons import Finding
+from tilemodel.hardware.targets import WARP_THREADS
+from tilemodel.ir.analysis import known_divisor, variables
+from tilemodel.ir.arithmetic import substitute
+from tilemodel.ir.buffers import Buffer, Region
+from tilemodel.ir.expressions import Expr, Index, Op, Var, add
+from tilemodel.ir.statements import Atomic, Call, Copy, Fill, If, Loop, Parallel, Statement, While, walk
+from tilemodel.models.copy.facts import Pipeline
+from tilemodel.models.gemm.rules import full_mma_k
+
+MOST_PENDING = 32  # accesses since the last barrier that are remembered, which keeps the cost linear
+_BARRIERS = ("sync_threads", "sync_warp", "sync_grid", "cluster_sync", "cluster_wait", "tvm_storage_sync")
+_WAITS = (*_BARRIERS, "mbarrier_wait_parity")
+_MMA_ROWS = 16
+
+
+class _Use(NamedTuple):
+    """An access to shared memory. `counters` are those of the T.Parallel loops around it."""
+
+    statement: Statement
+    region: Region
+    writes: bool
+    counters: tuple[Var, ...]
+
+
+Race = tuple[_Use, _Use]
+
+
+def check_barriers(lowered: LoweredKernel) -> Iterator[Finding]:
+    if not lowered.config("tl.disable_thread_storage_sync"):
+        yield from _check_operand_stores(lowered)
+    elif race := first_race(lowered.kernel.body, lowered):
+        earlier, later = race
+        names = earlier.region.buffer.name, later.region.buffer.name
+        shared = f" The compiler has given {names[0]} and {names[1]} the same bytes." * (names[0] != names[1])
+        message = f"Automatic barriers are off, and {_describe(race)} with none in between.{shared}"
+        yield Finding("warning", "missing-barrier", message, "Call T.sync_threads() first.", later.statement.line)
+
+
+def _describe(race: Race) -> str:
+    earlier, later = (f"{'writes' if use.writes else 'reads'} {use.region.buffer.name}" for use in race)
+    return f"line {race[1].statement.line} {later} after another thread {earlier} at line {race[0].statement.line}"
+
+
+def check_branches(lowered: LoweredKernel) -> Iterator[Diagnostic]:
+    """A barrier in a branch works only for whole warps. The compiler refuses some others, and moves the rest out."""
+    branches = lowered.every(If)
+    varying = thread_values(lowered, through_registers=False) if branches else set()
+    is_automatic = not lowered.config("tl.disable_thread_storage_sync")
+    for branch in (branch for branch in branches if mentions(branch.condition, varying)):
+        for holds, body in ((True, branch.body), (False, branch.orelse)):
+            asked = next((s for s in walk(body) if type(s) is Call and s.name == "sync_threads" and not s.args), None)
+            race = first_race(body, lowered) if is_automatic else None
+            runs = _runs(branch, holds, lowered) if asked or race else []
+            if runs is not None and not any(thread % WARP_THREADS for run in runs for thread in (run.start, run.stop)):
+                continue
+            need = _describe(race) if race else f"line {asked and asked.line} waits for all threads"
+            fix = "Give each side of the barrier its own `if`, so that all threads pass between them."
+            is_counted = asked and is_automatic and len(lowered.threads[asked]) < len(lowered.threads[branch])
+            if runs and (min(map(len, runs)) >= WARP_THREADS if race else is_counted):
+                message = f"This branch takes part of a warp, and needs a barrier: {need}."
+                yield refusal("split-warp", message, fix, branch.line)
+            else:
+                outcome = "The compiler moves that barrier out, so the race remains." if race else "Some never arrive."
+                message = f"Only some threads of a warp may take this branch, and {need}. {outcome}"
+                yield warning("divergent-barrier", message, fix, branch.line)
+
+
+def _runs(branch: If, holds: bool, lowered: LoweredKernel) -> list[range] | None:
+    """The runs of threads that take one side: none if all go one way, and None if run-time values decide."""
+    index, *others = lowered.kernel.thread_variables
+    condition, reached = _inlined(branch.condition), lowered.threads[branch]
+    first = lowered.producer.threads if reached.start >= lowered.producer.threads else 0
+    threads = range(reached.start - first, reached.stop - first)
+    if not variables(condition).isdisjoint(others) or _turns_between_blocks(condition, index, len(threads)):
+        return []
+    taken = {thread: substitute(condition, {index: thread}) for thread in threads}
+    if len(set(taken.values())) == 1:
+        return []
+    if any(isinstance(value, Expr) for value in taken.values()):
+        return None
+    runs = (list(run) for value, run in groupby(threads, lambda thread: bool(taken[thread])) if value == holds)
+    return [range(run[0], run[-1] + 1) for run in runs]
+
+
+def _inlined(value: Expr) -> Expr:
+    lets = {let: let.value for let in variables(value) if let.kind == "let" and let.value is not None}
+    return substitute(value, lets) if lets else value
+
+
+def _turns_between_blocks(condition: object, index: Var, threads: int) -> bool:
+    """`block * 128 + thread < 1024` is the same for all 128 threads."""
+    if type(condition) is not Op or condition.name not in ("lt", "ge"):
+        return False
+    rest: Index = add(*condition.args, -1) - index  # type: ignore[arg-type, call-arg]
+    return index not in variables(rest) and known_divisor(rest) % threads == 0
+
+
+def _check_operand_stores(lowered: LoweredKernel) -> Iterator[Finding]:
+    """Warps side by side hold the same A, so only the first column of them stores it.
+
+    With several mma tiles both ways, its registers are not in the order of their addresses. The compiler then fails to
+    prove that the stores differ, and puts a barrier for the whole block inside that branch. This was found by trial.
+    """
+    for gemm, plan in lowered.gemms.items():
+        request, (m_warp, n_warp) = plan.request, plan.warp_partition or (1, 1)
+        if plan.selected != "mma" or request.a_scope != "fragment" or n_warp == 1:
+            continue
+        if request.m // m_warp <= _MMA_ROWS or request.k <= full_mma_k(request):
+            continue
+        for statement, layout in lowered.fragments.loops.items():
+            if not layout or layout.origin is not gemm or layout.replicas == 1:
+                continue
+            stored = [region.buffer for inner in walk((statement,)) for region in inner.accesses()[1]]
+            is_operand = lowered.fragments.roles.get(gemm.a.buffer) and layout == lowered.layout_of(gemm.a.buffer)
+            if is_operand and stored and all(buffer.is_shared for buffer in stored):
+                message = (
+                    f"{n_warp} warps hold each element of {gemm.a.buffer.name}, so only one of them stores it. The "
+                    "compiler puts __syncthreads() inside that branch, where the other warps never reach it."
+                )
+                fix = f"Pass policy=T.GemmWarpPolicy.FullRow at line {gemm.line}, or fill the tile from the source."
+                yield Finding("warning", "divergent-barrier", message, fix, statement.line)
+
+
+def first_race(body: Sequence[Statement], lowered: LoweredKernel) -> Race | None:
+    """The first two accesses in `body` that need a barrier between them, and have none."""
+    pending: list[_Use] = []
+    return next(_races(body, pending, (), lowered, repeats=True), None)
+
+
+def _races(
+    body: Sequence[Statement], pending: list[_Use], counters: tuple[Var, ...], lowered: LoweredKernel, *, repeats: bool
+) -> Iterator[Race]:
+    """A loop is followed twice, to meet its own last accesses; the second time, those inside it are followed once."""
+    for statement in body:
+        if type(statement) is Call and statement.name in _WAITS:
+            pending.clear()
+        uses = [] if lowered.pipelines.get(statement) is Pipeline.SPECIALIZED else _uses(statement, counters)
+        yield from ((earlier, use) for use in uses for earlier in pending if _conflict(earlier, use, lowered))
+        pending[:] = (pending + uses)[-MOST_PENDING:]
+        inside = counters + statement.variables if type(statement) is Parallel else counters
+        before, after = pending.copy(), []
+        for inner in statement.bodies:
+            pending[:] = before
+            yield from _races(inner, pending, inside, lowered, repeats=repeats)
+            if repeats and type(statement) in (Loop, While):
+                yield from _races(inner, pending, inside, lowered, repeats=False)
+            after += pending if inner else []
+        if statement.bodies:
+            pending[:] = dict.fromkeys(after)
+
+
+def _uses(statement: Statement, counters: tuple[Var, ...]) -> list[_Use]:
+    sides = enumerate(statement.accesses())
+    return [_Use(statement, r, bool(writes), counters) for writes, side in sides for r in side if r.buffer.is_shared]
+
+
+def _conflict(earlier: _Use, later: _Use, lowered: LoweredKernel) -> bool:
+    threads = [lowered.threads[use.statement] for use in (earlier, later)]
+    if not (earlier.writes or later.writes) or (threads[0] == threads[1] and len(threads[0]) == 1):
+        return False
+    first, second = earlier.region, later.region
+    if first.buffer.storage is not second.buffer.storage:
+        return _share_bytes(first.buffer.storage, second.buffer.storage, lowered)
+    if earlier.writes == later.writes or earlier.statement is later.statement or all(map(_is_atomic, (earlier, later))):
+        return False
+    inner = {v for start in first.starts + second.starts for v in variables(start) if v.kind in ("loop", "let")}
+    if not footprint(first, inner).meets(footprint(second, inner)):
+        return False
+    if _is_element_wise(earlier) and _is_element_wise(later):  # two such loops are dealt to the threads alike
+        layouts = [lowered.fragments.loops.get(use.statement) for use in (earlier, later)]
+        return any(layout and layout.origin for layout in layouts)
+    is_own = any(v.kind in ("thread", "parallel", "let") for start in first.starts for v in variables(start))
+    same = (first.starts, first.extents) == (second.starts, second.extents)
+    return not (same and (is_own or threads[0] == threads[1]))
+
+
+def _is_atomic(use: _Use) -> bool:
+    return type(use.statement) is Atomic or (type(use.statement) is Call and use.statement.name.startswith("atomic"))
+
+
+def _is_element_wise(use: _Use) -> bool:
+    moving = tuple(start for start in use.region.starts if not variables(start).isdisjoint(use.counters))
+    return type(use.statement) in (Copy, Fill) or (bool(moving) and moving == use.counters)
+
+
+def _share_bytes(first: Buffer, second: Buffer, lowered: LoweredKernel) -> bool:
+    a, b = (lowered.placement.buffers.get(buffer) for buffer in (first, second))
+    if not a or not b or a.offset is None or b.offset is None:
+        return False
+    return a.offset < b.offset + b.total_bytes and b.offset < a.offset + a.total_bytes

@@ -1,0 +1,120 @@
+"""Operations that lower to a call which nvcc refuses, or which does something else (src/tl_templates/cuda/)."""
+
+from collections.abc import Iterator
+
+from tilemodel.backends.cuda.lowered import LoweredKernel
+from tilemodel.backends.cuda.soundness.divergence import differs_by_thread
+from tilemodel.core.reasons import Finding
+from tilemodel.ir.analysis import bounds, known_divisor, subexpressions
+from tilemodel.ir.buffers import GLOBAL, Buffer, Pointer, Region
+from tilemodel.ir.expressions import Expr, Index, Op, Var, affine_parts
+from tilemodel.ir.statements import Atomic, Call, Copy, Let, Reduce, Store
+
+_NVCC = "It lowers, but nvcc will refuse it"
+_SCANS = ("cumsum", "cummax")
+_SCAN_THREADS = (32, 64, 128, 256, 512, 1024)
+_TMA_ALIGNMENT_BITS = 128
+
+_HALVES = ("float16", "bfloat16")
+_VECTOR_FLOATS = (*_HALVES, "float32")
+_NARROW_INTEGERS = ("int8", "uint8", "int16", "uint16")
+# The dtypes on which nvcc 13.0 refuses each of atomic.h's functions, as prefixes. "_prev" is with return_prev=True.
+_REFUSED_ATOMICS = {
+    "atomic_add": (*_NARROW_INTEGERS, "uint64", "float8"),
+    "atomic_add_prev": ("int64", "float8"),
+    **dict.fromkeys(("atomic_max", "atomic_max_prev", "atomic_min", "atomic_min_prev"), ("int64",)),
+    **dict.fromkeys(("atomic_addx2", "atomic_addx4"), ("int", "uint", "float8", "float64")),
+    "atomic_store": ("int64", *_HALVES),
+    "atomic_or": ("int64", "float", "bfloat"),
+}
+
+
+def check_instructions(lowered: LoweredKernel) -> Iterator[Finding]:
+    for statement, threads in lowered.threads.items():
+        if type(statement) is Reduce and statement.kind in _SCANS and len(threads) not in _SCAN_THREADS:
+            message = f"{_NVCC}: T.{statement.kind} is not defined for {len(threads)} threads."
+            yield Finding("error", "nvcc-refuses", message, "Make the threads a power of two.", statement.line)
+        elif type(statement) is Atomic and statement not in lowered.transfers:
+            yield from _check_atomic(f"atomic_{statement.kind}", statement.destination.buffer, statement.line)
+            yield from _check_tile_atomic(statement, lowered)
+        elif type(statement) is Call and statement.name in _REFUSED_ATOMICS:
+            yield from _check_element_atomic(statement, lowered)
+        elif type(statement) is Store or type(statement) is Let:
+            yield from _check_returning_atomics(statement.value, statement.line)
+    for statement, transfer in lowered.transfers.items():
+        if transfer.instruction.startswith("Bulk") and isinstance(statement, Copy | Atomic):
+            yield from _check_tma_origin(statement, transfer.instruction)
+
+
+def _check_atomic(function: str, buffer: Buffer, line: int) -> Iterator[Finding]:
+    if buffer.dtype.startswith(_REFUSED_ATOMICS.get(function, ())):
+        name = function.removesuffix("_prev")
+        called = f"T.{name}" + " with return_prev=True" * (name != function)
+        message = f"{_NVCC}: {called} is not defined for {buffer.dtype}."
+        wide = "float32" if "float" in buffer.dtype and name != "atomic_or" else "int32"
+        fix = "Call T.atomic_add on each element." if "addx" in name else f"Make {buffer.name} {wide}."
+        yield Finding("error", "nvcc-refuses", message, fix, line)
+
+
+def _check_returning_atomics(value: object, line: int) -> Iterator[Finding]:
+    if isinstance(value, Expr) and Pointer in map(type, value.accesses):
+        for call in subexpressions(value):
+            if type(call) is Op and call.args and type(target := call.args[0]) is Pointer:
+                yield from _check_atomic(f"{call.name}_prev", target.buffer, line)
+
+
+def _check_element_atomic(call: Call, lowered: LoweredKernel) -> Iterator[Finding]:
+    """The vector forms take their operands as floats whatever they are, and from sm_90 on the x4 form takes any sum."""
+    buffers = [argument.buffer for argument in call.args if type(argument) is Pointer]
+    if "addx" not in call.name or len(buffers) < 2:
+        yield from (finding for buffer in buffers[:1] for finding in _check_atomic(call.name, buffer, call.line))
+        return
+    total, addend = buffers[:2]
+    if total.dtype not in _VECTOR_FLOATS and not (call.name == "atomic_addx4" and lowered.target.has_tma):
+        yield from _check_atomic(call.name, total, call.line)
+    elif total.dtype not in _VECTOR_FLOATS or addend.dtype not in (total.dtype, "float32"):
+        taken_as = total.dtype if total.dtype in _HALVES else "float32"
+        message = f"T.{call.name} takes the {addend.dtype} bits of {addend.name} and adds them as {taken_as}."
+        yield Finding("error", "atomic-wrong-type", message, "Call T.atomic_add on each element.", call.line)
+
+
+def _check_tile_atomic(atomic: Atomic, lowered: LoweredKernel) -> Iterator[Finding]:
+    """It becomes a parallel loop over the destination, so each element takes the value of just one thread."""
+    source, name = atomic.source, atomic.destination.buffer.name
+    values = source.starts if isinstance(source, Region) else (source,)
+    if any(differs_by_thread(value, atomic, lowered) for value in values):
+        message = (
+            f"Given all or a slice of {name}, T.atomic_{atomic.kind} updates each element once for the whole block. "
+            "The value differs from thread to thread, and only one thread's is used."
+        )
+        yield Finding("error", "atomic-one-thread", message, f"Name one element, as in {name}[0].", atomic.line)
+
+
+def _check_tma_origin(statement: Copy | Atomic, instruction: str) -> Iterator[Finding]:
+    """The compiler checks a tensor's strides, and not where in a row the box starts."""
+    is_store = statement.destination.buffer.scope == GLOBAL
+    region = statement.destination if is_store else statement.source
+    if not isinstance(region, Region) or instruction == "BulkLoadIm2Col":
+        return
+    tensor, start = region.buffer, region.starts[-1]
+    if instruction.endswith("1D"):
+        start = sum((at * stride for at, stride in zip(region.starts, tensor.element_strides, strict=True)), 0)
+    step = _TMA_ALIGNMENT_BITS // tensor.bits
+    if _is_sometimes_off(start, step):
+        is_sure = is_store or instruction.endswith("1D")
+        message = (
+            f"TMA {'stores to' if is_store else 'loads from'} {tensor.name} at an element that is not on a 16-byte "
+            f"boundary. The compiler does not check that, and the kernel {'will' if is_sure else 'may'} fault."
+        )
+        without = "pass disable_tma=True" if type(statement) is Copy else "drop use_tma=True"
+        fix = f"Start at a multiple of {step} elements, or {without}."
+        yield Finding("error" if is_sure else "warning", "tma-misaligned", message, fix, statement.line)
+
+
+def _is_sometimes_off(start: Index, step: int) -> bool:
+    """Whether `start` surely takes a value that `step` does not divide. Counters are known to take every value."""
+    terms, constant = affine_parts(start)
+    off = [term for term, factor in terms.items() if factor * known_divisor(term) % step]
+    if not all(type(term) is Var and term.kind in ("block", "loop") for term in off):
+        return False
+    return any(bounds(term)[0] < bounds(term)[1] for term in off) if off else constant % step != 0
