@@ -1,4 +1,4 @@
-"""What is wrong with a kernel that lowers. Of all this, the compiler itself notices only a barrier that splits a warp."""
+"""What is wrong with a kernel that lowers. The compiler itself notices only a barrier that splits a warp."""
 
 from tilemodel.backends.cuda.decisions import Diagnostic
 from tilemodel.backends.cuda.lowered import LoweredKernel
