@@ -12,7 +12,7 @@ from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.core.sizes import round_up
 from tilemodel.ir.analysis import bounds, known_divisor
 from tilemodel.ir.buffers import FRAGMENT, GLOBAL, SHARED, STATIC_SHARED, product
-from tilemodel.ir.statements import Copy, Fill, Parallel, Reduce
+from tilemodel.ir.statements import Copy, Fill, Parallel, Reduce, walk
 from tilemodel.models.gemm.refusals import FULL_DEPTH
 from tilemodel.models.gemm.rules import full_mma_k
 
@@ -37,7 +37,7 @@ def _check_special_copies(lowered: LoweredKernel) -> Iterator[Diagnostic]:
         elif copy.kind == "transpose":
             sides = copy.source.buffer, copy.destination.buffer
             names = [tile.name for tile in sides if lowered.versions.get(tile, 1) > 1]
-            if len(names) == 1:
+            if len(names) == 1 and any(copy in walk(loop.body) for loop in lowered.loops):
                 message = f"Pipelining gives {names[0]} an axis for its versions, which T.transpose does not expect."
                 yield refusal("copy-refused", message, "Transpose in a T.Parallel loop, or use one stage.", copy.line)
             elif all(tile.scope == FRAGMENT for tile in sides):

@@ -17,6 +17,7 @@ from tilemodel.frontend.python.values import Opaque, items, known
 from tilemodel.frontend.tracer import current
 from tilemodel.ir.arithmetic import substitute
 from tilemodel.ir.buffers import Buffer
+from tilemodel.ir.errors import Rejected
 from tilemodel.ir.expressions import Var
 from tilemodel.ir.index_map import count, element_count, flat_places
 from tilemodel.ir.layout import Layout, fragment, from_indices, replicated, row_major
@@ -63,7 +64,12 @@ def _fragment(
 
 def _of_buffer(make: Callable[..., Layout], buffer: Any, *args: Any, **keywords: Any) -> Layout:
     options = {name: operand(value) for name, value in keywords.items()}
-    return invoke(make, (region(buffer).buffer, *map(operand, args)), options)  # type: ignore[no-any-return]
+    buffer = region(buffer).buffer
+    layout: Layout = invoke(make, (buffer, *map(operand, args)), options)
+    rows, is_swizzled = sides(buffer)[0], layout.swizzle or layout.swizzle_bytes
+    if make is not _for_ldmatrix and is_swizzled and buffer.bits < 64 and rows != 4 and rows % 8:
+        raise Rejected(f"a swizzle repeats every 8 rows, and {buffer.name} has {rows}", "Give it a multiple of 8 rows.")
+    return layout
 
 
 def _for_descriptor(tile: Buffer, continuity: int | None = None, k_major: bool = True) -> Layout:
