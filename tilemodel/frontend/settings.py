@@ -12,7 +12,7 @@ from typing import Any
 from tilemodel.core.errors import InputError, choose, fold, quoted
 from tilemodel.core.sizes import MAX_SIZE, parse_size
 from tilemodel.core.values import plain_value
-from tilemodel.frontend.language.dtypes import TORCH_TYPES, DataType, TorchType, dtype_name
+from tilemodel.frontend.language.dtypes import TORCH_TYPES, DataType, TorchType, spelled_dtype
 from tilemodel.frontend.language.tiles import POLICY
 from tilemodel.frontend.python.classes import Instance
 from tilemodel.frontend.python.values import ANSWERS, MISSING, GivenText
@@ -132,8 +132,8 @@ def _from_text(name: str, text: str, default: Any) -> Any:
     if not takes_dtype and not (prefix in ("T", "torch") and last in TORCH_TYPES):
         return GivenText(text, name, is_word=isinstance(default, str) or text in TORCH_TYPES)
     if isinstance(default, TorchType) or (prefix == "torch" and not isinstance(default, str)):
-        return TORCH_TYPES.get(dtype_name(text), text)
-    return DataType(text if text in TORCH_TYPES and type(default) is str else dtype_name(text))
+        return TORCH_TYPES.get(spelled_dtype(text), text)
+    return DataType(text if text in TORCH_TYPES and type(default) is str else spelled_dtype(text))
 
 
 def as_setting(value: Any, otherwise: Any = MISSING, depth: int = 0) -> Any:

@@ -4,21 +4,27 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 from tilemodel.core.errors import InputError
+from tilemodel.core.reasons import Finding
 from tilemodel.frontend.failures import Unknown, describe, is_certain, is_limit
 from tilemodel.frontend.language.frames import Frame, LoopFrame, ThreadBinding, serial
+from tilemodel.frontend.operands import check_literal
 from tilemodel.frontend.python.attributes import get_item, set_item, subscript_buffer
 from tilemodel.frontend.python.expressions import Assign
 from tilemodel.frontend.python.functions import BREAK, CONTINUE, Evaluate, Execute
-from tilemodel.frontend.python.operators import BINARY, condition, scalar, symbolic
+from tilemodel.frontend.python.operators import BINARY, Proved, condition, scalar, symbolic
 from tilemodel.frontend.python.statements import PlainCompiler, iterate
 from tilemodel.frontend.python.values import Opaque, Scope, items, known
+from tilemodel.frontend.regions import check_live
 from tilemodel.frontend.run import checked
 from tilemodel.frontend.tracer import current
 from tilemodel.ir.arithmetic import negate, select
 from tilemodel.ir.buffers import GLOBAL, Buffer, Load, Region
+from tilemodel.ir.errors import Rejected
 from tilemodel.ir.expressions import Expr, Op, Var
 from tilemodel.ir.operations import counter
 from tilemodel.ir.statements import Call, If, Loop, Statement, Store, While, walk
@@ -45,6 +51,8 @@ def _store(owner: Any, key: Any, value: Any) -> None:
     element = subscript_buffer(owner, key)
     if not isinstance(element, Load):
         return current().emit(_vector_store(element, value))
+    if isinstance(value, int | float):
+        check_literal(value, owner.dtype if "float" in owner.dtype else "")
     return current().emit(Store(owner, element.indices, scalar(value)))
 
 
@@ -61,6 +69,16 @@ def _vector_store(destination: Region, value: Any) -> Loop:
     stored = element(value) if isinstance(value, Region) else scalar(value)
     store = Store(destination.buffer, element(destination).indices, stored, current().run.line)
     return Loop(lane, 0, lanes, [store], "vectorized")
+
+
+def _arm(value: Evaluate, scope: Scope) -> Any:
+    """Evaluate what only a run-time condition leads to, where no statement can be emitted."""
+    tracer = current()
+    outer, tracer.is_in_condition = tracer.is_in_condition, True
+    try:
+        return value(scope)
+    finally:
+        tracer.is_in_condition = outer
 
 
 class TracedCompiler(PlainCompiler):
@@ -82,7 +100,7 @@ class TracedCompiler(PlainCompiler):
         def joined(scope: Scope) -> Any:
             value = _condition(left(scope))
             if isinstance(value, Expr):
-                return symbolic("and" if is_and else "or", value, condition(right(scope)))
+                return symbolic("and" if is_and else "or", value, condition(_arm(right, scope)))
             return right(scope) if value == is_and else value
 
         return joined
@@ -93,21 +111,41 @@ class TracedCompiler(PlainCompiler):
         def choose(scope: Scope) -> Any:
             holds = _condition(test(scope))
             if isinstance(holds, Expr):
-                return checked(select(holds, scalar(then(scope)), scalar(otherwise(scope))))
+                return checked(select(holds, scalar(_arm(then, scope)), scalar(_arm(otherwise, scope))))
             return then(scope) if holds else otherwise(scope)
 
         return choose
 
-    def _bound(self, node: ast.expr) -> Assign:
+    def Lambda(self, node: ast.Lambda | ast.FunctionDef) -> Evaluate:
+        make = super().Lambda(node)
+        read = {inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name)} if type(node) is ast.Lambda else ()
+        names = [argument.arg for argument in node.args.args if argument.arg in read]
+
+        def function(scope: Scope) -> Any:
+            for name in names:
+                check_live(scope, name)
+            return make(scope)
+
+        return function
+
+    def _bound(self, node: ast.expr, *, is_loop: bool = False) -> Assign:
         """Compile the target of a `for` or a `with`."""
         if isinstance(node, ast.Name):
             name = node.id
-            return lambda scope, value: current().bind(scope, name, value)
+            return lambda scope, value: current().bind(
+                scope, name, value, is_counter=is_loop and scope[_IN_KERNEL_LOOP]
+            )
         if not isinstance(node, ast.Tuple | ast.List):
             return self.target(node)
-        unpack = self.unpacking(node, self._bound)
-        # `as (bx,)` works on a grid with one axis.
-        return lambda scope, value: unpack(scope, (value,) if isinstance(value, (Var, int)) else value)
+        unpack = self.unpacking(node, partial(self._bound, is_loop=is_loop))
+
+        def bind_each(scope: Scope, value: Any) -> None:
+            values = (value,) if isinstance(value, (Expr, int)) else value  # `as (bx,)` works on a grid with one axis
+            if isinstance(values, tuple | list) and len(values) != len(node.elts):
+                raise Rejected(f"{len(node.elts)} names are given {len(values)} values", "Give one name to each axis.")
+            unpack(scope, values)
+
+        return bind_each
 
     def assigned(self, node: ast.expr) -> Assign:
         self.nodes += 1
@@ -134,7 +172,7 @@ class TracedCompiler(PlainCompiler):
         if node.value or not isinstance(node.target, ast.Name):
             return super().AnnAssign(node)
         name, annotation = node.target.id, self.expression(node.annotation)
-        return lambda scope: declare(scope, name, annotation(scope))
+        return lambda scope: declare(scope, name, annotation(scope), is_copied=True)
 
     def AugAssign(self, node: ast.AugAssign) -> Execute:
         if not isinstance(node.target, ast.Subscript):
@@ -169,13 +207,21 @@ class TracedCompiler(PlainCompiler):
         test, body, orelse = self.expression(node.test), self.block(node.body), self.block(node.orelse)
 
         def branch(scope: Scope) -> Any:
-            holds = _condition(test(scope), scalar)
+            value = test(scope)
+            holds = _condition(value, scalar)
+            if type(value) is Proved:  # it is still a run-time `if` to the tracer
+                with current().names_region() as region:
+                    signal = body(scope) if holds else orelse(scope)
+                    region.numbers.clear()
+                    return signal
             if not isinstance(holds, Expr):
                 return body(scope) if holds else orelse(scope)
             tracer, statement = current(), If(holds, [], [])
             tracer.emit(statement)
-            tracer.inside(statement.body, body, scope)
-            tracer.inside(statement.orelse, orelse, scope)
+            with tracer.names_region() as region:
+                tracer.inside(statement.body, body, scope)
+                region.begin_else()
+                tracer.inside(statement.orelse, orelse, scope)
             if holds.dtype != "bool" and _needs_bool(statement):
                 tracer.run.line = statement.line
                 condition(holds)
@@ -184,7 +230,7 @@ class TracedCompiler(PlainCompiler):
         return branch
 
     def For(self, node: ast.For) -> Execute:
-        assign, source = self._bound(node.target), self.expression(node.iter)
+        assign, source = self._bound(node.target, is_loop=True), self.expression(node.iter)
         body, orelse = self.block(node.body), self.block(node.orelse)
 
         def loop(scope: Scope) -> Any:
@@ -194,9 +240,15 @@ class TracedCompiler(PlainCompiler):
             outer = scope.get(_IN_KERNEL_LOOP)
             scope[_IN_KERNEL_LOOP] = isinstance(values, LoopFrame)
             try:
+                if isinstance(values, Expr | Buffer | int):
+                    raise Rejected("a loop cannot go over a number or a buffer", "Use T.serial(extent).")
                 if not isinstance(values, LoopFrame):
                     return iterate(scope, items(values), assign, body, orelse)
-                return values.enter(current(), lambda value: assign(scope, value) or body(scope))
+                with current().names_region(node.body) as region:
+                    signal = values.enter(current(), lambda value: assign(scope, value) or body(scope))
+                    if values.runs_once:
+                        region.numbers.clear()
+                    return signal
             finally:
                 scope[_IN_KERNEL_LOOP] = outer
 
@@ -207,14 +259,16 @@ class TracedCompiler(PlainCompiler):
 
         def loop(scope: Scope) -> None:
             value = test(scope)
-            # A true constant is a folded comparison, or else TileLang would refuse the loop as endless.
+            if isinstance(node.test, ast.Constant) and value:  # any other true constant may be a folded comparison
+                raise Rejected("this loop is endless", "Loop on a T.alloc_var that the body changes.")
             if (holds := _condition(value, scalar)) is False:
                 return
             tracer, statement = current(), While(holds, [])
             tracer.emit(statement)
             outer, scope[_IN_KERNEL_LOOP] = scope.get(_IN_KERNEL_LOOP), True
             try:
-                tracer.inside(statement.body, body, scope)
+                with tracer.names_region(node.body):
+                    tracer.inside(statement.body, body, scope)
             finally:
                 scope[_IN_KERNEL_LOOP] = outer
 
@@ -234,7 +288,11 @@ class TracedCompiler(PlainCompiler):
         def within(scope: Scope) -> Any:
             frame, tracer = context(scope), current()
             if isinstance(frame, Frame):
-                return frame.enter(tracer, lambda value: assign(scope, value) or body(scope))
+                with tracer.names_region() if frame.ends_names else nullcontext() as region:
+                    signal = frame.enter(tracer, lambda value: assign(scope, value) or body(scope))
+                    if region and not tracer.launch:  # a launch is no condition
+                        region.numbers.clear()
+                    return signal
             tracer.unresolved(frame.cause if isinstance(frame, Opaque) else "this `with` is not modelled")
             return body(scope)
 
@@ -252,10 +310,14 @@ class TracedCompiler(PlainCompiler):
         return check
 
 
-def declare(scope: Scope, name: str, annotation: Any) -> None:
+def declare(scope: Scope, name: str, annotation: Any, *, is_copied: bool = False) -> None:
     """Make `name` a parameter of the kernel, if `annotation` is the type of a tensor or of a run-time scalar."""
     if type(annotation) is Buffer and annotation.scope == GLOBAL:
         tracer = current()
+        if not is_copied and (first := tracer.annotations.setdefault(annotation, name)) != name:
+            message = f"{first} and {name} are annotated with one T.Tensor object, so the kernel uses {name} for both."
+            fix = "Write T.Tensor(...) anew for each parameter."
+            tracer.faults.append(Finding("error", "parameters-aliased", message, fix, tracer.run.line))
         tensor = Buffer(name, annotation.shape, annotation.dtype, GLOBAL, tracer.run.line, annotation.strides)
         scope[name] = tensor
         tracer.tensors.append(tensor)

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+from tilemodel.core.reasons import Finding
 from tilemodel.frontend.failures import TooMuch, Unknown
-from tilemodel.frontend.python.values import Opaque, Scope
-from tilemodel.frontend.run import Run
+from tilemodel.frontend.python.values import MISSING, Opaque, Scope
+from tilemodel.frontend.regions import NameRegion
+from tilemodel.frontend.run import Run, changing
 from tilemodel.ir.analysis import subexpressions
+from tilemodel.ir.arithmetic import TypedFloat
 from tilemodel.ir.buffers import VARIABLE, Buffer, Load
+from tilemodel.ir.errors import Rejected
 from tilemodel.ir.expressions import Expr, Op, Var
 from tilemodel.ir.statements import Kernel, Let, Statement, Store, Unresolved
 
@@ -39,6 +44,11 @@ class Tracer:
         self.pass_configs: dict[str, Any] = {}
         self.causes: set[str] = set()
         self.has_lets = False
+        self.faults: list[Finding] = []
+        self.region = NameRegion(self.faults)
+        self.integer_casts: set[str] = set()
+        self.annotations: dict[Buffer, str] = {}  # the first parameter that each was given to
+        self.is_in_condition = False  # in an arm of a run-time `and`, `or` or `x if c else y`
         self._count = 0
 
     def kernel(self) -> Kernel:
@@ -71,6 +81,15 @@ class Tracer:
         self.unresolved(value.cause)
         return Var("unknown", "runtime", 0)
 
+    @contextmanager
+    def names_region(self, loop: Sequence[ast.stmt] = ()) -> Iterator[NameRegion]:
+        outer, self.region = self.region, NameRegion(self.faults, loop)
+        try:
+            yield self.region
+            self.region.close()
+        finally:
+            self.region = outer
+
     def inside(self, body: Sequence[Statement], fill: Callable[[Any], Any], value: Any) -> None:
         """Send what `fill(value)` emits to `body`."""
         outer, self.body = self.body, body  # type: ignore[assignment]
@@ -78,13 +97,18 @@ class Tracer:
             returned = fill(value)
         finally:
             self.body = outer
+        if type(returned) is tuple and self.run.depth > 1:
+            raise Rejected(
+                "a macro cannot return from inside a run-time `if` or loop", "Return a T.alloc_var after it."
+            )
         if type(returned) is tuple:
             raise Unknown("`return` under a run-time condition or loop is not modelled")
         if returned is not None:
-            raise Unknown("`break` or `continue` leaves a Python loop under a run-time condition")
+            message = "`break` or `continue` cannot leave a loop over a Python list under a run-time condition"
+            raise Rejected(message, "Loop with T.serial, or put the rest of the body under an `else`.")
 
-    def bind(self, scope: Scope, name: str, value: Any) -> None:
-        """Give `name` a new value, as a parameter or a loop's variable gets one."""
+    def bind(self, scope: Scope, name: str, value: Any, *, is_counter: bool = False) -> None:
+        """Give `name` a new value, as a parameter or a loop's variable gets one. A counter can fold to a number."""
         if scope.cells:
             scope.cells.pop(name, None)
         if type(value) is Buffer:
@@ -93,10 +117,14 @@ class Tracer:
             if value.scope == VARIABLE:
                 value = scope.cells[name] = Load(value, (0,))
         elif type(value) is Var:
-            value.name = value.name or name
+            if not value.name:
+                changing(value).name = name
         elif isinstance(value, Expr):
             value = self.let(name, value)
         scope[name] = value
+        is_pythons = isinstance(value, (tuple, list, int, float, str, Opaque)) and type(value) is not TypedFloat
+        if name != "_" and (is_counter or not is_pythons):
+            self.region.values.append((scope, name, value, self.run.line))
 
     def assign(self, scope: Scope, name: str, value: Any) -> None:
         """`name = value`, which stores through a `T.alloc_var` or a `T.Ref`."""
@@ -106,6 +134,8 @@ class Tracer:
         elif name in scope.cells and isinstance(value, Opaque):
             value.fail()
         else:
+            if isinstance(value, (int, float)) and name != "_":
+                self.region.numbers.setdefault((id(scope), name), (scope, scope.get(name, MISSING), self.run.line))
             self.bind(scope, name, value)
 
     def let(self, name: str, value: Expr) -> Expr:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any
 
 from tilemodel.ir.analysis import bounds, known_divisor
-from tilemodel.ir.buffers import Load
+from tilemodel.ir.buffers import Load, element_bits
 from tilemodel.ir.errors import Rejected
 from tilemodel.ir.expressions import Affine, Expr, Index, Op, Value, Var, add, affine, affine_parts, multiply
 
@@ -28,6 +29,19 @@ ON_CONSTANTS: dict[str, Callable[..., Any]] = {
 }
 COMPARISONS = frozenset({"lt", "le", "gt", "ge", "eq", "ne"})
 _WIDEST_SHIFT = 63
+
+
+class TypedFloat(float):
+    """A constant that was cast, as in `T.float16(1)`. A plain float is a float32."""
+
+    __slots__ = ("dtype",)
+    dtype: str
+
+
+def dtype_of(value: Value) -> str:
+    if isinstance(value, Expr | TypedFloat):
+        return value.dtype
+    return "float32" if isinstance(value, float) else "bool" if type(value) is bool else "int32"
 
 
 def is_index(value: object) -> bool:
@@ -129,18 +143,24 @@ def binary(name: str, left: Value, right: Value) -> Any:
             return _ON_INDICES[name](left, right)
         if name in COMPARISONS:
             return _compare(name, left, right)  # type: ignore[arg-type]
-    return Op(name, (left, right), "bool" if name in COMPARISONS else common_dtype(left, right))
+    is_mask = name.startswith("bitwise") and all(isinstance(x, int) or dtype_of(x) == "bool" for x in (left, right))
+    return Op(name, (left, right), "bool" if name in COMPARISONS or is_mask else common_dtype(left, right))
+
+
+@cache
+def _rank(dtype: str) -> tuple[bool, bool, int, bool]:
+    return "float" in dtype, dtype != "bool", element_bits(dtype), dtype.startswith(("uint", "float"))
 
 
 def common_dtype(left: Value, right: Value) -> str:
-    """Return the type in which two operands meet: a float beats an integer, and float32 the narrower floats."""
-    if isinstance(left, Expr):
-        if not isinstance(right, Expr):
-            return "float32" if isinstance(right, float) else left.dtype
-        return right.dtype if "float" not in left.dtype or right.dtype == "float32" else left.dtype
-    if isinstance(left, float) or isinstance(right, float):
-        return "float32"
-    return right.dtype if isinstance(right, Expr) else "bool" if type(left) is type(right) is bool else "int32"
+    """Return the type in which two operands meet: a float beats an integer, and a wide type a narrow one.
+
+    Here a whole constant leaves a narrow integer as it is, though TVM widens that to int32.
+    """
+    for one, other in ((left, right), (right, left)):
+        if isinstance(one, Expr) and isinstance(other, int) and one.dtype != "bool":
+            return one.dtype
+    return max(dtype_of(left), dtype_of(right), key=_rank)
 
 
 def negate(condition: Value) -> Index:
@@ -158,7 +178,11 @@ def select(condition: Value, then: Value, otherwise: Value) -> Value:
 def cast(value: Value, dtype: str) -> Value:
     """Return `value` as `dtype`. A cast between index types changes no index, so it leaves no trace."""
     if not isinstance(value, Expr):
-        return int(value) if "int" in dtype and abs(value) < 2**64 else bool(value) if dtype == "bool" else float(value)
+        if dtype == "bool" or ("int" in dtype and abs(value) < 2**64):
+            return bool(value) if dtype == "bool" else int(value)
+        constant = TypedFloat(value)
+        constant.dtype = dtype
+        return constant
     if value.dtype == dtype or (dtype in INDEX_DTYPES and value.dtype in INDEX_DTYPES):
         return value
     return Op("cast", (value,), dtype)

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from tilemodel.core.reasons import Finding
 from tilemodel.core.spans import Span, span_of
 from tilemodel.ir.buffers import Buffer, Load, Region, element_region
 from tilemodel.ir.expressions import Expr, Index, Value, Var
@@ -321,6 +322,7 @@ class Kernel:
     annotations: Options = field(default_factory=dict)
     dialect: str = "cuda"  # or "ascend"
     line: int = 0
+    faults: Sequence[Finding] = ()  # where tracing has built something other than was written
 
     @property
     def threads(self) -> int:

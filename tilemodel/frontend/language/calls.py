@@ -10,7 +10,9 @@ from tilemodel.frontend.python.attributes import ATTRIBUTES, get_attribute
 from tilemodel.frontend.python.values import known
 from tilemodel.frontend.releases import Signature
 
-NOT_MODELLED = frozenset({"elem_offset", "align", "offset_factor", "buffer_type", "axis_separators", "eager_jit"})
+NOT_MODELLED = frozenset(
+    {"elem_offset", "align", "offset_factor", "buffer_type", "axis_separators", "eager_jit", "round"}
+)
 # The keys of `annotations=` that the passes follow, or that say the same as a keyword.
 _ANNOTATIONS = """
 coalesced_width disable_tma eviction_policy prefer_instruction force_cp_async cluster_mask barrier use_tma use_2cta

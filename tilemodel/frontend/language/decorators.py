@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import ast
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
-from tilemodel.frontend.discovery import annotated_parameters, last_name
-from tilemodel.frontend.failures import Refused, Unknown
+from tilemodel.frontend.discovery import annotated_parameters, last_name, statements
+from tilemodel.frontend.failures import Misuse, Refused, Unknown
 from tilemodel.frontend.python.attributes import ATTRIBUTES, method
 from tilemodel.frontend.python.classes import BuiltinClass, Class
 from tilemodel.frontend.python.functions import Function
@@ -18,6 +18,7 @@ from tilemodel.frontend.run import RUN, changing, spend
 from tilemodel.frontend.traced import TracedCompiler
 from tilemodel.frontend.tracer import current
 from tilemodel.ir.buffers import Buffer, Load
+from tilemodel.ir.errors import Rejected
 from tilemodel.ir.expressions import Expr
 
 
@@ -53,7 +54,14 @@ class Compiled(Opaque):
 
 class Macro(Function):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        scope, tracer, code = self.bind(args, kwargs), current(), self.code
+        tracer, code = current(), self.code
+        if tracer.is_in_condition:
+            message = f"the macro {code.name} is used inside a run-time `and`, `or` or `x if c else y`"
+            raise Rejected(message, "Call it under an `if` statement.")
+        try:
+            scope = self.bind(args, kwargs if code.more else {k: v for k, v in kwargs.items() if k in code.parameters})
+        except Misuse as error:
+            raise Rejected(str(error), "Give the macro the arguments that it takes.") from None
         kinds = {name: last_name(annotation) for name, annotation in annotated_parameters(code.node).items()}
         for name in code.parameters:
             value = scope[name]
@@ -70,14 +78,44 @@ def _plain(function: Any) -> Function:
     return function  # type: ignore[no-any-return]
 
 
+def _is_assignable(target: ast.expr) -> bool:
+    if isinstance(target, ast.Tuple):
+        return all(map(_is_assignable, target.elts))
+    return isinstance(target, ast.Name | ast.Subscript)
+
+
+@lru_cache(maxsize=256)
+def _unsupported(definition: ast.AST) -> str:
+    for node in statements(definition):
+        targets = getattr(node, "targets", None) or [getattr(node, "target", None)]
+        if isinstance(node, ast.For | ast.While) and node.orelse:
+            return f"a loop's `else` (line {node.lineno})"
+        if isinstance(node, ast.Assign | ast.AnnAssign | ast.For) and not all(map(_is_assignable, targets)):
+            return f"assigning to an attribute, a list or a starred name (line {node.lineno})"
+        if isinstance(node, ast.FunctionDef | ast.ClassDef) and (found := _unsupported(node)):
+            return found
+    return ""
+
+
+def _rewritten(function: Any) -> Function:
+    """TileLang rewrites the whole of a function when it is decorated, even the lines that will never run."""
+    if found := _unsupported(_plain(function).code.node):
+        raise Refused("NotImplementedError", f"TileLang cannot rewrite {found}", "Move it to a plain function.")
+    return function  # type: ignore[no-any-return]
+
+
+def _inline(func: Any) -> Macro:
+    return Macro(_plain(func).code, func.scope, func.defaults)
+
+
 def _macro(func: Any = None) -> Any:
-    return _macro if func is None else Macro(_plain(func).code, func.scope, func.defaults)
+    return _macro if func is None else _inline(_rewritten(func))
 
 
 def _prim_func(func: Any = None, **_: Any) -> Any:
     if func is None:
         return _prim_func
-    around = _plain(func).scope
+    around = _rewritten(func).scope
     if type(around) is Scope:  # TileLang traces at once, so later changes to the factory's names do not count
         spend(len(around))
         around = Scope(around.parent, around)
@@ -90,7 +128,7 @@ def jit(func: Any = None, *, pass_configs: Any = None, **_: Any) -> Any:
     if isinstance(func, PrimFunc | list | int):
         fix = "Decorate the function that returns the prim_func, and give out_idx by name; or use tilelang.compile."
         raise Refused("TypeError", "tilelang.jit takes a Python function, and this is not one", fix)
-    return Jit(_plain(func), pass_configs)
+    return Jit(_rewritten(func), pass_configs)
 
 
 def autotune(func: Any = None, *, configs: Any = None, **_: Any) -> Any:
@@ -113,7 +151,7 @@ def _meta_class(cls: Class) -> Class:
             nodes = [inner for statement in value.code.node.body for inner in own_nodes(statement)]
             spend(len(nodes))
             if any(isinstance(node, ast.Subscript) and type(node.ctx) is ast.Store for node in nodes):
-                changing(cls).attributes[name] = _macro(value)
+                changing(cls).attributes[name] = _inline(value)
     return cls
 
 
@@ -127,7 +165,7 @@ ATTRIBUTES[Jit] = dict.fromkeys(("compile", "get_tir", "jit_impl"), lambda kerne
 NAMES: dict[str, Any] = {
     "prim_func": _prim_func,
     "macro": _macro,
-    "inline": _macro,
+    "inline": _inline,
     "meta_class": _meta_class,
     "PrimExpr": BuiltinClass("PrimExpr", known, Expr),
     "PrimFunc": BuiltinClass("PrimFunc", known, PrimFunc),

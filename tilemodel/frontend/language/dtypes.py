@@ -6,21 +6,30 @@ import re
 from functools import lru_cache
 from typing import Any
 
+from tilemodel.core.errors import InputError
 from tilemodel.frontend.failures import Unknown, invoke
+from tilemodel.frontend.operands import check_literal
 from tilemodel.frontend.python.attributes import ATTRIBUTES, get_item, method
 from tilemodel.frontend.python.classes import BuiltinClass
 from tilemodel.frontend.python.operators import scalar
-from tilemodel.frontend.python.values import MISSING, Opaque, kind_of, known
+from tilemodel.frontend.python.values import MISSING, GivenText, Opaque, kind_of, known
 from tilemodel.frontend.run import checked
+from tilemodel.frontend.tracer import TRACER
 from tilemodel.hardware.dtypes import DTYPES, get_dtype
 from tilemodel.ir.arithmetic import cast
 from tilemodel.ir.buffers import element_bits
+from tilemodel.ir.errors import Rejected
 from tilemodel.ir.expressions import Expr, Op, Var
 
 # What the table of dtypes leaves out: vectors, odd widths, rare floats and pointers.
 _RARE = re.compile(r"(u?int\d{1,2}|b?float\d{1,2}(_e\dm\d[a-z1]{0,7}?)?|bool|handle)(x\d{1,2})?")
 _ALIASES = {"half": "float16", "float": "float32", "double": "float64", "short": "int16", "int": "int32"}
-_ALIASES |= {"long": "int64", "uint": "uint32", "custom[tfloat32]": "tfloat32", "float4_e2m1fn_x2": "float4_e2m1fnx2"}
+_ALIASES |= {
+    "long": "int64",
+    "uint": "uint32",
+    "custom[tfloat32]": "tfloat32",
+    "float4_e2m1fn_x2": "float4_e2m1fnx2",
+}
 
 
 class DataType(str):
@@ -55,10 +64,26 @@ def _named(name: str) -> str:
     return name if _RARE.fullmatch(name) and element_bits(name) else get_dtype(name).name
 
 
+def spelled_dtype(text: str) -> str:
+    """Return TileLang's name for a dtype in any spelling that a user may type, such as `bf16`."""
+    return _named(str(text))
+
+
+@lru_cache(maxsize=256)
+def _written(text: str) -> str:
+    try:
+        name = _named(text)
+    except InputError as error:
+        raise Rejected(f"there is no dtype {text[:60]!r}", str(error).partition("; ")[2].capitalize() + ".") from None
+    if text == "half" or text not in (name, *_ALIASES, "hfloat32"):
+        raise Rejected(f"there is no dtype {text!r}", f"Write {name}.")
+    return name
+
+
 def dtype_name(value: Any) -> str:
     """Return TileLang's name for a dtype in any form that it takes one."""
     if isinstance(value, str):
-        return _named(str(value))
+        return (_named if isinstance(value, DataType | GivenText) else _written)(str(value))
     if isinstance(value, (TorchType, BuiltinClass)):
         return _named(value.name)
     raise Unknown(f"{kind_of(known(value))} is used as a dtype")
@@ -71,7 +96,14 @@ def data_type(value: Any) -> Any:
 def convert(value: Any, dtype: Any) -> Any:
     if isinstance(value, Opaque):
         return value
-    return checked(cast(invoke(float, [value]) if isinstance(value, str) else scalar(value), dtype_name(dtype)))
+    value = invoke(float, [value]) if isinstance(value, str) else scalar(value)
+    name, tracer = dtype_name(dtype), TRACER.get()
+    if not isinstance(value, Expr):
+        check_literal(value, name)
+    result = checked(cast(value, name))
+    if tracer and "int" in name and (result is value or not isinstance(result, Expr)):
+        tracer.integer_casts.add(name)
+    return result
 
 
 def find_dtype(name: str) -> Any:
@@ -91,7 +123,7 @@ DTYPE_NAMES = {
     **{f"{kind[0]}{bits}": DataType(f"{kind}{bits}") for kind in ("int", "uint", "float") for bits in (16, 32, 64)},
     "dtype": DTYPE_CLASS,
     "get_tvm_dtype": data_type,
-    "determine_fp8_type": lambda fp8_format="e4m3", device=None: data_type(fp8_format),
+    "determine_fp8_type": lambda fp8_format="e4m3", device=None: data_type(invoke(spelled_dtype, [fp8_format])),
 }
 
 ATTRIBUTES[DataType] = {

@@ -29,12 +29,17 @@ Fill = Callable[[Any], Any]  # binds the frame's value to the user's names, then
 
 
 class Frame:
-    def __init__(self, enter: Callable[[Tracer, Fill], Any]) -> None:
+    """With `ends_names`, the names that its body binds cannot be used after it."""
+
+    def __init__(self, enter: Callable[[Tracer, Fill], Any], *, ends_names: bool = False) -> None:
         self.enter = enter
+        self.ends_names = ends_names
 
 
 class LoopFrame(Frame):
     """What `for` enters."""
+
+    runs_once = True
 
 
 class ThreadBinding(LoopFrame):
@@ -57,10 +62,16 @@ def _loop(statements: list[Statement], value: Any) -> LoopFrame:
         if tracer.launch or all(bounds(loop.extent)[1] > 0 for loop in statements if isinstance(loop, Loop)):
             _nest(tracer, statements, value, fill)  # else a loop on the host never runs, and launches nothing
 
-    return LoopFrame(enter)
+    frame = LoopFrame(enter)
+    frame.runs_once = all(isinstance(counter, int) for counter in (value if isinstance(value, list) else [value]))
+    return frame
 
 
 def _extent(value: Any) -> Index:
+    if isinstance(value, float) or (isinstance(value, Expr) and "float" in value.dtype):
+        raise Rejected("an extent must be an integer, not a float", "Divide with `//`, or use T.ceildiv.")
+    if type(value) is int and value.bit_length() > 64:
+        raise Rejected("an extent has more than 64 bits", "Check how it is computed.")
     return value if type(value) is int else index(current().stand_in(value))
 
 
@@ -93,6 +104,7 @@ def launch(dialect: str, *blocks: Any, threads: Any = None, prelude: Any = None,
         thread = tuple([counter(f"t{axis}", "thread", extent) for axis, extent in zip("xyz", extents, strict=False)])
         tracer.launch = Kernel(tracer.name, body, [], tracer.tensors, grid, extents, block, thread, {}, {}, given)  # type: ignore[arg-type]
         tracer.launch.dialect, tracer.launch.line = dialect, tracer.run.line
+        tracer.launch.faults = tracer.faults
         tracer.kernels.append(tracer.launch)
         outer, tracer.body = tracer.body, body
         try:
@@ -100,7 +112,7 @@ def launch(dialect: str, *blocks: Any, threads: Any = None, prelude: Any = None,
         finally:
             tracer.launch, tracer.body = None, outer
 
-    return Frame(enter)
+    return Frame(enter, ends_names=True)
 
 
 def _counted(kind: str, start: Any, stop: Any, step: Any, options: dict[str, Any], **fields: Any) -> LoopFrame:
@@ -157,7 +169,7 @@ def _parallel(*extents: Any, annotations: Any = None, **options: Any) -> LoopFra
 
 
 def _grid(*extents: Any) -> LoopFrame:
-    variables = [counter("", "loop", extent) for extent in sizes(extents)]
+    variables = [counter("", "loop", _extent(extent)) for extent in sizes(extents)]
     loops: list[Statement] = [Loop(v, 0, extent, []) for v, extent in zip(variables, sizes(extents), strict=True)]
     return _loop(loops, _one_or_all(variables))
 
@@ -168,7 +180,7 @@ def _persistent(
     """Tiles are dealt to blocks in waves, a group of the last axis at a time (src/ir.cc, PersistentFor)."""
     if not sizes(domain):
         raise Rejected("T.Persistent needs at least one extent")
-    *leading, last = sizes(domain)
+    *leading, last = map(_extent, sizes(domain))
     group = binary("max", 1, binary("min", _extent(group_size), last))
     padded = checked(product((ceildiv(last, group), *leading, group)))
     waves = ceildiv(padded, _extent(wave_size))
@@ -215,7 +227,7 @@ def _if(condition: Any) -> Frame:
         else:
             tracer.body += statement.body if statement.condition else statement.orelse
 
-    return Frame(enter)
+    return Frame(enter, ends_names=True)
 
 
 def _transparent(*args: Any, **options: Any) -> Frame:

@@ -12,11 +12,12 @@ from tilemodel.frontend.language.dtypes import convert, dtype_name
 from tilemodel.frontend.language.memory import NAMES as MEMORY
 from tilemodel.frontend.language.memory import pointer, sizes
 from tilemodel.frontend.language.options import operand, options_of
+from tilemodel.frontend.operands import check_alike, check_operand, check_same_width
 from tilemodel.frontend.python.attributes import index
 from tilemodel.frontend.python.operators import condition, scalar, symbolic
 from tilemodel.frontend.python.values import first_opaque
 from tilemodel.frontend.run import check_bits, checked
-from tilemodel.ir.arithmetic import ceildiv, common_dtype, negate, select
+from tilemodel.ir.arithmetic import cast, ceildiv, common_dtype, dtype_of, negate, select
 from tilemodel.ir.buffers import Pointer, element_bits
 from tilemodel.ir.expressions import Expr, Op
 from tilemodel.ir.statements import Call
@@ -82,7 +83,10 @@ def call(name: str, modes: list[str], /, *args: Any, **keywords: Any) -> Call:
 
 
 def intrinsic(name: str, modes: list[str], dtype: str, /, *args: Any, **keywords: Any) -> Any:
-    return checked(Op(name, _operands(modes, args, keywords), dtype))
+    operands = _operands(modes, args, keywords)
+    if name.startswith("is") and operands:
+        check_operand(name, scalar(operands[0]))
+    return checked(Op(name, operands, operands[0].buffer.dtype if name == "atomic_load" else dtype))
 
 
 def spreading(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -98,9 +102,29 @@ def spreading(function: Callable[..., Any]) -> Callable[..., Any]:
 def _elementwise(name: str, value: Any, *others: Any, **keywords: Any) -> Any:
     value = scalar(value)
     if name in _FOLDED and not isinstance(value, Expr) and (name != "log2" or value > 0):
-        return invoke(_FOLDED[name], [value])
-    dtype = value.dtype if isinstance(value, Expr) else "float32"
+        folded = invoke(_FOLDED[name], [value])
+        return int(folded) if isinstance(value, int) and name == "log2" and folded.is_integer() else folded
+    dtype = dtype_of(value)
+    if name != "pow":
+        check_operand(name, value)
+    elif others and not isinstance(others[0], int):  # a whole exponent is multiplied out
+        dtype = common_dtype(value, scalar(others[0]))
+        check_operand(name, value, dtype)
+    if name in ("fma", "fmul"):
+        check_alike(name, tuple(operand for operand in (value, *others) if isinstance(operand, Expr)))
+    dtype = "float32" if name == "exp" and "int" in dtype else "int32" if name == "clz" else dtype
     return Op(name, (value, *_operands([], others, keywords)), dtype)
+
+
+def _ceildiv(lhs: Any, rhs: Any) -> Any:
+    for side in (lhs, rhs):
+        check_operand("ceildiv", scalar(side))
+    return ceildiv(index(lhs), index(rhs))
+
+
+def _infinity(dtype: Any) -> Op:
+    check_operand("infinity", None, dtype_name(dtype))
+    return Op("infinity", (), dtype_name(dtype))
 
 
 def _shift_left(value: Any, places: Any) -> Any:
@@ -109,10 +133,12 @@ def _shift_left(value: Any, places: Any) -> Any:
 
 
 def _if_then_else(cond: Any, t: Any, f: Any) -> Any:
-    return select(condition(cond), scalar(t), scalar(f))
+    chosen, dtype = select(condition(cond), scalar(t), scalar(f)), common_dtype(scalar(t), scalar(f))
+    return cast(chosen, dtype) if "float" in dtype else chosen
 
 
 def _select(cond: Any, true_value: Any, false_value: Any) -> Any:
+    check_alike("Select", (scalar(true_value), scalar(false_value)))
     chosen = _if_then_else(cond, true_value, false_value)
     return Op("Select", chosen.args, chosen.dtype) if isinstance(cond, Expr) else chosen
 
@@ -129,6 +155,7 @@ def _limit(name: str, dtype: Any) -> Any:
 def _reinterpret(value: Any, dtype: Any) -> Any:
     if isinstance(dtype, (Expr, int, float)):  # the older order
         dtype, value = value, dtype
+    check_same_width(scalar(value), dtype_name(dtype))
     return Op("reinterpret", (scalar(value),), dtype_name(dtype))
 
 
@@ -177,8 +204,8 @@ _PURE: dict[str, Callable[..., Any]] = {
     "Not": lambda value: negate(scalar(value)),
     "all": partial(_folded, "and"),
     "any": partial(_folded, "or"),
-    "ceildiv": lambda lhs, rhs: ceildiv(index(lhs), index(rhs)),
-    "cdiv": lambda lhs, rhs: ceildiv(index(lhs), index(rhs)),
+    "ceildiv": _ceildiv,
+    "cdiv": _ceildiv,
     "align_up": lambda x, y: ceildiv(index(x), index(y)) * index(y),
     "if_then_else": _if_then_else,
     "Select": _select,
@@ -188,7 +215,7 @@ _PURE: dict[str, Callable[..., Any]] = {
     "IntImm": lambda dtype, value: convert(value, dtype),
     "FloatImm": lambda dtype, value: convert(value, dtype),
     "reinterpret": _reinterpret,
-    "infinity": lambda dtype: Op("infinity", (), dtype_name(dtype)),
+    "infinity": _infinity,
     "max_value": partial(_limit, "max_value"),
     "min_value": partial(_limit, "min_value"),
     "index_to_coordinates": _coordinates,

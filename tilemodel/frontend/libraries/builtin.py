@@ -9,15 +9,15 @@ from typing import Any
 
 from tilemodel.frontend.failures import Unknown, guarded, invoke
 from tilemodel.frontend.language.frames import serial
-from tilemodel.frontend.language.intrinsics import NAMES as INTRINSICS
 from tilemodel.frontend.language.intrinsics import spreading
 from tilemodel.frontend.python.attributes import ATTRIBUTES, find_attribute, get_attribute, set_attribute
 from tilemodel.frontend.python.classes import BuiltinClass, Class, Decorated, Instance
 from tilemodel.frontend.python.operators import BINARY, truth
 from tilemodel.frontend.python.text import formatted
-from tilemodel.frontend.python.values import MISSING, Namespace, Opaque, items, iterator, known, unread
+from tilemodel.frontend.python.values import MISSING, Namespace, Opaque, first_opaque, items, iterator, known, unread
 from tilemodel.frontend.run import changing, check_bits, checked, weigh
 from tilemodel.frontend.tracer import TRACER
+from tilemodel.ir.errors import Rejected
 from tilemodel.ir.expressions import Expr
 
 _EXCEPTIONS = """
@@ -45,10 +45,19 @@ def _sorted(values: Any, **options: Any) -> list[Any]:
     return result
 
 
+def _on_constants(name: str, *values: Any) -> Any:
+    """Return the first of `values`, which Python's own function `name` is given."""
+    if any(isinstance(value, Expr) for value in values):
+        raise Rejected(f"Python's own {name} cannot take a run-time value", f"Use T.{name}.")
+    return values[0]
+
+
 def _extreme(name: str, *args: Any, key: Any = None, **default: Any) -> Any:
     values = items(args[0]) if len(args) == 1 else args
-    if not key and any(isinstance(value, Expr | Opaque) for value in values):
-        return INTRINSICS[name](*values)
+    if (opaque := first_opaque(values)) is not None and not key:
+        return opaque
+    if not key and len(values) > 1:
+        _on_constants(name, *values)
     return {"min": min, "max": max}[name](values, key=lambda value: weigh(key(value) if key else value), **default)
 
 
@@ -79,7 +88,7 @@ def _hasattr(owner: Any, name: str) -> Any:
 
 def _round(value: Any, digits: int | None = None) -> Any:
     check_bits(abs(digits or 0))
-    return round(value, digits)
+    return round(_on_constants("round", value), digits)
 
 
 def _type(value: Any) -> Any:
@@ -107,7 +116,7 @@ _CLASSES = {
 }
 _PURE: dict[str, Callable[..., Any]] = {
     "len": lambda value: len(value if isinstance(value, str | tuple | list | dict | set | range) else items(value)),
-    "abs": INTRINSICS["abs"],
+    "abs": lambda value: abs(_on_constants("abs", value)),
     "min": partial(_extreme, "min"),
     "max": partial(_extreme, "max"),
     "sum": lambda values, start=0: reduce(BINARY[ast.Add], items(values), start),

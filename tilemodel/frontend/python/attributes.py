@@ -149,6 +149,8 @@ def index(value: Any) -> Any:
 
 
 def _axis(key: Any) -> Any:
+    if isinstance(key, float) or (isinstance(key, Expr) and "float" in key.dtype):
+        raise Rejected("an index must be an integer, not a float", "Divide with `//`, or cast it to int32.")
     if type(key) is not slice:
         return index(key)
     if key.step is not None:

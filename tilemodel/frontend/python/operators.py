@@ -8,11 +8,12 @@ from collections.abc import Callable
 from typing import Any
 
 from tilemodel.frontend.failures import Unknown, guarded, invoke
+from tilemodel.frontend.operands import check_operand, check_operator
 from tilemodel.frontend.python.classes import Class
 from tilemodel.frontend.python.text import percent
 from tilemodel.frontend.python.values import Opaque, first_opaque, items, kind_of, known
 from tilemodel.frontend.run import check_bits, checked, reserve, weigh
-from tilemodel.ir.arithmetic import ON_CONSTANTS, binary, is_index
+from tilemodel.ir.arithmetic import ON_CONSTANTS, TypedFloat, binary, cast, common_dtype, is_index
 from tilemodel.ir.buffers import VARIABLE, Buffer, Load
 from tilemodel.ir.errors import Rejected
 from tilemodel.ir.expressions import Expr, Op
@@ -33,15 +34,24 @@ def scalar(value: Any) -> Any:
         return bool(value) if type(value) is Proved else value
     if type(value) is Buffer and value.scope == VARIABLE:
         return Load(value, (0,))
+    if type(value) is Buffer:
+        raise Rejected(f"the whole of {value.name} is used as a number", "Index it, in a T.Parallel loop.")
     raise Unknown(f"{kind_of(known(value))} is used as a number")
+
+
+def _keeping_type(result: Any, *operands: Any) -> Any:
+    """What is computed from `T.float16(1)` is a float16 too."""
+    is_typed = type(result) is float and TypedFloat in map(type, operands)
+    return cast(result, common_dtype(operands[0], operands[-1])) if is_typed else result
 
 
 def symbolic(name: str, left: Any, right: Any) -> Any:
     left, right = scalar(left), scalar(right)
     if not isinstance(left, Expr) and not isinstance(right, Expr):
-        return checked(invoke(ON_CONSTANTS[name], (left, right)))
+        return checked(_keeping_type(invoke(ON_CONSTANTS[name], (left, right)), left, right))
     if any(isinstance(side, int) and side.bit_length() > 64 for side in (left, right)):
-        raise Unknown("a kernel cannot compute with a number of more than 64 bits")
+        raise Rejected("a constant has more than 64 bits", "Write it as a float.")
+    check_operator(name, left, right)
     result = checked(binary(name, left, right))
     return Proved(result) if type(result) is bool else result
 
@@ -68,7 +78,7 @@ def _arithmetic(name: str, in_python: Operator) -> Operator:
             return symbolic(name, left, right)
         if name.startswith("bitwise") and Proved in (type(left), type(right)):
             return Op(name, (scalar(left), scalar(right)), "bool")
-        return checked(on_constants(weigh(left), weigh(right)))
+        return checked(_keeping_type(on_constants(weigh(left), weigh(right)), left, right))
 
     return apply
 
@@ -158,8 +168,11 @@ BINARY: dict[type[ast.AST], Operator] = {
 def _unary(name: str, on_constant: Callable[[Any], Any]) -> Callable[[Any], Any]:
     def apply(value: Any) -> Any:
         if not _is_symbolic(value):
-            return value if isinstance(value, Opaque) else invoke(on_constant, [value])
+            return value if isinstance(value, Opaque) else _keeping_type(invoke(on_constant, [value]), value)
         value = scalar(value)
+        if name == "neg":
+            check_operator("mul", value, -1)
+        check_operand(name, value)
         return checked(value * -1 if name == "neg" and is_index(value) else Op(name, (value,), value.dtype))
 
     return apply
@@ -178,4 +191,5 @@ def truth(value: Any) -> bool:
         return bool(value)
     if type(value) is Op and value.name in ("eq", "ne"):
         return value.name == "ne"
-    raise Unknown("a run-time value is used as a condition outside a kernel or macro")
+    message = "a run-time value is used as a condition outside a kernel or macro"
+    raise Rejected(message, "Make this function a @T.macro, or use T.if_then_else.")

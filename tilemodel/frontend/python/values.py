@@ -63,13 +63,21 @@ class GivenText(str):
 class Scope(dict[str, Any]):
     """One function's names, falling back on those around it. `cells` are the names that assignment stores through."""
 
+    withdrawn: Mapping[str, Callable[[], Any]] = {}
+
     def __init__(self, parent: Mapping[str, Any], names: Mapping[str, Any] | tuple[()] = ()) -> None:
         self.update(names)
         self.parent = parent
         self.cells: dict[str, Load] = {}
 
     def __missing__(self, name: str) -> Any:
-        return self.parent[name]
+        return self.withdrawn[name]() if name in self.withdrawn else self.parent[name]
+
+    def withdraw(self, name: str, on_reading: Callable[[], Any]) -> None:
+        """Unbind `name`. Until it is bound again, reading it calls `on_reading`."""
+        del self[name]
+        self.withdrawn = vars(self).get("withdrawn", {})
+        self.withdrawn[name] = on_reading
 
 
 @dataclass(slots=True, eq=False)
