@@ -2,6 +2,7 @@
 // browser's storage, and runs only when asked to. tilemodel/notebook/cells.py runs it.
 
 const STOPPED = new Error("stopped");
+const NEAR = { rootMargin: "200px" };
 
 function element(name, properties, ...children) {
   const node = Object.assign(document.createElement(name), properties);
@@ -67,12 +68,15 @@ function listed(indices) {
 
 class Cell {
   needs = [];
+  editor = null;
+  #opened = null;
   #isKept = true;
 
   constructor(chapter, root, index) {
     Object.assign(this, { chapter, root, index, original: chapter.originals[index] });
     const copies = chapter.originals.slice(0, index).filter((text) => text === this.original).length;
     this.key = `${copies} ${this.original}`;
+    this.text = chapter.kept.get(this.key) ?? this.original;
     this.output = root.querySelector(".cell_output") ?? root.appendChild(element("div", { className: "cell_output" }));
     this.output.classList.add("mathjax_ignore");
     this.storedOutput = [...this.output.childNodes];
@@ -86,16 +90,38 @@ class Cell {
     this.status = element("span", { className: "tm-cell-status", role: "status" });
     const name = element("span", { className: "tm-cell-name" }, `Cell ${index + 1}`);
     const input = root.querySelector(".cell_input");
-    input.replaceChildren();
-    this.editor = new chapter.Editor(input, {
-      text: chapter.kept.get(this.key) ?? this.original,
-      label: `Code of cell ${index + 1}`,
+    this.listing = input.firstElementChild;
+    input.append(element("div", { className: "tm-cell-bar" }, this.runButton, this.restoreButton, this.status, copyButton, name));
+    root.classList.add("tm-cell");
+
+    // Editors are slow to set up, so the plain listing stays until the reader comes near it.
+    new IntersectionObserver((entries) => entries.some((each) => each.isIntersecting) && this.open(), NEAR).observe(input);
+    input.addEventListener("focusin", () => {
+      this.open();
+      chapter.python.start();
+    });
+    if (this.isEdited) this.open();
+  }
+
+  open() {
+    return (this.#opened ??= this.#replaceListing().catch(() => {
+      this.note = "The editor could not be loaded.";
+      this.chapter.refresh();
+    }));
+  }
+
+  async #replaceListing() {
+    const { Editor } = await this.chapter.loadEditor();
+    const hadFocus = this.listing.contains(document.activeElement);
+    const parent = element("div", {});
+    this.listing.replaceWith(parent);
+    this.editor = new Editor(parent, {
+      text: this.text,
+      label: `Code of cell ${this.index + 1}`,
       onChange: () => this.changed(),
       keys: { "Shift-Enter": () => this.run(), "Mod-Enter": () => this.run() },
     });
-    input.append(element("div", { className: "tm-cell-bar" }, this.runButton, this.restoreButton, this.status, copyButton, name));
-    input.addEventListener("focusin", () => chapter.python.start());
-    root.classList.add("tm-cell");
+    if (hadFocus) this.editor.view.focus();
   }
 
   get isRunning() {
@@ -103,16 +129,18 @@ class Cell {
   }
 
   get isEdited() {
-    return this.editor.text !== this.original;
+    return this.text !== this.original;
   }
 
   changed() {
-    this.#isKept = this.chapter.edits.write(this.key, this.isEdited ? this.editor.text : null);
+    this.text = this.editor.text;
+    this.#isKept = this.chapter.edits.write(this.key, this.isEdited ? this.text : null);
     this.note = "";
     this.chapter.refresh();
   }
 
-  restore() {
+  async restore() {
+    await this.open();
     this.editor.text = this.original;
     this.show(this.storedOutput, this.chapter.originals, "");
     this.editor.mark([]);
@@ -121,7 +149,7 @@ class Cell {
   }
 
   async copy() {
-    this.note = await navigator.clipboard.writeText(this.editor.text).then(() => "Copied.", () => "The browser refused to copy.");
+    this.note = await navigator.clipboard.writeText(this.text).then(() => "Copied.", () => "The browser refused to copy.");
     this.chapter.refresh();
   }
 
@@ -137,12 +165,13 @@ class Cell {
     chapter.running.add(this);
     chapter.refresh();
     try {
-      const { blocks, needs } = await chapter.python.ask({ sources, index: this.index });
+      const answer = chapter.python.ask({ sources, index: this.index });
+      const [{ blocks, needs }, { highlighted }] = await Promise.all([answer, chapter.loadEditor()]);
       for (const cell of chapter.cells) cell.needs = needs[cell.index];
       const error = blocks.find(({ kind }) => kind === "error");
-      this.show(blocks.map((block) => layOut(block, chapter.highlighted)), sources, this.outcome(error));
+      this.show(blocks.map((block) => layOut(block, highlighted)), sources, this.outcome(error));
       for (const index of [...this.needs, this.index]) {
-        chapter.cells[index].editor.mark(error?.cell === index && error.line ? [{ line: error.line, message: error.cause }] : []);
+        chapter.cells[index].editor?.mark(error?.cell === index && error.line ? [{ line: error.line, message: error.cause }] : []);
       }
     } catch (error) {
       this.show([], sources, error === STOPPED ? "Stopped." : `Python failed (${error.message}). Run starts it afresh.`);
@@ -173,8 +202,8 @@ class Chapter {
   edits = new Edits();
   running = new Set();
 
-  constructor(roots, python, { Editor, highlighted }) {
-    Object.assign(this, { python, Editor, highlighted, kept: this.edits.read() });
+  constructor(roots, python, loadEditor) {
+    Object.assign(this, { python, loadEditor, kept: this.edits.read() });
     this.originals = roots.map((root) => root.querySelector(".cell_input pre").textContent.trimEnd());
     this.cells = roots.map((root, index) => new Cell(this, root, index));
     this.refresh();
@@ -184,7 +213,7 @@ class Chapter {
   }
 
   get sources() {
-    return this.cells.map((cell) => cell.editor.text);
+    return this.cells.map((cell) => cell.text);
   }
 
   refresh() {
@@ -198,12 +227,12 @@ class Chapter {
 
   orphan(key, text) {
     const summary = element("summary", {}, "You edited a cell that the book has since changed. Here is your version.");
-    const box = element("details", { className: "tm-answer tm-orphan mathjax_ignore" }, summary, layOut({ kind: "code", text }, this.highlighted));
+    const box = element("details", { className: "tm-answer tm-orphan mathjax_ignore" }, summary, element("pre", {}, text));
     box.append(element("p", { className: "tm-cell-bar" }, button("Discard", () => this.edits.write(key, null) && box.remove(), "Forget this edit")));
     return box;
   }
 }
 
-export function start(python, editor) {
-  new Chapter([...document.querySelectorAll(".cell:has(> .cell_input)")], python, editor);
+export function start(python, loadEditor) {
+  new Chapter([...document.querySelectorAll(".cell:has(> .cell_input)")], python, loadEditor);
 }

@@ -75,8 +75,8 @@
   async function startCells() {
     try {
       checkObstacles();
-      const [{ start }, editor] = await Promise.all([load("cells.js"), loadEditor(), parsed]);
-      start(new Python("tilemodel.notebook.cells"), editor);
+      const [{ start }] = await Promise.all([load("cells.js"), parsed]);
+      start(new Python("tilemodel.notebook.cells"), loadEditor);
     } catch (error) {
       await parsed;
       const textContent = `The cells cannot be edited here. ${error.message}`;

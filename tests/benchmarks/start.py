@@ -5,26 +5,24 @@ Several built sites take turns, so that they can be compared on a machine whose 
 
 import statistics
 import sys
-import time
 from contextlib import ExitStack
 from pathlib import Path
 
 from book.tools import SITE
-from book.tools.chromium import launched, live_explorer, served
+from book.tools.chromium import PATIENCE_MS, launched, served
 from tilemodel.core.report import Table
 
 ROUNDS = 5
 CHAPTERS = ("footprint", "gemm", "copy")
+WHEN_LIVE = "document.querySelector('.tm-knobs:enabled') && performance.now() / 1000"
 
 
 def read_through(browser, address):
     """The seconds that each chapter takes, in a browser that has never seen the book."""
     page, seconds = browser.new_page(), []
     for name in CHAPTERS:
-        began = time.perf_counter()
         page.goto(f"{address}book/{name}.html", wait_until="commit")
-        live_explorer(page, name)
-        seconds.append(time.perf_counter() - began)
+        seconds.append(page.wait_for_function(WHEN_LIVE, polling=20, timeout=PATIENCE_MS).json_value())
     page.close()
     return seconds
 

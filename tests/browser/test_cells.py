@@ -27,17 +27,22 @@ expect.set_options(timeout=PATIENCE_MS)
 class Cell:
     def __init__(self, page, index):
         self.page, self.root = page, page.locator(".tm-cell").nth(index)
-        self.code = self.root.get_by_role("textbox")
-        self.status = self.root.get_by_role("status")
+        self.status = self.root.locator(".tm-cell-status")
         self.output = self.root.locator(".cell_output")
 
     @property
+    def code(self):
+        self.root.evaluate("(root) => root.scrollIntoView({behavior: 'instant'})")
+        editor = self.root.locator(".cm-content")
+        editor.wait_for()
+        return editor
+
+    @property
     def text(self):
-        self.code.scroll_into_view_if_needed()
         return "\n".join(self.code.locator(".cm-line").all_text_contents())
 
     def button(self, name):
-        return self.root.get_by_role("button", name=name, exact=True)
+        return self.root.locator(f'.tm-cell-bar button:text-is("{name}")')
 
     def write(self, text):
         self.code.press("Control+a")
@@ -170,10 +175,9 @@ def test_an_edit_follows_its_cell_when_the_book_changes_or_is_set_aside(page, ce
 
 
 def test_the_keyboard_passes_through_indents_and_gets_out(page, cells):
-    cell, keyboard = cells[0], page.keyboard
-    cell.button("Run").focus()
-    keyboard.press("Shift+Tab")
-    expect(cell.code).to_be_focused()
+    cell, keyboard = cells[-1], page.keyboard
+    cell.root.locator(".cell_input .copybtn").focus()  # where Tab comes to in a listing that is not yet an editor
+    expect(cell.root.get_by_role("textbox", name="Code of cell")).to_be_focused()
     keyboard.press("Tab")
     expect(cell.button("Run")).to_be_focused()
 
