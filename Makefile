@@ -49,6 +49,7 @@ refresh: .venv/ready ## derive the figures and cases from the corpora, and run e
 	"$(BIN)/python" -m tests.oracle.agreement
 	"$(BIN)/python" -m tests.book.cases
 	"$(BIN)/python" -m book.tools.speed
+	"$(BIN)/python" -m book.tools.errors
 	"$(BIN)/python" -m book.tools.refresh
 
 oracle: $(ORACLE)/ready ## compare with the real compiler on fresh inputs (VERSION, SEED, COUNT, KINDS, ADD=1)
@@ -57,6 +58,7 @@ oracle: $(ORACLE)/ready ## compare with the real compiler on fresh inputs (VERSI
 	$(if $(KINDS),,$(ORACLE)/bin/python -m tests.oracle.api_table $(if $(ADD),--write))
 	$(if $(KINDS),,$(ORACLE)/bin/python -m tests.oracle.checks)
 	$(if $(KINDS),,$(ORACLE)/bin/python -m tests.oracle.nvcc --seed $(SEED))
+	$(if $(KINDS),,$(ORACLE)/bin/python -m tests.oracle.autotuner)
 
 bench: .venv/ready $(ORACLE)/ready ## measure speed beside the real thing (SAVE=1 writes book/speed.json)
 	$(ORACLE)/bin/pip install --quiet nvidia-matmul-heuristics==0.1.0.27

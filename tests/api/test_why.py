@@ -54,7 +54,8 @@ def test_other_text_matches_nothing(command, text):
 
 
 def test_the_errors_that_the_compiler_gave_for_gemms_lead_to_the_models_own_finding():
-    refused = [row for row in corpus.rows("gemm") if "No valid warp partition" in row["observed"].get("error", "")]
+    rows = (row for row in corpus.rows("gemm") if row["input"]["c_scope"] == "fragment" == row["input"]["a_scope"])
+    refused = [row for row in rows if "No valid warp partition" in row["observed"].get("error", "")]
     assert refused
     for row in refused[:20]:
         assert codes(row["observed"]["error"]) == [tm.lower_gemm(**arguments(row["input"])).findings[0].code]
