@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from tilemodel.backends.cuda.decisions import Diagnostic, refusal
-from tilemodel.backends.cuda.loop_vectorize import vector_width
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.hardware.targets import WARP_THREADS
 from tilemodel.ir.analysis import accesses, all_constant
@@ -25,7 +24,6 @@ from tilemodel.ir.statements import (
     Statement,
     Store,
     While,
-    walk,
 )
 from tilemodel.ir.tree import descend, trip_count
 
@@ -169,7 +167,7 @@ def _call(call: Call, lowered: LoweredKernel) -> Faults:
         yield _ARGUMENT, "T.dp4a multiplies int8 by int8 into int32.", "Convert the operands, or multiply by hand."
 
 
-def _loop(loop: Loop, lowered: LoweredKernel) -> Faults:
+def _loop(loop: Loop, _: LoweredKernel) -> Faults:
     code = "loop-refused"
     if loop.options.get("pragma_unroll_explicit"):
         fix = "Leave explicit=True out."
@@ -179,19 +177,6 @@ def _loop(loop: Loop, lowered: LoweredKernel) -> Faults:
             yield code, "A loop whose extent is known only at run time cannot be unrolled explicitly.", fix
         elif any(map(_breaks, loop.body)):
             yield code, "An explicitly unrolled loop is gone before T.loop_break could leave it.", fix
-    if loop.kind != "vectorized":
-        return
-    inside = {type(statement) for statement in walk(loop.body)}
-    is_shifted = loop.start != 0 and not lowered.version.vectorizes_from_any_start
-    if (is_shifted or While in inside) and inside.isdisjoint((Loop, Parallel)) and _is_vector(loop, lowered):
-        if is_shifted:
-            yield code, "A T.vectorized loop must start at 0.", "Count from 0, and add the start to the indices."
-        else:
-            yield code, "A while loop cannot be vectorised.", "Make the loop around it a T.serial."
-
-
-def _is_vector(loop: Loop, lowered: LoweredKernel) -> bool:
-    return vector_width(Parallel((loop.variable,), (loop.extent,), loop.body), lowered.target) > 1
 
 
 def _breaks(statement: Statement) -> bool:

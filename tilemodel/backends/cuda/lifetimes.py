@@ -9,11 +9,12 @@ from itertools import groupby
 
 from tilemodel.backends.cuda.decisions import Touch
 from tilemodel.backends.cuda.loop_partition import partition_loop
+from tilemodel.backends.cuda.loop_vectorize import Limits
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.hardware.targets import MAX_THREADS_PER_BLOCK
 from tilemodel.ir.buffers import SHARED, Buffer, Load, product
 from tilemodel.ir.expressions import Expr
-from tilemodel.ir.statements import Copy, Fill, Gemm, If, Let, Loop, Parallel, Reduce
+from tilemodel.ir.statements import Copy, Fill, Gemm, If, Let, Loop, Parallel, Reduce, While
 from tilemodel.ir.tree import Guard, Node, Phase, descend, trip_count
 
 
@@ -67,8 +68,8 @@ class _Clock:
                 continue
             elif self.is_aggressive and (halves := self._conversion(node, phase, depth)):
                 yield from halves
-            elif node.body and (self.is_aggressive or self._runs_once(node)):
-                yield from self.touches((*node.body, *node.orelse), phase, depth + self._is_deep(node))
+            elif node.body and (self.is_aggressive or self._runs_once(node)) and not self._is_decoupled(node):
+                yield from self._inside(node, phase, depth)
             else:
                 scratch = self._scratch(node) if self.scratch else []
                 if scratch and type(statement) is Gemm:  # its operands are staged by a simple loop of their own
@@ -76,10 +77,30 @@ class _Clock:
                 if buffers := [tile for tile in node.tiles if tile.scope == SHARED] + scratch:
                     yield Touch(node, phase, buffers, depth + self._is_deep(node))
 
+    def _inside(self, node: Node, phase: str, depth: int) -> Iterator[Touch]:
+        """A named value has no step of its own: like a condition, it is read for as long as its loop or branch runs."""
+        body, held = [*node.body, *node.orelse], []
+        if self.is_aggressive and (self._is_deep(node) or type(node.statement) in (If, While)):
+            reads = [*node.own_reads, *(r for inner in body if type(inner.statement) is Let for r in inner.reads)]
+            held = [region.buffer.storage for region in reads if region.buffer.scope == SHARED]
+            body = [inner for inner in body if type(inner.statement) is not Let]
+        ends = [Touch(node, phase, held, depth)] if held else []
+        yield from (*ends, *self.touches(body, phase, depth + self._is_deep(node)), *ends)
+
+    def _is_decoupled(self, node: Node) -> bool:
+        """A vector loop of one store, with a cast, has its names inlined and is split (decouple_type_cast.py)."""
+        loop = node.statement
+        if type(loop) is not Parallel or {type(inner.statement) for inner in node.body[:-1]} != {Let}:
+            return False
+        limits = Limits(loop, 128, self.lowered.target, {})
+        return limits.has_cast and limits.touches_memory and partition_loop(loop, self.lowered).width > 1
+
     def _conversion(self, node: Node, phase: str, depth: int) -> list[Touch]:
         """A vector is converted in registers, so its load and its store are two steps (decouple_type_cast.py)."""
         statement = node.statement
-        if not isinstance(statement, Parallel | Copy) or len(node.body) > 1 or len(node.tiles) < 2:
+        if not isinstance(statement, Parallel | Copy) or len(node.tiles) < 2:
+            return []
+        if len(node.body) > 1 and not self._is_decoupled(node):
             return []
         written = [region.buffer.storage for region in node.writes if region.buffer.scope == SHARED]
         starts = (start for region in node.reads + node.writes for start in region.starts if isinstance(start, Expr))
@@ -129,7 +150,8 @@ class _Clock:
             has_barriers = statement in self.lowered.loops and self.lowered.loops[statement].kind == "warp-specialized"
             return trip_count(statement) != 1 and (has_barriers or self._is_sequence(node.body))
         if type(statement) is Parallel:
-            return self._is_sequence(node.body) and partition_loop(statement, self.lowered).rounds > 1
+            is_sequence = self._is_sequence(node.body) and not self._is_decoupled(node)
+            return is_sequence and partition_loop(statement, self.lowered).rounds > 1
         if type(statement) is Gemm and (plan := self.lowered.gemms.get(statement)):
             steps_through_k = plan.selected == "mma" and plan.shape is not None and plan.shape[2] < plan.request.k
             return steps_through_k or plan.selected == "fma"

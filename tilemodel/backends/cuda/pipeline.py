@@ -14,6 +14,7 @@ from tilemodel.backends.cuda.semantic_check import check_semantics
 from tilemodel.backends.cuda.threads import threads_of
 from tilemodel.backends.cuda.tiles import annotated_tiles
 from tilemodel.backends.cuda.unroll_loop import unroll_loops
+from tilemodel.backends.cuda.vectorize_loop import vectorize_loops
 from tilemodel.backends.cuda.verify_reducers import verify_reducers
 from tilemodel.backends.cuda.warp_group_reg_alloc import allot_registers
 from tilemodel.backends.cuda.warp_specialize import specialize_warps
@@ -33,6 +34,7 @@ PASSES: dict[str, Callable[[LoweredKernel], LoweredKernel]] = {
     "LayoutInference": infer_layouts,
     "LowerTileOp": lower_tile_ops,
     "LowerSharedTmem": lower_shared_tmem,
+    "VectorizeLoop": vectorize_loops,
     "MergeSharedMemoryAllocations": merge_shared_memory,
     "AnnotateWarpGroupRegAlloc": allot_registers,
 }

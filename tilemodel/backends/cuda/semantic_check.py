@@ -8,8 +8,8 @@ from tilemodel.backends.cuda.layout_inference.steps import elements_of
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.core.reasons import Finding
 from tilemodel.ir.analysis import all_constant, variables
-from tilemodel.ir.buffers import FRAGMENT, LOCAL
-from tilemodel.ir.statements import Gemm, Loop, Parallel, Statement, Unresolved, walk
+from tilemodel.ir.buffers import FRAGMENT, LOCAL, Load
+from tilemodel.ir.statements import Call, Copy, Gemm, If, Let, Loop, Parallel, Statement, Store, Unresolved, walk
 from tilemodel.ir.tree import BARRIERS, TILE_OPERATIONS
 
 _USE_SERIAL = "Make the outer loop a T.serial, or write this part element by element."
@@ -29,6 +29,12 @@ def _check_kernel(lowered: LoweredKernel) -> Iterator[Diagnostic]:
     if has_schedule and lowered.target.has_tma and not lowered.config("tl.disable_warp_specialized"):
         yield not_modelled("Warp specialisation by a schedule", kernel.line)
     yield from check_arguments(lowered)
+    if all(map(_does_nothing, lowered.threads)) and (kernel.annotations or any(map(_is_dropped, lowered.threads))):
+        yield not_modelled("What is left of a kernel that does no work", kernel.line)
+    if lowered.config("tl.enable_aggressive_shared_memory_merge"):
+        for let in (let for branch in lowered.every(If) for let in branch.body if type(let) is Let):
+            if any(access.buffer.is_shared for access in let.value.accesses):
+                yield not_modelled("Aggressive merging around a value named under a condition", let.line)
     cluster = kernel.annotations.get("cluster_dims")
     if not lowered.config("tl.disable_prelower_semantic_check"):
         has_locals = any(buffer.scope == LOCAL for buffer in kernel.buffers)
@@ -40,6 +46,20 @@ def _check_kernel(lowered: LoweredKernel) -> Iterator[Diagnostic]:
         if gemm.options.get("use_2cta") and cluster not in _PAIRS:
             message = "use_2cta needs blocks that are launched in pairs."
             yield refusal("2cta-unpaired", message, "Launch with T.ClusterKernel(..., cluster_dims=2).", gemm.line)
+
+
+def _does_nothing(statement: Statement) -> bool:
+    return bool(statement.bodies) or _is_dropped(statement)
+
+
+def _is_dropped(statement: Statement) -> bool:
+    """Late simplification removes these. If nothing else remains, the launch goes too, and later passes may crash."""
+    if type(statement) is Store:
+        return statement.value == Load(statement.buffer, statement.indices)
+    if type(statement) is Copy:
+        source, destination = statement.source, statement.destination
+        return (source.buffer, source.starts) == (destination.buffer, destination.starts)
+    return type(statement) is Call and statement.name == "assume"
 
 
 def _check_parallel(loop: Parallel, *, has_locals: bool) -> Iterator[Diagnostic]:

@@ -56,14 +56,22 @@ def _reduce_exchanges(step: ReduceStep, solution: Solution) -> IndexMap:
 
 
 def _defeats_prover(step: ReduceStep, layout: Layout, program: Program) -> bool:
-    """The check at reduce.h:544 is true of every accumulator, but its proof runs out on these (found by trial)."""
+    """The check at reduce.h:544 is true of every accumulator, but its proof runs out on these (found by trial).
+
+    Where one warp holds very many elements, the outcome follows no pattern, and this raises `Irregular`.
+    """
     if layout.origin is None or not program.version.fails_on_column_reduction:
         return False
     plan = program.plans[layout.origin]
     rows, columns, (m_warp, n_warp) = plan.request.m, plan.request.n, plan.warp_partition or (1, 1)
     if step.source.shape == (rows,) and layout.thread[:1] == (_ROW_LANES,):  # one value for each row
         return plan.selected == "wgmma" and rows // m_warp > 16
-    if program.role(layout) != "accumulator" or step.reduced != ((1, rows, columns),):
+    if program.role(layout) != "accumulator":
+        return False
+    is_by_column = step.reduced == ((1, rows, columns),)
+    if m_warp == 1 and (rows >= 128 and columns // n_warp > 32 if is_by_column else rows >= 256):
+        raise Irregular
+    if not is_by_column:
         return False
     if m_warp == 1:
         return rows >= 128 and columns // n_warp >= 32
