@@ -17,9 +17,16 @@ from tilemodel.api.carver.ranking import (
     CarverRanking as CarverRanking,
     TileScore as TileScore,
 )
+from tilemodel.api.check.checking import check as check
+from tilemodel.api.check.results import (
+    CheckedKernel as CheckedKernel,
+    PlacedFinding as PlacedFinding,
+    ProjectCheck as ProjectCheck,
+)
 from tilemodel.api.copy.lowering import CopyLowering as CopyLowering, lower_copy as lower_copy
 from tilemodel.api.copy.scenarios import run_copy_scenarios as run_copy_scenarios
 from tilemodel.api.explanation import Explanation as Explanation, KernelFile as KernelFile, explain as explain
+from tilemodel.api.finding_arguments import Argument as Argument
 from tilemodel.api.footprint import (
     Footprint as Footprint,
     StorageFit as StorageFit,

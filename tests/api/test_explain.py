@@ -5,6 +5,7 @@ from textwrap import dedent
 import pytest
 
 from tests.oracle import corpus
+from tests.projects import UNGUESSABLE
 from tests.sources import HEADER, KERNELS, kernel_source, line_of
 from tilemodel import KernelFile, explain
 from tilemodel.api import examples
@@ -105,10 +106,9 @@ def test_several_kernels_are_listed():
 @pytest.mark.parametrize(
     ("source", "options", "words"),
     [
-        (FACTORIES, {"function": "outer.inner", "settings": {"groups": 1}}, 'add settings={"rows": ...}'),
+        (UNGUESSABLE, {}, 'add settings={"model": ..., "table": ...}'),
         (FACTORIES, {"function": "fixd"}, "unknown function 'fixd'"),
         (FACTORIES, {"function": "outer.other", "settings": {"groups": 1}}, "does not define other"),
-        (LINEAR, {"settings": {"M": 64}}, 'add settings={"N": ..., "K": ...}'),
         (GEMM, {"settings": {"blok_m": 64}}, "no argument 'blok_m'; the nearest are block_m"),
         (GEMM, {"settings": {"block_m": 0}}, "block_m must be a whole number"),
         (GEMM, {"settings": {"block_k": 32.5}}, "block_k must be a whole number"),

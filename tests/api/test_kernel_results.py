@@ -6,6 +6,7 @@ import pickle
 import pytest
 
 import tilemodel as tm
+from tests.projects import UNGUESSABLE
 from tests.sources import KERNELS
 
 PATIENCE_SECONDS = 60  # a result that cannot be unpickled never arrives
@@ -33,10 +34,10 @@ def test_an_explanation_equals_its_pickle_and_a_second_run(source, asked):
 
 def test_an_error_equals_its_pickle():
     with pytest.raises(tm.InputError) as raised:
-        tm.explain("example:softmax")
+        tm.explain(UNGUESSABLE)
     restored = pickle.loads(pickle.dumps(raised.value))
     assert restored == raised.value != tm.InputError("another")
-    assert (str(restored), restored.names) == (str(raised.value), ["M", "N"])
+    assert (str(restored), restored.names) == (str(raised.value), ["model", "table"])
 
 
 def test_results_and_errors_come_back_from_another_process():
@@ -44,5 +45,5 @@ def test_results_and_errors_come_back_from_another_process():
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         remote = pool.apply_async(tm.explain, ("example:softmax",), asked).get(PATIENCE_SECONDS)
         assert remote == tm.explain("example:softmax", **asked)
-        with pytest.raises(tm.InputError, match="needs a value for M, N"):
-            pool.apply_async(tm.explain, ("example:softmax",)).get(PATIENCE_SECONDS)
+        with pytest.raises(tm.InputError, match="needs a value for model, table"):
+            pool.apply_async(tm.explain, (UNGUESSABLE,)).get(PATIENCE_SECONDS)

@@ -13,7 +13,7 @@ def test_help_shows_an_example(name, command, capsys):
     assert f"example:\n  tilemodel {name}" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("name", [name for name in COMMANDS if name not in ("explain", "prune")])
+@pytest.mark.parametrize("name", [name for name in COMMANDS if name not in ("check", "explain", "prune")])
 def test_the_examples_that_need_no_file_run_as_tables_and_as_json(name, command):
     for example in import_module(f"tilemodel.cli.commands.{name}").EXAMPLE.replace("\\\n", "").strip().splitlines():
         arguments = shlex.split(example)[1:]

@@ -4,26 +4,32 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from tilemodel.api.examples import EXAMPLES
+from tilemodel.api.finding_arguments import Argument, Attempt, find_arguments
 from tilemodel.api.kernel.lowering import lower_kernel
 from tilemodel.api.kernel.report import KernelReport
 from tilemodel.api.listing import Listing, list_kernels
+from tilemodel.api.project import Project, project_of
 from tilemodel.api.suggestions import Search, search, suggestion_table
 from tilemodel.core.errors import InputError, choose, nearest, quoted
 from tilemodel.core.faults import model_fault
 from tilemodel.core.files import PathLike, read_text
 from tilemodel.core.reasons import Finding
-from tilemodel.core.report import Code, Record, Report, Table
+from tilemodel.core.report import EXIT_FINE, Code, Record, Report, Table
 from tilemodel.core.sizes import parse_size
-from tilemodel.frontend import MAX_SOURCE_BYTES, AssumedDevice, Reading, SourceFile
+from tilemodel.frontend import MAX_SOURCE_BYTES, AssumedDevice, Reading, SourceFile, Supply
+from tilemodel.frontend.failures import MissingArguments
 from tilemodel.hardware import Device, Gpu, Target, get_device, get_target
 from tilemodel.hardware.versions import DEFAULT_VERSION, Version, get_version
 from tilemodel.ir.statements import Kernel
 
 _DEFAULT_TARGET = "sm_90a"
+_ORIGIN_MARKS = {"guess": " (guessed)", "call": " (from a call)", "settings": " (from the settings)"}
 
 Devices = str | Device | Sequence[str | Device]
 
@@ -39,6 +45,9 @@ class Explanation(Record):
     arguments: dict[str, Any]
     kernels: tuple[KernelReport, ...]
     imports: tuple[str, ...] = ()
+    origins: dict[str, str] = field(default_factory=dict)  # where each argument came from
+    guessed: tuple[str, ...] = ()
+    rests_on_guess: bool = False  # every failure does, so none sets the exit status
 
     @property
     def kernel(self) -> KernelReport:
@@ -49,11 +58,13 @@ class Explanation(Record):
 
     @property
     def exit_status(self) -> int:
-        return max(kernel.exit_status for kernel in self.kernels)
+        counted = (kernel for kernel in self.kernels if kernel.verdict == "unknown" or not self.rests_on_guess)
+        return max((kernel.exit_status for kernel in counted), default=EXIT_FINE)
 
     def report(self) -> Report:
         reports = [_with_suggestions(kernel) for kernel in self.kernels]
-        used = ", ".join(f"{name}={value}" for name, value in self.arguments.items())
+        marks = {name: _ORIGIN_MARKS.get(origin, "") for name, origin in self.origins.items()}
+        used = ", ".join(f"{name}={value}{marks.get(name, '')}" for name, value in self.arguments.items())
         with_arguments = f"With {used}." if used else ""
         imports = imports_note(self.imports)
         pages = dict.fromkeys(
@@ -103,11 +114,13 @@ class Destination(NamedTuple):
     device: Device | None
     version: Version
     registers: int | None = None
+    forgives_imports: bool = False
 
     @property
     def assumed(self) -> AssumedDevice:
         target = self.device.target if self.device else self.target or get_target(_DEFAULT_TARGET)
-        return AssumedDevice(target, self.device if isinstance(self.device, Gpu) else None, self.version)
+        gpu = self.device if isinstance(self.device, Gpu) else None
+        return AssumedDevice(target, gpu, self.version, self.forgives_imports)
 
 
 def destinations(
@@ -155,6 +168,28 @@ def _stopped(name: str, finding: Finding, where: Destination) -> KernelReport:
     )
 
 
+def settle(
+    source: SourceFile, function: str, given: Mapping[str, Any], project: Project, where: Destination, *, advice: bool
+) -> Attempt:
+    """Lower `function` with what is `given`, and with its other arguments found."""
+    attempt = _attempts(source, function, given, project, where, advice)
+    return find_arguments(source, function, source.calls(function, where.assumed), attempt)
+
+
+def _attempts(
+    source: SourceFile, function: str, given: Mapping[str, Any], project: Project, where: Destination, advice: bool
+) -> Callable[[Supply], Attempt]:
+    stated = project.arguments_for(source.path, function)
+    if source.comments.has_arguments:
+        stated |= source.comments.arguments(function, source.definition(function).line)
+
+    def attempt(supply: Supply) -> Attempt:
+        reading = source.read(function, given, where.assumed, stated, supply)
+        return Attempt(supply, reading, lower_reading(reading, where, advice=advice))
+
+    return attempt
+
+
 class KernelFile:
     """A kernel file, parsed once, so that each further configuration costs a millisecond or two.
 
@@ -181,6 +216,27 @@ class KernelFile:
         """Every file that has been read so far: this one, and the modules that any configuration needed."""
         return self._source.files
 
+    @cached_property
+    def _project(self) -> Project:
+        return project_of(self._source.path) if self._source.path else Project()
+
+    def _settle(self, function: str | None, given: Mapping[str, Any], where: Destination, advice: bool) -> Attempt:
+        """Settings that make a whole call, with the defaults, are taken as that call."""
+        name = self._source.choose(function)
+        if given:
+            with suppress(MissingArguments):
+                return _attempts(self._source, name, given, self._project, where, advice)(Supply())
+        return settle(self._source, name, given, self._project, where, advice=advice)
+
+    def arguments(
+        self, function: str | None = None, *, target: str | Target | None = None, device: str | Device | None = None
+    ) -> tuple[Argument, ...]:
+        """The arguments that `explain` finds when it is given none, or else those for which it finds nothing."""
+        try:
+            return self._settle(function, {}, destinations(target, device, DEFAULT_VERSION)[0], False).arguments
+        except MissingArguments as error:
+            return tuple(Argument(name, None, "missing") for name in error.names)
+
     def explain(
         self,
         *,
@@ -196,20 +252,30 @@ class KernelFile:
         given = checked_settings(settings)
         reports: list[KernelReport] = []
         imports: list[str] = []
+        doubts: list[bool] = []
         everywhere = destinations(target, device, tilelang_version, registers)
         for where in everywhere:
-            reading = self._source.read(function, given, where.assumed)
+            found = self._settle(function, given, where, advice)
+            reading, lowered = found.reading, found.reports
+            doubts += [bool(found.doubt)] * found.fails
             imports += reading.imports
-            notes = (*reading.notes, *unused_settings(reading))
-            lowered = lower_reading(reading, where, advice=advice)
+            notes = (*reading.notes, *unused_settings(reading), *self._source.comments.faults, *found.notes)
             if advice and any(report.verdict not in ("works", "unknown") for report in lowered):
                 others = [other for other in everywhere if other is not where]
-                found = self._search(reading, given, [where, *others])
-                if others and not found.found:  # nothing suits them all
-                    found = self._search(reading, given, [where])
-                lowered = found.advise(lowered)
+                fixes = self._search(found, given, [where, *others])
+                if others and not fixes.found:  # nothing suits them all
+                    fixes = self._search(found, given, [where])
+                lowered = fixes.advise(lowered)
             reports += [replace(report, findings=report.findings + notes) if notes else report for report in lowered]
-        return Explanation(reading.name, reading.plain_arguments, tuple(reports), tuple(dict.fromkeys(imports)))
+        return Explanation(
+            reading.name,
+            reading.plain_arguments,
+            tuple(reports),
+            tuple(dict.fromkeys(imports)),
+            origins={argument.name: argument.origin for argument in found.arguments},
+            guessed=tuple(reading.choices),
+            rests_on_guess=bool(doubts) and all(doubts),
+        )
 
     def listing(
         self,
@@ -225,17 +291,20 @@ class KernelFile:
         where, *others = destinations(target, device, tilelang_version)
         if others:
             raise InputError("a listing is for one device")
-        reading = self._source.read(function, checked_settings(settings), where.assumed)
+        reading = self._settle(function, checked_settings(settings), where, False).reading
         unused_settings(reading)
         if reading.failure:
             raise InputError(f"{reading.name} does not reach the compiler's passes: {reading.failure}")
         return list_kernels(reading.name, reading.kernels, after, where.assumed.target, where.version)
 
-    def _search(self, reading: Reading, given: Mapping[str, Any], everywhere: Sequence[Destination]) -> Search:
+    def _search(self, failed: Attempt, given: Mapping[str, Any], everywhere: Sequence[Destination]) -> Search:
+        reading = failed.reading
+
         def attempt(source: SourceFile, changes: Mapping[str, Any]) -> Iterator[tuple[Reading, list[KernelReport]]]:
             for where in everywhere:
-                changed = source.read(reading.name, reading.with_changes(given, changes), where.assumed)
-                yield changed, lower_reading(changed, where, advice=False)
+                changed = reading.with_changes(given, changes)
+                tried = _attempts(source, reading.name, changed, self._project, where, False)(failed.supply)
+                yield tried.reading, tried.reports
 
         return search(self._source, reading, attempt)
 

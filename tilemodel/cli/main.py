@@ -18,6 +18,7 @@ from tilemodel.hardware import get_device
 
 JSON_FORMAT = 1
 COMMANDS = {
+    "check": "check every kernel in files, folders and notebooks, for one or more cards",
     "explain": "say what the compiler will do with a kernel file, and what to change",
     "why": "name the cause and the fix of an error message, or of those in a log",
     "prune": "drop the autotuner configurations that cannot work",
@@ -89,6 +90,8 @@ def _run(name: str, arguments: Sequence[str]) -> int:
         result: Record = command.run(args)
     if args.json:
         write_out(chain(json.JSONEncoder(indent=2).iterencode({"format": JSON_FORMAT, **result.to_dict()}), "\n"))
+    elif hasattr(command, "lines"):
+        write_out(command.lines(result, args, _device_notes(args)))
     else:
         from tilemodel.cli.printing import report_lines  # rich, which JSON does without
 

@@ -6,11 +6,25 @@ import ast
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import NamedTuple
 
 _LAUNCHES = ("Kernel", "ClusterKernel", "MixedKernel")
 _PARAMETER_TYPES = ("Tensor", "StridedTensor", "Buffer", "ptr", "handle")
 _BLOCK_FIELDS = ("body", "orelse", "finalbody", "handlers", "cases")
 _Definition = ast.FunctionDef | ast.ClassDef
+
+
+class Definition(NamedTuple):
+    """Where a `def` is. Its `header_lines` go from the first decorator to the end of the parameters."""
+
+    line: int
+    column: int
+    header_lines: range
+
+    @classmethod
+    def of(cls, node: _Definition) -> Definition:
+        first = min(part.lineno for part in (node, *node.decorator_list))
+        return cls(node.lineno, node.col_offset + 1, range(first, max(node.body[0].lineno, node.lineno + 1)))
 
 
 def last_name(node: ast.AST) -> str:
@@ -90,6 +104,15 @@ def argument_names(module: ast.Module, function: str) -> set[str]:
                 elif isinstance(node, ast.Call) and last_name(node) == "const" and node.args:
                     names.update(re.findall(r"\w+", str(getattr(node.args[0], "value", ""))))
     return names
+
+
+def definitions_of(module: ast.Module, function: str) -> list[_Definition]:
+    """Return the definition of each part of `outer.inner`, as far as there is one. The last of a name counts."""
+    found: list[_Definition] = []
+    for name in function.split("."):
+        lines = statements(found[-1] if found else module)
+        found += [line for line in lines if isinstance(line, _Definition) and line.name == name][-1:]
+    return found
 
 
 def kernel_names(node: ast.AST) -> list[str]:

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from tilemodel.core.errors import InputError
 from tilemodel.core.sizes import parse_size
 from tilemodel.core.spans import line_at
+from tilemodel.frontend.arguments.binding import Binding
+from tilemodel.frontend.arguments.supply import Supply
 from tilemodel.frontend.discovery import eager_parameters
 from tilemodel.frontend.failures import FAILURES, MissingArguments, Unknown, describe, is_certain, is_limit
+from tilemodel.frontend.language.configs import pass_configs
 from tilemodel.frontend.language.decorators import Compiled, Jit, PrimFunc
-from tilemodel.frontend.language.layouts import pass_configs
 from tilemodel.frontend.python.attributes import get_attribute
-from tilemodel.frontend.python.classes import Class, Field, Instance
+from tilemodel.frontend.python.classes import Class, Field
 from tilemodel.frontend.python.functions import Code, Function, Partial
-from tilemodel.frontend.python.values import MISSING, Opaque, Scope, items, kind_of, known, lost
+from tilemodel.frontend.python.values import MISSING, Opaque, Scope, kind_of, known, lost
 from tilemodel.frontend.run import RUN, spend
 from tilemodel.frontend.settings import Settings
 from tilemodel.frontend.simplify import drop_unused_lets
@@ -36,14 +39,22 @@ def _reach(code: Code) -> None:
 class Entry:
     """One reading of one function."""
 
-    def __init__(self, name: str, settings: Settings) -> None:
+    def __init__(self, name: str, settings: Settings, supply: Supply) -> None:
         self.name = name
         self.settings = settings
-        self.pass_configs: list[Any] = []  # innermost last
+        self.binding = Binding(settings, supply)
+        self.pass_configs: list[Any] = [self.binding.call.pass_configs]  # innermost last
         self.is_eager = False
-        self.from_autotuner: list[str] = []
 
     def kernels(self, names: Scope) -> list[Kernel]:
+        """Reading goes on past an argument that has no value, so that all such are asked for at once."""
+        try:
+            return self._kernels(names)
+        finally:
+            if self.binding.missing:
+                raise MissingArguments(self.name, list(dict.fromkeys(self.binding.missing)))
+
+    def _kernels(self, names: Scope) -> list[Kernel]:
         first, *rest = self.name.split(".")
         value = names[first]
         for inner in rest:
@@ -88,8 +99,7 @@ class Entry:
     def _call(self, callee: Any, given: Mapping[str, Any]) -> Any:
         if isinstance(callee, Class) and callee.has_fields:
             defaults = {name: callee.lookup(name) for name in callee.fields}
-            values = {name: self.settings.take(name, default, defaults) for name, default in defaults.items()}
-            self._require([name for name, value in values.items() if value is MISSING])
+            values = self.binding.bind(None, defaults, defaults)
             return callee(**{name: value for name, value in values.items() if not isinstance(value, Field)})
         if isinstance(callee, Class):
             start = callee.member("__init__")
@@ -104,60 +114,31 @@ class Entry:
         return callee(**self._arguments(callee, given, set()))
 
     def _arguments(self, callee: Jit | Function, given: Mapping[str, Any], skipped: set[str]) -> dict[str, Any]:
-        """Each argument is what the caller in the file gave, else a setting, else its default, else the autotuner's."""
+        """What a call on the way to the kernel has `given` is kept. The rest are bound."""
         function = callee.function if isinstance(callee, Jit) else callee
         code, settings = function.code, self.settings
         spend(_STEPS_PER_ARGUMENT * len(code.parameters))
         _reach(code)
         if isinstance(callee, Jit):
             self.pass_configs.append(callee.pass_configs)
-        values = {
-            name: given[name]
-            if name in given
-            else settings.take(name, function.defaults.get(name, MISSING), code.parameters)
-            for name in code.parameters
-            if name not in skipped
-        }
-        if isinstance(callee, Jit) and callee.configs is not None:
-            for name, value in self._first_configuration(callee, values).items():
-                if name in values and (
-                    values[name] is MISSING or (values[name] is None and name not in settings.given)
-                ):
-                    values[name] = settings.parameters[name] = value
-                    self.from_autotuner.append(name)
-        self._require([name for name, value in values.items() if value is MISSING])
+        names = [name for name in code.parameters if name not in skipped]
+        defaults = {name: function.defaults.get(name, MISSING) for name in names if name not in given}
+        values = {name: given[name] for name in names if name in given}
+        values |= self.binding.bind(function, defaults, code.parameters, getattr(callee, "configs", None))
         if code.more:
             values |= {name: settings.take(name, MISSING) for name in list(settings.unused)}
         return values
 
-    @staticmethod
-    def _first_configuration(callee: Jit, values: dict[str, Any]) -> dict[str, Any]:
-        if not any(value is MISSING or value is None for value in values.values()):
-            return {}
-        try:
-            configs = callee.configs
-            if isinstance(configs, Function):
-                wanted = [name for name in configs.code.parameters if values.get(name, MISSING) is not MISSING]
-                configs = configs(**{name: values[name] for name in wanted})
-            first = next(iter(items(configs)), None)
-        except FAILURES:  # the arguments are then asked for
-            return {}
-        return first.attributes if isinstance(first, Instance) else first if isinstance(first, dict) else {}
-
-    def _require(self, missing: list[str]) -> None:
-        if missing:
-            raise MissingArguments(self.name, missing)
-
-    def _constants(self, names: list[str]) -> list[Any]:
-        settings = self.settings
-        values = [settings.take(name, settings.parameters.get(name, MISSING), names) for name in names]
-        self._require([name for name, value in zip(names, values, strict=True) if value is MISSING])
-        settings.constants.update(names)
-        return [parse_size(value, name) for name, value in zip(names, values, strict=True)]
+    def _constants(self, function: Function, names: list[str]) -> list[Any]:
+        known_already = {name: self.settings.parameters[name] for name in names if name in self.settings.parameters}
+        unbound = dict.fromkeys((name for name in names if name not in known_already), MISSING)
+        values = known_already | self.binding.bind(function, unbound, names)
+        self.settings.constants.update(names)
+        return [values[name] if isinstance(values[name], Opaque) else parse_size(values[name], name) for name in names]
 
     def _trace(self, function: Function, arguments: dict[str, Any], own_pass_configs: Any = None) -> list[Kernel]:
         run = RUN.get()
-        tracer = Tracer(run, self.name, self._constants if self.is_eager else None)
+        tracer = Tracer(run, self.name, partial(self._constants, function) if self.is_eager else None)
         code = function.code
         scope = Scope(function.scope, function.defaults | arguments)
         _reach(code)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import re
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,19 +14,30 @@ from tilemodel.core.faults import model_fault
 from tilemodel.core.files import PathLike
 from tilemodel.core.options import option
 from tilemodel.core.reasons import Finding
-from tilemodel.frontend.discovery import argument_names, kernel_names, line_of_compile_options
+from tilemodel.frontend.arguments.binding import written_down
+from tilemodel.frontend.arguments.comments import Comments
+from tilemodel.frontend.arguments.supply import CallSite, Origin, Supply
+from tilemodel.frontend.arguments.uses import Uses, uses_in
+from tilemodel.frontend.discovery import (
+    Definition,
+    argument_names,
+    definitions_of,
+    kernel_names,
+    line_of_compile_options,
+)
 from tilemodel.frontend.entry import Entry
 from tilemodel.frontend.failures import FAILURES, Raised, Refused, describe, is_certain, is_limit
 from tilemodel.frontend.libraries.frameworks import AssumedDevice
 from tilemodel.frontend.modules import Importer
 from tilemodel.frontend.python.values import MISSING
 from tilemodel.frontend.run import running
-from tilemodel.frontend.settings import Settings, as_setting
+from tilemodel.frontend.settings import Settings
 from tilemodel.frontend.source import Source, parse, read_source
 from tilemodel.ir.errors import Rejected
 from tilemodel.ir.statements import Kernel
 
 _LISTED_KERNELS = 20
+_FIRST_CONFIGURATION = "the autotuner's first configuration"
 
 
 class LimitReached(InputError):
@@ -45,13 +58,17 @@ class Reading:
     spellings: dict[str, str] = field(default_factory=dict)  # the setting that each parameter took
     implied: list[str] = field(default_factory=list)  # the parameters that took an implied setting
     imports: list[str] = field(default_factory=list)  # the other files that it needed
+    origins: dict[str, Origin] = field(default_factory=dict)
+    choices: dict[str, list[Any]] = field(default_factory=dict)  # the arguments that were guessed, and what each may be
+    configurations: int = 0  # how many the autotuner has, if one of them was used
+    lacks_name: bool = False  # the failure is for a module, a name or a keyword that this release of TileLang lacks
     is_eager: bool = False
     steps: int = 0  # the work that it took
 
     @property
     def plain_arguments(self) -> dict[str, Any]:
         """The arguments that can be written down, in the form that `--set` takes."""
-        return {name: plain for name, value in self.arguments.items() if (plain := as_setting(value)) is not MISSING}
+        return {name: plain for name, value in self.arguments.items() if (plain := written_down(value)) is not MISSING}
 
     def with_changes(self, given: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
         """Return `given` with some parameters changed, however it spelled them."""
@@ -66,6 +83,8 @@ class SourceFile:
         self._tree = parse(text, self.name)
         self.kernel_names = kernel_names(self._tree)
         self._compile_line = line_of_compile_options(self._tree) if "compile(" in text else None
+        self.comments = Comments(text)
+        self._sites: dict[tuple[object, ...], list[CallSite]] = {}
         self._argument_names: dict[str, set[str]] = {}
         self._source = Source(self.path, text, self._tree)
         self._imported: dict[str, Source] = {}
@@ -102,9 +121,30 @@ class SourceFile:
         if not self.kernel_names:
             raise InputError(f"{self.name} has no kernel: no @tilelang.jit, @T.prim_func or `with T.Kernel(...)`")
         listed = ", ".join(self.kernel_names[:_LISTED_KERNELS]) + ", ..." * (len(self.kernel_names) > _LISTED_KERNELS)
-        raise InputError(
-            f"{self.name} has {len(self.kernel_names)} kernels; choose one with {option('function')}: {listed}"
-        )
+        choice = f"choose one with {option('function')}: {listed}"
+        every = f"; or see them all with: tilemodel check {shlex.quote(self.path)}" if self.path else ""
+        raise InputError(f"{self.name} has {len(self.kernel_names)} kernels; {choice}{every}")
+
+    def definition(self, function: str) -> Definition:
+        nodes = definitions_of(self._tree, function)
+        return Definition.of(nodes[-1]) if nodes else Definition(1, 1, range(0))
+
+    def uses(self, function: str) -> Uses:
+        return uses_in(next(iter(definitions_of(self._tree, function)), self._tree))
+
+    def calls(self, function: str, assumed: AssumedDevice) -> list[CallSite]:
+        """The different ways in which the file itself calls `function`."""
+        if len(re.findall(rf"\b{re.escape(function.partition('.')[0])}\b", self._source.text)) < 2:
+            return []
+        from tilemodel.frontend.arguments.callers import Callers, calls_of
+
+        key = _key(assumed)
+        if key not in self._sites:
+            importer, idle = self._importer(assumed)
+            self._sites[key] = Callers(self._source, self.kernel_names).sites(importer)
+            if not importer.imported.is_changed:
+                idle.append(importer)
+        return calls_of(function, self._sites[key])
 
     def argument_names(self, function: str) -> set[str]:
         if function not in self._argument_names:
@@ -117,11 +157,12 @@ class SourceFile:
         settings: Mapping[str, Any],
         assumed: AssumedDevice,
         implied: Mapping[str, Any] | None = None,
+        supply: Supply | None = None,
     ) -> Reading:
         """Read one function. `implied` settings are used only where it has such an argument, and none is given."""
         name = self.choose(function)
         taker = Settings(settings, implied or {}, lambda: self.argument_names(name))
-        entry, reading = Entry(name, taker), Reading(name)
+        entry, reading = Entry(name, taker, supply or Supply()), Reading(name)
         importer, idle = self._importer(assumed)
         run = importer.new_run()
         steps = run.steps
@@ -136,6 +177,7 @@ class SourceFile:
                 raise LimitReached(f"{place}: {describe(failure)}") from None
             if isinstance(failure, InputError) and not isinstance(failure, Rejected):
                 raise
+            reading.lacks_name = isinstance(failure, Refused)
             reading.failure = _finding(failure, run.line, taker.parameters)
         except Exception as error:
             reading.failure = model_fault(error, run.line)
@@ -148,16 +190,21 @@ class SourceFile:
         reading.imports = [module.path for module in run.modules if not module.is_main]
         reading.arguments, reading.constants = taker.parameters, taker.constants
         reading.spellings, reading.is_eager, reading.steps = taker.spellings, entry.is_eager, steps - run.steps
-        reading.implied = taker.implied_taken
+        reading.implied, binding = taker.implied_taken, entry.binding
+        reading.origins, reading.choices, reading.configurations = (
+            binding.origins,
+            binding.choices,
+            binding.configurations,
+        )
         if self._compile_line and reading.kernels and not reading.kernels[0].pass_configs:
             message = "The pass configs in this call are not applied: it is outside the function that was explained."
             fix = "If they are for this kernel, give them with --set pass_configs={...}."
             reading.notes.append(Finding("note", "pass-configs-elsewhere", message, fix, self._compile_line))
-        if entry.from_autotuner:
-            taken = ", ".join(
-                f"{name}={value}" for name, value in reading.plain_arguments.items() if name in entry.from_autotuner
-            )
-            message = f"Taken from the autotuner's first configuration: {taken}."
+        if binding.configurations:
+            tuned = (name for name in reading.plain_arguments if binding.origins.get(name) == "autotuner")
+            taken = ", ".join(f"{name}={written_down(reading.arguments[name])}" for name in tuned)
+            which = "one of the autotuner's configurations" if binding.supply.configuration else _FIRST_CONFIGURATION
+            message = f"Taken from {which}: {taken}."
             reading.notes.append(Finding("note", "autotune-default", message, "Choose others with --set."))
         return reading
 
@@ -166,8 +213,7 @@ class SourceFile:
 
         The top level is evaluated once for each GPU and release, since a file may ask what it runs on.
         """
-        gpu = assumed.gpu and (assumed.gpu.name, assumed.gpu.sms)
-        idle = self._idle.setdefault((assumed.target.name, gpu, assumed.version.name), [])
+        idle = self._idle.setdefault(_key(assumed), [])
         try:
             return idle.pop(), idle
         except IndexError:
@@ -177,6 +223,10 @@ class SourceFile:
         if self.kernel_names and name not in self.kernel_names:
             return unknown_name("function", name, self.kernel_names)
         return InputError(f"{self.name} does not define {quoted(name)} when it is imported")
+
+
+def _key(assumed: AssumedDevice) -> tuple[object, ...]:
+    return assumed.target.name, assumed.gpu and (assumed.gpu.name, assumed.gpu.sms), *assumed[2:]
 
 
 def _finding(failure: Exception, line: int, arguments: Mapping[str, Any]) -> Finding:

@@ -18,6 +18,7 @@ from tilemodel.core.spans import Span
 from tilemodel.frontend.failures import FAILURES, Raised, Refused, TooMuch, describe, is_limit
 from tilemodel.frontend.libraries.builtin import BUILTINS
 from tilemodel.frontend.libraries.frameworks import AssumedDevice, Frameworks
+from tilemodel.frontend.libraries.scripts import SCRIPTS
 from tilemodel.frontend.libraries.standard import STANDARD, importing
 from tilemodel.frontend.python.attributes import get_attribute
 from tilemodel.frontend.python.functions import Code
@@ -104,7 +105,7 @@ class Importer:
         self._read_source = read_source
         self._folder = source.path and os.path.dirname(os.path.realpath(source.path))
         self._frameworks = Frameworks(assumed)
-        self._standard = STANDARD | importing([self._folder or ""], self.import_module, self._frameworks.has)
+        self._standard = STANDARD | SCRIPTS | importing([self._folder or ""], self.import_module, self._frameworks.has)
         self._modules: dict[str, Module | Opaque] = {}
         self._sources: dict[str, str | None] = {}
         self._bytes = 0

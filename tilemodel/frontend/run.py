@@ -50,6 +50,7 @@ class Run:
     resolved: dict[Any, Any] = field(default_factory=dict)  # the imports that it has followed
     notes: dict[Finding, None] = field(default_factory=dict)
     is_import: bool = False
+    dialect: Any = None  # the compiler that reads each function that is called, if not the one that defined it
 
 
 RUN: ContextVar[Run] = ContextVar("run")

@@ -11,6 +11,7 @@ from tilemodel.frontend.language.calls import Checked
 from tilemodel.frontend.language.dtypes import DTYPE_CLASS, TORCH_TYPES, DataType, TorchType, convert, dtype_name
 from tilemodel.frontend.language.intrinsics import spreading
 from tilemodel.frontend.language.memory import POINTER
+from tilemodel.frontend.libraries import tensors
 from tilemodel.frontend.libraries.standard import silent, unchanged
 from tilemodel.frontend.python.attributes import get_attribute, get_item
 from tilemodel.frontend.python.classes import BuiltinClass, Class
@@ -35,6 +36,7 @@ class AssumedDevice(NamedTuple):
     target: Target
     gpu: Gpu | None = None
     version: Version = DEFAULT_VERSION
+    forgives_imports: bool = False  # what the release has moved or dropped is found by its name alone, as it once was
 
     def _card(self) -> Gpu | None:
         """With only a target, a catalogue card that has it stands in."""
@@ -117,6 +119,7 @@ def _torch(assumed: AssumedDevice) -> Namespace:
     build = {"hip": None, "rocm": None, "xpu": None, "debug": False}
     members = {
         **TORCH_TYPES,
+        **tensors.NAMES,
         "dtype": BuiltinClass("dtype", known, TorchType),
         "finfo": spreading(_float_limits),
         "iinfo": spreading(_integer_limits),
@@ -159,6 +162,7 @@ class Frameworks:
 
     def __init__(self, assumed: AssumedDevice) -> None:
         self._release = assumed.version.name
+        self._forgives_imports = assumed.forgives_imports
         self._tilelang = _tilelang(assumed)
         self._torch = _torch(assumed)
         self._modules: dict[str, Namespace] = {}
@@ -175,11 +179,14 @@ class Frameworks:
             for depth, part in enumerate(rest):
                 parent = ".".join((first, *rest[:depth]))
                 if (names := listed(self._release, parent)) and f"{part}/" not in names:
+                    if self._forgives_imports:
+                        return Namespace(path, {}, self._model(path).find)
                     inner = [name for name in names if name.endswith("/")]
                     message = f"TileLang {self._release} has no module {parent}.{part}"
                     raise absent("ModuleNotFoundError", message, part, inner, modules_with(self._release, f"{part}/"))
             is_listed = bool(listed(self._release, path))
             refuse = partial(lacking, self._release, path) if is_listed else None
+            refuse = None if self._forgives_imports and not path.startswith(_CUDA_DIALECT) else refuse
             self._modules[path] = Namespace(_short(path), {}, partial(self._member, path), refuse, True)
         return self._modules[path]
 

@@ -111,7 +111,7 @@ class Function:
         return returned[0] if type(returned) is tuple else None
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self.run(self.bind(args, kwargs), type(self.code.compiler))
+        return self.run(self.bind(args, kwargs), RUN.get().dialect or type(self.code.compiler))
 
     def __repr__(self) -> str:
         return f"<function {self.code.name}>"

@@ -1,0 +1,155 @@
+"""`check` on a project: its files, its settings and its exit status."""
+
+import json
+import pickle
+from importlib import metadata
+
+import pytest
+
+import tilemodel as tm
+from tests.projects import HEADER, source, staging, write
+
+FITS, TOO_BIG = source(after="stage(4096, 128, 64)"), source(after="stage(4096, 128, 256)")  # 32 and 128 KiB
+UNKNOWN = FITS.replace("rows, columns), T.float32)", "rows, columns), torch.get_default_dtype())")
+
+
+def notebook(*cells):
+    return json.dumps({"cells": [{"cell_type": kind, "source": text.splitlines(True)} for kind, text in cells]})
+
+
+def codes(result):
+    return [finding.code for finding in result.messages()]
+
+
+def test_every_kernel_in_a_folder_is_checked_on_every_card(tmp_path):
+    skipped = dict.fromkeys((".hidden/k.py", "env/k.py", "env/pyvenv.cfg", "k.txt"), TOO_BIG)
+    write(tmp_path, {"a.py": FITS, "ops/b.py": TOO_BIG, "plain.py": "x = 1", **skipped})
+    result = tm.check([tmp_path, tmp_path / "a.py"], device=["H100", "RTX 4090"])
+    assert [(k.file, k.device, k.verdict) for k in result.kernels if k.verdict != "works"] == [
+        (str(tmp_path / "ops" / "b.py"), "RTX 4090", "too big")
+    ]
+    assert (len(result.kernels), result.files, result.exit_status) == (4, 3, 1)
+    assert pickle.loads(pickle.dumps(result)) == result
+
+
+def test_a_file_that_cannot_be_read_does_not_stop_the_rest(tmp_path):
+    write(tmp_path, {"a.py": "import tilelang\ndef (", "b.ipynb": "[1]", "c.py": "\0", "d.py": FITS})
+    result = tm.check([tmp_path, tmp_path / "gone.py"])
+    assert [(f.code, f.line) for f in result.findings] == [("unreadable-file", line) for line in (2, 1, 1, 1)]
+    assert ([kernel.verdict for kernel in result.kernels], result.exit_status) == (["works"], 2)
+
+
+def test_a_broken_file_without_tilelang_is_only_a_warning(tmp_path):
+    result = tm.check(write(tmp_path, {"old.py": "print 1", "k.py": FITS}))
+    assert (codes(result), result.exit_status) == (["unreadable-file"], 0)
+
+
+def test_a_notebook_is_read_cell_by_cell(tmp_path):
+    cells = [
+        ("markdown", "# Title"),
+        ("code", f"%pip install x\n!ls\n{HEADER}"),
+        ("code", "%%bash\necho 'a"),
+        ("code", staging("length=512, columns=128, rows=256").lstrip()),
+        ("code", "def broken(:"),
+        ("code", "%%time\n" + staging().lstrip()),
+        ("code", "stage(512, 128, 32)\nstage?"),
+    ]
+    result = tm.check(write(tmp_path, {"n.ipynb": notebook(*cells)}), target="sm_89")
+    assert [(k.cell, k.line, k.verdict) for k in result.kernels] == [(4, 2, "too big"), (6, 3, "works")]
+    assert [str(finding).split(" ", 3)[:3] for finding in result.messages()] == [
+        [f"{tmp_path / 'n.ipynb'}:cell", "4:8:13:", "shared-memory-overflow"],
+        [f"{tmp_path / 'n.ipynb'}:cell", "5:1:1:", "unreadable-file"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "status"),
+    [
+        ("T.float32)\n", "T.float32)  # tilemodel: ignore[shared-memory-overflow]\n", 0),
+        ("T.float32)\n", "T.float32)  # tilemodel: ignore[register-spill]\n", 1),
+        ("@tilelang.jit", "@tilelang.jit  # tilemodel: ignore", 0),
+        ("import torch", "import torch  # tilemodel: ignore", 1),
+        ("import torch", "# tilemodel: ignore-file[guessed, shared-memory-overflow]", 0),
+        ("import torch", "text = '# tilemodel: ignore-file'", 1),
+    ],
+)
+def test_a_comment_ignores_codes(old, new, status, tmp_path):
+    result = tm.check(write(tmp_path, {"k.py": TOO_BIG.replace(old, new)}), target="sm_89")
+    assert (result.exit_status, len(codes(result)), result.kernels[0].verdict) == (status, status, "too big")
+
+
+def test_the_settings_name_cards_values_and_what_to_leave_out(tmp_path):
+    settings = """
+        [tool.tilemodel]
+        devices = ["RTX 4090"]
+        ignore = ["shared-memory-overflow"]
+        exclude = ["third_party", "*_old.py"]
+        arguments = { length = 512, columns = 128 }
+        kernels."ops/b.py::st*" = { rows = 256 }
+    """
+    files = dict.fromkeys(("a.py", "ops/b.py", "ops/b_old.py", "third_party/x/c.py"), source())
+    result = tm.check(write(tmp_path, {**files, "pyproject.toml": settings}))
+    assert [(k.device, k.arguments["rows"], k.ignored) for k in result.kernels] == [
+        ("RTX 4090", 64, False),
+        ("RTX 4090", 256, True),
+    ]
+    assert result.exit_status == 0
+    assert tm.check(tmp_path / "a.py", target="sm_80").kernels[0].target == "sm_80"
+    assert tm.explain(tmp_path / "ops" / "b.py").arguments == {"length": 512, "columns": 128, "rows": 256}
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [("ignroe = []", "unknown setting 'ignroe'"), ("devices = [1]", "a list of strings"), ("x", "not valid TOML")],
+)
+def test_bad_settings_are_refused_with_their_file(settings, message, tmp_path):
+    with pytest.raises(tm.InputError, match=f"pyproject.toml.*{message}"):
+        tm.check(write(tmp_path, {"pyproject.toml": f"[tool.tilemodel]\n{settings}"}))
+
+
+def test_a_setting_goes_to_the_kernels_that_have_it(tmp_path):
+    write(tmp_path, {"a.py": FITS, "b.py": source(staging("length=64, columns=8", "rows = 8"))})
+    result = tm.check(tmp_path, settings={"rows": 16, "colums": 4})
+    assert [kernel.shared_bytes for kernel in result.kernels] == [16 * 128 * 4, 8 * 8 * 4]
+    assert codes(result) == ["unused-setting"] and "columns" in result.findings[0].message
+
+
+def test_unknown_does_not_pass_unless_allowed(tmp_path):
+    write(tmp_path, {"k.py": UNKNOWN})
+    assert [tm.check(tmp_path, allow_unknown=allow).exit_status for allow in (False, True)] == [3, 0]
+
+
+def test_with_no_card_named_a_kernel_for_a_newer_one_is_checked_there():
+    file = "tests/oracle/kernels/tmem_gemm.py"
+    assert {kernel.target for kernel in tm.check(file).kernels} == {"sm_100a"}
+    assert {kernel.verdict for kernel in tm.check(file, target="sm_90a").kernels} == {"refused"}
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "expected"),
+    [
+        ("requirements.txt", "torch\ntilelang==0.1.9", ["tilelang-not-modelled"]),
+        ("requirements.txt", "# tilelang==0.1.9\nmy-tilelang==1\ntilelang>=0.1.9", []),
+        ("setup.py", "setup(install_requires=['tilelang == 0.1.6.post2'])", ["tilelang-not-modelled"]),
+        ("pyproject.toml", "[project]\ndependencies = ['tilelang>=0.1.7,<0.1.10']", ["tilelang-not-modelled"]),
+        ("pyproject.toml", "[tool.poetry.dependencies]\ntilelang = '0.1.8'", ["tilelang-not-modelled"]),
+        ("pyproject.toml", "[project]\ndependencies = ['tilelang~=0.1.7']", []),
+        ("pyproject.toml", "[project]\ndependencies = ['tilelang==0.1.16']", ["other-tilelang"]),
+    ],
+)
+def test_a_pin_that_leaves_out_the_modelled_release_is_reported(file, text, expected, tmp_path):
+    assert codes(tm.check(write(tmp_path, {file: text, "ops/k.py": FITS}) / "ops")) == expected
+
+
+def test_so_is_an_installed_release(tmp_path, monkeypatch):
+    write(tmp_path, {"tilelang-0.1.9.dist-info/METADATA": "Name: tilelang\nVersion: 0.1.9+cuda\n", "k.py": FITS})
+    monkeypatch.syspath_prepend(tmp_path)
+    (finding,) = tm.check(tmp_path).findings
+    assert finding.code == "tilelang-not-modelled" and metadata.version("tilelang") in finding.message
+
+
+def test_an_import_that_has_gone_fails_only_if_the_project_needs_this_release(tmp_path):
+    write(tmp_path, {"k.py": "from tilelang.utils.target import determine_target\n" + FITS})
+    assert tm.check(tmp_path).exit_status == 1
+    result = tm.check(write(tmp_path, {"requirements.txt": "tilelang>=0.1.9"}))
+    assert (result.kernels[0].verdict, codes(result)) == ("works", ["older-import"])

@@ -1,0 +1,1 @@
+"""`check`: every kernel of a project, on each device."""

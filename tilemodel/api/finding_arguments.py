@@ -1,0 +1,214 @@
+"""Which call of a kernel, which of the autotuner's configurations and which guesses an answer is given for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tilemodel.api.kernel.report import KernelReport
+from tilemodel.core.errors import InputError
+from tilemodel.core.reasons import Finding
+from tilemodel.frontend import CallSite, Reading, SourceFile, Supply
+from tilemodel.hardware import get_target
+from tilemodel.ir.buffers import TMEM
+
+_MAX_CALLS = 3
+_MAX_CONFIGURATIONS = 12
+_MAX_GUESSES = 24
+_MAX_GUESSES_WHILE_UNKNOWN = 6  # which is mostly the model's limit, and not the guess's fault
+_ROOMIEST_TARGET = "sm_90a"
+_OF_NEWER_TARGETS = ("tcgen05-unavailable", "mma-unavailable")
+_BEST_FIRST = ("works", "too big", "unknown", "miscompiled", "refused")
+
+
+@dataclass(frozen=True)
+class Argument:
+    """`origin` is "set", "settings", "call", "autotuner", "default", "guess" or "missing". A call has its `line`."""
+
+    name: str
+    value: Any
+    origin: str
+    line: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Attempt:
+    """A function, read and lowered with one choice of arguments. `doubt` says why its failure may not be real."""
+
+    supply: Supply
+    reading: Reading
+    reports: list[KernelReport]
+    doubt: str = ""
+
+    @property
+    def worst(self) -> KernelReport:
+        """A launch that fails, else one that is unknown, else the largest."""
+        return max(self.reports, key=lambda r: (r.verdict != "works", r.verdict != "unknown", r.shared_bytes or 0))
+
+    @property
+    def fails(self) -> bool:
+        return self.worst.verdict not in ("works", "unknown")
+
+    @property
+    def needs_another_target(self) -> bool:
+        """It names an instruction or a memory that the target lacks."""
+        buffers = (buffer for kernel in self.reading.kernels for buffer in kernel.buffers)
+        lacks_tmem = not self.worst.target.has_tmem and any(buffer.scope == TMEM for buffer in buffers)
+        errors = (finding for finding in self.worst.findings if finding.severity == "error")
+        return self.fails and (lacks_tmem or any(error.code in _OF_NEWER_TARGETS for error in errors))
+
+    @property
+    def cause(self) -> Finding | None:
+        findings = self.worst.findings
+        return next((finding for finding in findings if finding.severity == "error"), next(iter(findings), None))
+
+    @property
+    def arguments(self) -> tuple[Argument, ...]:
+        call = self.supply.call
+        return tuple(
+            Argument(name, value, origin, int(call.line) if call and origin == "call" else None)
+            for name, value in self.reading.plain_arguments.items()
+            for origin in [self.reading.origins.get(name, "set")]
+        )
+
+    @property
+    def notes(self) -> tuple[Finding, ...]:
+        fix = "Give the real values with a `# <typecheck>` comment, a call in the file or [tool.tilemodel]."
+        message = f"The failure does not set the exit status: {self.doubt}."
+        return (Finding("note", "rests-on-guess", message, fix * bool(self.reading.choices)),) if self.doubt else ()
+
+
+def find_arguments(
+    source: SourceFile, function: str, calls: Sequence[CallSite], attempt: Callable[[Supply], Attempt]
+) -> Attempt:
+    """Try the function's calls. A failure that is certain wins, then a call that works."""
+    settled: list[Attempt] = []
+    error: InputError | None = None
+    tried: Sequence[CallSite | None] = calls[:_MAX_CALLS]
+    for call in tried or [None]:
+        if call and call.unknown and any(each.worst.verdict == "works" for each in settled):
+            break
+        try:
+            settled.append(_Search(source, function, attempt).settle(Supply(call, 0, {})))
+        except InputError as failure:
+            error = error or failure
+            continue
+        if settled[-1].fails and not settled[-1].doubt:
+            return settled[-1]
+    if error and not settled:
+        raise error
+    return min(settled, key=lambda each: (each.worst.verdict != "works", not each.fails))
+
+
+def _is_plausible(attempt: Attempt) -> bool:
+    """Guesses are not shrunk to suit a small card: that would hide what the user most wants to hear."""
+    most_bytes = get_target(_ROOMIEST_TARGET).smem_per_block_bytes or 0
+    return all(
+        report.verdict == "works"
+        or (report.verdict == "too big" and (report.shared_limit_bytes or 0) < (report.shared_bytes or 0) <= most_bytes)
+        for report in attempt.reports
+    )
+
+
+def _distance(attempt: Attempt) -> tuple[int, ...]:
+    """Less is nearer to working: past the reader, then a milder verdict, then stopped later, or with fewer bytes."""
+    report, cause = attempt.worst, attempt.cause
+    progress = (report.shared_bytes or 0) if report.verdict == "too big" else -((cause and cause.line) or 0)
+    errors = sum(finding.severity == "error" for finding in report.findings)
+    if attempt.reading.failure:
+        return (True, True, 0, 0, progress)
+    return (not _is_plausible(attempt), False, _BEST_FIRST.index(report.verdict), errors, progress)
+
+
+def _outcome(attempt: Attempt) -> object:
+    buffers = [(b.shape, b.dtype) for kernel in attempt.reading.kernels for b in kernel.buffers]
+    return attempt.cause, str(buffers), attempt.worst.launch_threads
+
+
+class _Search:
+    def __init__(self, source: SourceFile, function: str, attempt: Callable[[Supply], Attempt]) -> None:
+        self._source = source
+        self._function = function
+        self._attempt = attempt
+
+    def settle(self, supply: Supply) -> Attempt:
+        best = self._tuned(self._attempt(supply))
+        if best.reading.choices:
+            best = self._with_better_guesses(best)
+        return replace(best, doubt=self._doubt(best)) if best.fails else best
+
+    def _with(self, supply: Supply, **changes: Any) -> Attempt | None:
+        try:
+            return self._attempt(replace(supply, **changes))
+        except InputError:  # a value that this kernel cannot take
+            return None
+
+    def _tuned(self, first: Attempt) -> Attempt:
+        """The autotuner passes over a configuration that fails, so one that works is enough."""
+        count = first.reading.configurations
+        tried = min(count, _MAX_CONFIGURATIONS) if first.fails and not first.needs_another_target else 0
+        for step in range(1, tried):
+            other = self._with(first.supply, configuration=step * count // tried)
+            if other and other.worst.verdict == "works":
+                return other
+        return first
+
+    def _with_better_guesses(self, best: Attempt) -> Attempt:
+        """Change one guess at a time, of those that the failure depends on, and keep each change that helps."""
+        tries = 0
+        while not _is_plausible(best) and not best.needs_another_target:
+            for name, value in self._changes(best):
+                tries += 1
+                if tries > (_MAX_GUESSES if best.fails else _MAX_GUESSES_WHILE_UNKNOWN):
+                    return best
+                other = self._with(best.supply, guesses={**(best.supply.guesses or {}), name: value})
+                if other and _distance(other) < _distance(best):
+                    best = other
+                    break
+            else:
+                break
+        return best
+
+    def _changes(self, best: Attempt) -> Iterator[tuple[str, Any]]:
+        """Each suspect's second choice, then each one's third, and so on."""
+        reading, cause, uses = best.reading, best.cause, self._source.uses(self._function)
+        is_too_big = best.worst.verdict == "too big"
+        names = uses.behind_calls("alloc_shared", "Pipelined") if is_too_big else []
+        names += uses.behind_line((cause and cause.line) or 0)
+        if best.fails and not reading.failure:
+            names += [name for name in uses.behind_calls("Kernel") if "thr" in name.lower()]
+        others = {
+            name: [value for value in reading.choices[name] if _may_help(value, reading.arguments[name], is_too_big)]
+            for name in [name for name in names if name in reading.choices] or reading.choices
+        }
+        for rank in range(max(map(len, others.values()))):
+            yield from ((name, values[rank]) for name, values in others.items() if rank < len(values))
+
+    def _doubt(self, failed: Attempt) -> str:
+        reading, call = failed.reading, failed.supply.call
+        if reading.choices and not self._ignores_guesses(failed):
+            return f"it rests on a guess at {', '.join(reading.choices)}"
+        if reading.configurations > _MAX_CONFIGURATIONS:
+            return f"only {_MAX_CONFIGURATIONS} of the autotuner's {reading.configurations} configurations were tried"
+        if call and call.is_conditional:
+            return (
+                f"it rests on a guess that the call on line {call.line} is reached, and that nothing catches its error"
+            )
+        return ""
+
+    def _ignores_guesses(self, failed: Attempt) -> bool:
+        """Tell whether only numbers were guessed, and larger and smaller ones leave the tiles and the failure alike."""
+        guessed = {name: failed.reading.arguments[name] for name in failed.reading.choices}
+        if failed.reading.failure or any(type(value) not in (int, float) for value in guessed.values()):
+            return False
+        larger = {name: value * 3 or 1 for name, value in guessed.items()}
+        smaller = {name: value // 2 or value for name, value in guessed.items()}
+        others = (self._with(failed.supply, guesses=guesses) for guesses in (larger, smaller))
+        return all(other and _outcome(other) == _outcome(failed) for other in others)
+
+
+def _may_help(value: Any, present: Any, is_too_big: bool) -> bool:
+    if type(value) is int and type(present) is int:
+        return value < present if is_too_big else value != present
+    return value is not present and repr(value) != repr(present)

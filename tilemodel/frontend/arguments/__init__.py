@@ -1,0 +1,1 @@
+"""Where a kernel's arguments come from when nobody types them: comments, the file's own calls, and guesses."""
