@@ -70,6 +70,29 @@ def test_a_pipelined_loop_must_read_what_the_written_one_does(body, wrong_on, ri
         assert "pipeline-wrong-value" not in faults(kernel.replace("stages=2", "stages=0"), target, tensors=ROWS)
 
 
+NESTED = """
+T.clear(acc)
+for turn in T.serial(2):
+    {}
+    for k in T.Pipelined(4, num_stages=2):
+        T.copy(A[k * 64, turn * 64], a)
+        T.gemm(a, a, acc)
+    T.copy(acc, Y[turn * 64, 0])
+"""
+
+
+@pytest.mark.parametrize(("each_turn", "is_wrong"), [("pass", True), ("T.clear(acc)", False)])
+def test_specialisation_moves_a_clear_into_the_outer_loop(each_turn, is_wrong):
+    assert faults(NESTED.format(each_turn), "sm_90a") == ["pipeline-wrong-value"] * is_wrong
+    assert not faults(NESTED.format(each_turn), "sm_90a", pass_configs={"tl.disable_warp_specialized": True})
+
+
+@pytest.mark.parametrize(("trips", "is_wrong"), [(8, True), (7, False)])
+def test_a_tile_is_read_in_its_first_version_after_the_loop(trips, is_wrong):
+    kernel = LOOP.format(indent(LOAD + USE, "    ")).replace("(8,", f"({trips},") + "T.copy(s, Y[1, :])"
+    assert faults(kernel, tensors=ROWS) == ["pipeline-wrong-value"] * is_wrong
+
+
 @pytest.mark.parametrize(
     ("shape", "part", "first_row", "is_wrong"),
     [

@@ -42,7 +42,7 @@ Race = tuple[_Use, _Use]
 def check_barriers(lowered: LoweredKernel) -> Iterator[Finding]:
     if not lowered.config("tl.disable_thread_storage_sync"):
         yield from _check_operand_stores(lowered)
-    elif race := first_race(lowered.kernel.body, lowered):
+    elif lowered.kernel.threads > WARP_THREADS and (race := first_race(lowered.kernel.body, lowered)):
         earlier, later = race
         names = earlier.region.buffer.name, later.region.buffer.name
         shared = f" The compiler has given {names[0]} and {names[1]} the same bytes." * (names[0] != names[1])
@@ -173,11 +173,15 @@ def _conflict(earlier: _Use, later: _Use, lowered: LoweredKernel) -> bool:
     if not (earlier.writes or later.writes) or (threads[0] == threads[1] and len(threads[0]) == 1):
         return False
     first, second = earlier.region, later.region
+    if earlier.counters and earlier.counters == later.counters:  # no barrier can go inside one T.Parallel
+        return False
     if first.buffer.storage is not second.buffer.storage:
-        return _share_bytes(first.buffer.storage, second.buffer.storage, lowered)
+        is_dealt_alike = first.extents == second.extents and type(earlier.statement) is type(later.statement) is Fill
+        return not is_dealt_alike and _share_bytes(first.buffer.storage, second.buffer.storage, lowered)
     if earlier.writes == later.writes or earlier.statement is later.statement or all(map(_is_atomic, (earlier, later))):
         return False
-    inner = {v for start in first.starts + second.starts for v in variables(start) if v.kind in ("loop", "let")}
+    ours, theirs = (set().union(*map(variables, region.starts)) for region in (first, second))
+    inner = {v for v in ours | theirs if v.kind == "let" or (v.kind == "loop" and v not in ours & theirs)}
     if not footprint(first, inner).meets(footprint(second, inner)):
         return False
     if _is_element_wise(earlier) and _is_element_wise(later):  # two such loops are dealt to the threads alike

@@ -5,7 +5,7 @@ that is asynchronous as early as it can be, and again as late. Each read must se
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from math import inf
 from typing import NamedTuple
 
@@ -19,13 +19,14 @@ from tilemodel.ir.analysis import bounds, variables
 from tilemodel.ir.arithmetic import substitute
 from tilemodel.ir.buffers import FRAGMENT, GLOBAL, LOCAL, VARIABLE, Buffer, Region
 from tilemodel.ir.expressions import Expr, Var
-from tilemodel.ir.statements import If, Let, Loop, walk
-from tilemodel.ir.tree import BARRIERS, Node, descend, lets_used
+from tilemodel.ir.statements import Gemm, If, Let, Loop, Statement, walk
+from tilemodel.ir.tree import BARRIERS, Node, Phase, buffers_of, descend, lets_used, trip_count
 
 # These keep the cost linear in the kernel's size.
 MOST_ACCESSES = 64  # to one buffer in one iteration
 MOST_ITERATIONS = 8
 
+_CODE = "pipeline-wrong-value"
 _PRIVATE = (VARIABLE, LOCAL, FRAGMENT)
 _ITERATIONS = {0: "the same iteration", -1: "the iteration before", 1: "the next iteration"}
 
@@ -72,8 +73,10 @@ def check_dependences(lowered: LoweredKernel) -> Iterator[Finding]:
     for loop, schedule in lowered.loops.items():
         if schedule.kind == "pipelined":
             yield from _check_loop(loop, *_software_pipeline(schedule.slots, lowered), schedule.lag)
+            yield from _check_values_that_leave(loop, lowered)
         elif schedule.kind == "warp-specialized":
             yield from _check_loop(loop, *_producer_and_consumer(loop, schedule, lowered), loop.stages)
+            yield from _check_outer_loops(loop, lowered)
 
 
 def _software_pipeline(slots: Sequence[Slot], lowered: LoweredKernel) -> tuple[list[Access], dict[Buffer, int]]:
@@ -256,7 +259,7 @@ def _finding(read: Event, missed: Event | None, instead: Event | None) -> Findin
         when = _ITERATIONS.get(distance, f"{abs(distance)} iterations {'later' if distance > 0 else 'before'}")
         return f"what line {write.access.node.line} writes {'in ' * (distance in _ITERATIONS)}{when}"
 
-    buffer, code = read.access.region.buffer, "pipeline-wrong-value"
+    buffer, code = read.access.region.buffer, _CODE
     if missed and buffer.scope in _PRIVATE and missed.access.timing.on_producer != read.access.timing.on_producer:
         outcome = f"Warp specialisation gives the two lines to different threads, each with a {buffer.name} of its own"
         code = "fragment-split" if buffer.scope == FRAGMENT else code
@@ -266,6 +269,62 @@ def _finding(read: Event, missed: Event | None, instead: Event | None) -> Findin
         outcome = f"In the pipeline it can find {origin(instead)}" if instead else "In the pipeline it can miss that"
     message = f"As written, this line finds in {buffer.name} {origin(missed)}. {outcome}."
     return Finding("error", code, message, f"{_remedy(buffer)}, {NO_PIPELINE}.", read.access.node.line)
+
+
+def _first_reads(statements: Iterable[Statement]) -> dict[Buffer, Statement]:
+    """For each allocation that `statements` read before they write it, the statement that does."""
+    found: dict[Buffer, Statement] = {}
+    written: set[Buffer] = set()
+    for statement in statements:
+        reads, writes = statement.accesses()
+        may_clear = statement.c if type(statement) is Gemm and statement.clear_accum is not False else None
+        for read in reads:
+            if read.buffer.storage not in written and read is not may_clear:
+                found.setdefault(read.buffer.storage, statement)
+        written.update(write.buffer.storage for write in writes)
+    return found
+
+
+def _check_values_that_leave(loop: Loop, lowered: LoweredKernel) -> Iterator[Finding]:
+    """A statement after the loop reads a tile's first version, whichever was filled last."""
+    if not lowered.version_mismatches or not isinstance(trips := trip_count(loop), int):
+        return
+    statements, inside = list(lowered.threads), walk((loop,))
+    filled = {write.buffer for statement in inside for write in statement.accesses()[1]}
+    for tile, reader in _first_reads(statements[statements.index(loop) + len(inside) :]).items():
+        if tile in filled and tile in lowered.version_mismatches and (trips - 1) % lowered.versions.get(tile, 1):
+            message = f"This line reads the first version of {tile.name}, and the loop's last iteration fills another."
+            yield Finding(
+                "error", _CODE, message, f"Load {tile.name} again after the loop, {NO_PIPELINE}.", reader.line
+            )
+
+
+def _check_outer_loops(loop: Loop, lowered: LoweredKernel) -> Iterator[Finding]:
+    """The split is made inside any loops around this one, and takes with it what sets up either side's registers."""
+    for outer in descend(lowered.body):
+        around = outer.statement
+        if type(around) is not Loop or around is loop or bounds(around.extent)[1] < 2:
+            continue
+        sides = {node.statement.name: node for node in outer.below if type(node.statement) is Phase}
+        if "producer" not in sides:
+            continue
+        inside = dict.fromkeys(walk(around.body))
+        leaves = [node for node in outer.below if not node.body]
+        updates = {write.buffer.storage: node for node in leaves if node.statement in inside for write in node.writes}
+        resets = {w.buffer.storage: node for node in leaves if node.statement not in inside for w in node.writes}
+        stale = buffers_of(sides["producer"].reads) - buffers_of(sides["producer"].writes)
+        for buffer, reader in _first_reads(inside).items():
+            if buffer.scope not in _PRIVATE or buffer not in updates:
+                continue
+            carried = f"The loop at line {around.line} carries {buffer.name} from one iteration to the next."
+            if buffer in resets:
+                message = f"{carried} Warp specialisation moves line {resets[buffer].line} into it, which resets that."
+            elif buffer in stale and updates[buffer] in sides["consumer"].below:
+                message = f"{carried} Only the consumer threads update it, and the producer has a copy of its own."
+            else:
+                continue
+            fix = f"Set tl.disable_warp_specialized in pass_configs, {NO_PIPELINE}."
+            yield Finding("error", _CODE, message, fix, reader.line)
 
 
 def _remedy(buffer: Buffer) -> str:

@@ -11,6 +11,7 @@ from tilemodel.ir.statements import Block, Gemm, If, Statement
 from tilemodel.ir.tree import BARRIERS
 
 _SET_UP_ELSEWHERE = (GLOBAL, VARIABLE, *BARRIERS)  # a T.alloc_var starts at zero
+_CHOICES = ("if_then_else", "and", "or")  # they may leave an operand unread
 
 
 def check_initialization(lowered: LoweredKernel) -> Iterator[Finding]:
@@ -30,7 +31,7 @@ def check_initialization(lowered: LoweredKernel) -> Iterator[Finding]:
             unread = {a.buffer.storage for value in values for a in accesses(value) if type(a) is Pointer}
             if type(statement) is Gemm and statement.clear_accum is not False:
                 unread.add(statement.c.buffer.storage)
-            chooses = any(type(e) is Op and e.name == "if_then_else" for v in values for e in subexpressions(v))
+            chooses = any(type(e) is Op and e.name in _CHOICES for v in values for e in subexpressions(v))
             stored |= unread
             for storage in unwritten:
                 if storage not in unread:
