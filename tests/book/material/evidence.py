@@ -13,6 +13,10 @@ WRONG_LINES = {
     "one_tile": ("sm_90a", ("tma_load.K_desc", "tma_load.V_desc")),
     "prefetch": ("sm_80", (r"for \(int k(?:.*\n)+?  }",)),
     "paged": ("sm_90a", ("int row", r"if \(.*threadIdx.x. < 128", "tma_load.X_desc", "} else {", "row = .Pages")),
+    "two_loops": (
+        "sm_90a",
+        (r"for \(int head", "} else {", r"for \(int i", "broadcast_var =", r"\(acc \+", r"for \(int k_1"),
+    ),
     "half_doubled": ("sm_80", (r"float x\[(?:.*\n)+?  Y",)),
     "serial_store": ("sm_80", (r"x\[0\] = (?:.*\n)+?  }",)),
     "relu": ("sm_80", (r"^  Y\[",)),

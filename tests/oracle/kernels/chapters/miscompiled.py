@@ -59,6 +59,23 @@ def paged():
 
 
 @tilelang.jit
+def two_loops():
+    @T.prim_func
+    def main(X: T.Tensor((2, 512, 64), "float16"), Y: T.Tensor((64, 64), "float32")):
+        with T.Kernel(1, threads=128):
+            tile = T.alloc_shared((64, 64), "float16")
+            acc = T.alloc_fragment((64, 64), "float32")
+            T.clear(acc)
+            for head in T.serial(2):
+                for k in T.Pipelined(8, num_stages=2):
+                    T.copy(X[head, k * 64, 0], tile)
+                    T.gemm(tile, tile, acc)
+            T.copy(acc, Y)
+
+    return main
+
+
+@tilelang.jit
 def half_doubled():
     @T.prim_func
     def main(X: T.Tensor((256,), "float32"), Y: T.Tensor((256,), "float32")):

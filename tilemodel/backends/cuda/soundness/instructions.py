@@ -44,6 +44,17 @@ def check_instructions(lowered: LoweredKernel) -> Iterator[Finding]:
     for statement, transfer in lowered.transfers.items():
         if transfer.instruction.startswith("Bulk") and isinstance(statement, Copy | Atomic):
             yield from _check_tma_origin(statement, transfer.instruction)
+    yield from _check_suffix(lowered)
+
+
+def _check_suffix(lowered: LoweredKernel) -> Iterator[Finding]:
+    """Only a warning, since TileLang adds the suffix itself when it asks the card."""
+    name = lowered.target.name
+    specific = [plan.selected for plan in lowered.gemms.values() if plan.selected in ("wgmma", "tcgen05")]
+    if name[-1].isdigit() and lowered.target.has_tma and (specific or lowered.trades_registers):
+        message = f"The kernel uses {specific[0] if specific else 'setmaxnreg'}, which nvcc refuses for plain {name}."
+        fix = f"Compile for {name}a, which is what TileLang picks on that card."
+        yield Finding("warning", "target-suffix", message, fix, lowered.kernel.line)
 
 
 def _check_atomic(function: str, buffer: Buffer, line: int) -> Iterator[Finding]:
