@@ -15,8 +15,8 @@ from tilemodel.fit.optimise import held_out_us, predicted_us
 from tilemodel.fit.timings import Floats, Timings, read_timings
 from tilemodel.hardware import Gpu
 from tilemodel.notebook.records import RECORDED
-from tilemodel.tuning.calibration import machine_for
-from tilemodel.tuning.speed import Constants
+from tilemodel.models.speed.calibration import machine_for
+from tilemodel.models.speed.rules import Constants
 from tilemodel.tuning.work import Config, Matmul, Work
 
 FOLDS = 5

@@ -10,7 +10,7 @@ import pytest
 import tilemodel as tm
 from tilemodel.fit.__main__ import main
 from tilemodel.fit.timings import read_timings
-from tilemodel.tuning.calibration import read_calibration
+from tilemodel.models.speed.calibration import read_calibration
 
 TRUTH = Path(__file__).parents[1] / "tuning" / "calibration_format1.json"
 HEADER = "M,N,K,block_M,block_N,block_K,num_stages,threads,time_us\n"

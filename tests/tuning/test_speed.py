@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import tilemodel as tm
-from tilemodel.tuning.calibration import machine_for, read_calibration
+from tilemodel.models.speed.calibration import machine_for, read_calibration
 
 FORMAT_1 = Path(__file__).with_name("calibration_format1.json")
 LARGE = {"m": 4096, "n": 4096, "k": 4096, "block_M": 128, "block_N": 128, "block_K": 64}

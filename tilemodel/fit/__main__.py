@@ -10,7 +10,7 @@ from tilemodel.core.files import check_output, write_atomically
 from tilemodel.core.report import EXIT_FINE, Table
 from tilemodel.core.sizes import parse_size
 from tilemodel.core.streams import exit_status, write_out
-from tilemodel.tuning.calibration import Calibration, machine_for
+from tilemodel.models.speed.calibration import Calibration, machine_for
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.optimize import least_squares, minimize
 
 from tilemodel.fit.timings import Floats, Timings
-from tilemodel.tuning.calibration import limits_of
-from tilemodel.tuning.speed import Constants, time_us
+from tilemodel.models.speed.calibration import limits_of
+from tilemodel.models.speed.rules import Constants, time_us
 from tilemodel.tuning.work import Work
 
 START = Constants(80, 50, 200, 600, 2, 10, 5, 500, 10, 60, 5000, 3)

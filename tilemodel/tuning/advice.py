@@ -12,7 +12,7 @@ from tilemodel.core.report import EXIT_FINE, EXIT_REFUSED, Record, Report, Table
 from tilemodel.core.sizes import parse_size
 from tilemodel.hardware import DType, Gpu
 from tilemodel.hardware.versions import DEFAULT_VERSION, Version, get_version
-from tilemodel.tuning.calibration import CalibratedGpu, machine_for
+from tilemodel.models.speed.calibration import CalibratedGpu, machine_for
 from tilemodel.tuning.estimate import TimeEstimate, estimate
 from tilemodel.tuning.search import fastest
 from tilemodel.tuning.work import Config, Matmul, count_work, read_problem

@@ -8,8 +8,8 @@ from tilemodel.core.files import PathLike
 from tilemodel.core.report import Record, Report, Table
 from tilemodel.core.sizes import format_shape, parse_size
 from tilemodel.hardware import DType, Gpu
-from tilemodel.tuning import speed
-from tilemodel.tuning.calibration import CalibratedGpu, machine_for
+from tilemodel.models.speed import rules as speed
+from tilemodel.models.speed.calibration import CalibratedGpu, machine_for
 from tilemodel.tuning.work import Config, Matmul, Work, count_work, read_problem
 
 TIMED_BITS = 16

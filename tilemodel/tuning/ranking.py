@@ -3,7 +3,7 @@
 from tilemodel.hardware import Gpu, get_dtype
 from tilemodel.ir.buffers import GLOBAL
 from tilemodel.ir.statements import Atomic, Copy, Gemm, Kernel, Loop, Reduce, walk
-from tilemodel.tuning.calibration import machine_for
+from tilemodel.models.speed.calibration import machine_for
 from tilemodel.tuning.estimate import estimate
 from tilemodel.tuning.verdicts import PrunedConfig, RankedConfig
 from tilemodel.tuning.work import Config, Matmul

@@ -9,8 +9,8 @@ from tilemodel.hardware import Target
 from tilemodel.hardware.versions import Version
 from tilemodel.models.gemm.plan import plan_gemm
 from tilemodel.models.gemm.request import usual_accumulator
-from tilemodel.tuning.calibration import CalibratedGpu
-from tilemodel.tuning.speed import time_us
+from tilemodel.models.speed.calibration import CalibratedGpu
+from tilemodel.models.speed.rules import time_us
 from tilemodel.tuning.work import ASYNC_BYTES, VECTOR_BYTES, Config, Matmul, count_work, least_work
 
 SIDES = (16, 32, 64, 128, 256)

@@ -11,7 +11,7 @@ from tilemodel.core.errors import InputError, choose, fold, quoted
 from tilemodel.core.files import PathLike, read_text
 from tilemodel.core.sizes import MIB
 from tilemodel.hardware import Gpu, get_gpu, list_devices
-from tilemodel.tuning.speed import Constants
+from tilemodel.models.speed.rules import Constants
 from tilemodel.tuning.work import Peaks
 
 FORMAT = 1
