@@ -14,10 +14,11 @@ from tilemodel.core.sizes import ceil_div
 from tilemodel.fit.optimise import held_out_us, predicted_us
 from tilemodel.fit.timings import Floats, Timings, read_timings
 from tilemodel.hardware import Gpu
-from tilemodel.notebook.records import RECORDED
 from tilemodel.models.speed.calibration import machine_for
 from tilemodel.models.speed.rules import Constants
-from tilemodel.tuning.work import Config, Matmul, Work
+from tilemodel.models.speed.work import Work
+from tilemodel.notebook.records import RECORDED
+from tilemodel.tuning.work import Config, Matmul
 
 FOLDS = 5
 FIXED = Config(128, 128, 64, 3, 128)
@@ -66,13 +67,14 @@ def _without_each_term(work: Work, constants: Constants) -> dict[str, Floats]:
         "L2": ({}, {"l2_bytes_per_ns": np.inf}),
         "shared memory": ({"shared_bytes": 0}, {}),
         "latency": ({}, {"load_latency_ns": 0}),
-        "narrow loads and spills": ({"narrow_loads": 0, "spilled_registers": 0}, {}),
+        "narrow loads and spills": ({"narrow_loads": 0}, {"spill_ns": 0}),
         "prologue and epilogue": ({"stored_bytes": 0}, {"prologue_ns": 0, "epilogue_ns": 0}),
     }
-    return {
-        name: predicted_us(work._replace(**counts), constants._replace(**values))
-        for name, (counts, values) in changes.items()
-    }
+    estimates = {}
+    for name, (counts, values) in changes.items():
+        steps = [step._replace(demand=step.demand._replace(**counts)) for step in work.steps]
+        estimates[name] = predicted_us(work._replace(steps=steps), constants._replace(**values))
+    return estimates
 
 
 def summarise(device: str, other: str, path: str) -> dict[str, Any]:

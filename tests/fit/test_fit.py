@@ -27,7 +27,7 @@ def made_up(tmp_path):
     rng, rows = random.Random(0), []
     for _ in range(40):
         m, n, k = (16 * rng.choice([1, 3, 8, 30, 100, 400]) for _ in range(3))
-        for config in product((32, 128), (32, 128), (32, 64), (2, 4), (128,)):
+        for config in product((32, 128), (32, 128), (32, 64), (0, 2, 4), (128,)):
             named = dict(zip(("block_M", "block_N", "block_K", "num_stages", "threads"), config, strict=True))
             rows.append(
                 (m, n, k, *config, tm.estimate_time(m=m, n=n, k=k, **named, device="4090", calibration=TRUTH).time_us)

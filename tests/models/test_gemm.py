@@ -13,7 +13,8 @@ from tilemodel import get_target, list_tcgen05_atoms, lower_gemm, run_gemm_scena
 from tilemodel.core.errors import InputError
 from tilemodel.hardware.dtypes import DTYPES
 from tilemodel.models.gemm import rules
-from tilemodel.tuning.work import Config, Peaks, count_work, read_problem
+from tilemodel.models.speed.work import Peaks
+from tilemodel.tuning.work import Config, count_work, read_problem
 
 HOPPER = {"target": "sm_90a", "trans_b": True}
 TMEM = {"target": "sm_100a", "c_scope": "tmem"}
@@ -240,11 +241,11 @@ def test_the_command_gives_the_calls_answer(command):
 
 def test_the_time_model_costs_the_instruction_that_is_selected():
     """Only mma holds its operands in registers, so with a full accumulator it alone spills."""
-    peaks, config = Peaks(get_target("sm_90a"), 132, 7500, 3350), Config(128, 176, 32, 2, 128)
+    peaks, config = Peaks(get_target("sm_90a"), 132, 7500, 3350, 5e7), Config(128, 208, 32, 2, 128)
     for dtype, instruction in (("float32", "mma"), ("tfloat32", "wgmma")):
         work = count_work(read_problem(4096, 4096, 4096, dtype, False, True), config, peaks)
-        assert gemm(n=176, k=32, dtype=dtype, trans_b=True).instruction == instruction
-        assert (work.spilled_registers > 0) == (instruction == "mma")
+        assert gemm(n=208, k=32, dtype=dtype, trans_b=True).instruction == instruction
+        assert (work.steps[-1].spilled_registers > 0) == (instruction == "mma")
 
 
 def test_a_family_tests_the_target_first_and_only_once():

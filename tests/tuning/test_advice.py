@@ -6,8 +6,8 @@ import pytest
 
 import tilemodel as tm
 from tilemodel.hardware.versions import DEFAULT_VERSION
-from tilemodel.tuning import search
 from tilemodel.models.speed.calibration import machine_for
+from tilemodel.tuning import search
 from tilemodel.tuning.estimate import estimate
 from tilemodel.tuning.work import Config, read_problem
 

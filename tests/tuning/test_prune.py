@@ -6,7 +6,7 @@ import pytest
 
 from tests.oracle import corpus
 from tests.sources import KERNELS
-from tilemodel import estimate_time, prune
+from tilemodel import prune
 from tilemodel.core.errors import InputError
 
 GEMM, ATTENTION = KERNELS / "gemm.py", KERNELS / "attention.py"
@@ -64,21 +64,9 @@ def test_a_configuration_may_bring_a_policy_and_pass_configs():
     assert [one.shared_bytes for one in pruning.configs] == [65536 + 1024, 65536]  # only TMA needs barriers
 
 
-def test_top_ranks_the_kept_by_the_speed_model():
-    sizes = {"M": 4096, "N": 2048, "K": 512}
-    pruning = prune(GEMM, JOB_2, settings=sizes, device="H100", top=3)
-    names = ("block_M", "block_N", "block_K", "num_stages", "threads")
-    times = [
-        estimate_time(m=4096, n=2048, k=512, device="H100", **dict(zip(names, config.values(), strict=True))).time_us
-        for config in pruning.survivors
-    ]
-    assert [best.time_us for best in pruning.top] == sorted(times)[:3]
-    assert all(best.config == JOB_2[best.index] for best in pruning.top)
-
-
-def test_top_ranks_nothing_but_a_plain_gemm():
-    pruning = prune(ATTENTION, grid={"stages": [1, 2]}, device="H100", top=1)
-    assert pruning.top == () and "plain GEMM" in pruning.notes[-1]
+def test_top_says_so_when_nothing_is_kept():
+    pruning = prune(ATTENTION, grid={"stages": [20]}, device="H100", top=1)
+    assert pruning.top == () and "Nothing is ranked" in pruning.notes[-1]
 
 
 def test_a_key_that_the_kernel_does_not_take_is_ignored_with_a_note():

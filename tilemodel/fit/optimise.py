@@ -3,12 +3,12 @@
 import numpy as np
 from scipy.optimize import least_squares, minimize
 
-from tilemodel.fit.timings import Floats, Timings
+from tilemodel.fit.timings import Floats, Timings, rows_of
 from tilemodel.models.speed.calibration import limits_of
 from tilemodel.models.speed.rules import Constants, time_us
-from tilemodel.tuning.work import Work
+from tilemodel.models.speed.work import Work
 
-START = Constants(80, 50, 200, 600, 2, 10, 5, 500, 10, 60, 5000, 3)
+START = Constants(80, 50, 200, 500, 2, 10, 10, 500, 5, 60, 5000, 4)
 # An SM takes at most 64 bytes a clock from L2, and no clock is much above 2 GHz. Left free, the fit goes past that.
 _PORT_BYTES_PER_NS = 128
 _CEILINGS = {"l2_bytes_per_ns": _PORT_BYTES_PER_NS, "store_bytes_per_ns": _PORT_BYTES_PER_NS}
@@ -62,6 +62,6 @@ def held_out_us(timings: Timings, work: Work, fold_count: int) -> Floats:
     folds, estimates = timings.folds(fold_count), np.empty(len(timings.groups))
     for fold in range(fold_count):
         seen = folds != fold
-        constants = fit_constants(timings.where(seen), Work(*np.array(work)[:, seen]))
+        constants = fit_constants(timings.where(seen), rows_of(work, seen))
         estimates[~seen] = predicted_us(work, constants)[~seen]
     return estimates

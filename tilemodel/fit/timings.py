@@ -4,6 +4,7 @@ import math
 import random
 import re
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -16,8 +17,9 @@ from tilemodel.core.files import PathLike
 from tilemodel.core.sizes import parse_size
 from tilemodel.formats.sources import read_source
 from tilemodel.formats.tables import read_sheet
+from tilemodel.models.speed.work import Peaks, Work
 from tilemodel.tuning.shapes import is_problem_column, problem_in
-from tilemodel.tuning.work import Config, Matmul, Peaks, Work, count_work
+from tilemodel.tuning.work import Config, Matmul, count_work
 
 Floats = NDArray[np.float64]
 _NEEDED = (*Config._fields, "time_us")
@@ -54,10 +56,10 @@ class Timings:
         return np.array([fold_of[problem[:3]] for problem in self.problems])
 
     def work(self, peaks: Peaks, *, triton: bool) -> Work:
-        """The work of every row at once: each field is an array."""
+        """The work of every row at once: each number is an array."""
         rows = [count_work(*row, peaks, triton=triton) for row in zip(self.problems, self.configs, strict=True)]
-        columns: Any = np.ascontiguousarray(np.array(rows, dtype=float).T)
-        return Work(*columns)
+        work: Work = _fieldwise(lambda *values: np.array(values, dtype=float), *rows)
+        return work
 
     def regrets(self, costs: Floats, picks: int) -> Floats:
         """For each problem, the best time among the `picks` rows of least cost, over the best time of all."""
@@ -69,6 +71,18 @@ class Timings:
         """Geometric means over the problems."""
         picks = {"first_pick": 1, "best_of_five": 5}
         return {name: round(float(np.exp(np.log(self.regrets(costs, n)).mean())), 4) for name, n in picks.items()}
+
+
+def _fieldwise(function: Callable[..., Any], *records: Any) -> Any:
+    """A record of the same form as `records`, which are nested tuples, with `function` of each field's values."""
+    if not isinstance(first := records[0], tuple):
+        return function(*records)
+    return getattr(type(first), "_make", tuple)(_fieldwise(function, *fields) for fields in zip(*records, strict=True))
+
+
+def rows_of(work: Work, chosen: NDArray[np.bool_]) -> Work:
+    fewer: Work = _fieldwise(lambda values: values[chosen], work)
+    return fewer
 
 
 def read_timings(path: PathLike) -> Timings:

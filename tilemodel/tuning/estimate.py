@@ -9,10 +9,9 @@ from tilemodel.core.report import Record, Report, Table
 from tilemodel.core.sizes import format_shape, parse_size
 from tilemodel.hardware import DType, Gpu
 from tilemodel.models.speed import rules as speed
-from tilemodel.models.speed.calibration import CalibratedGpu, machine_for
-from tilemodel.tuning.work import Config, Matmul, Work, count_work, read_problem
-
-TIMED_BITS = 16
+from tilemodel.models.speed.calibration import TIMED_BITS, CalibratedGpu, machine_for
+from tilemodel.models.speed.work import Work
+from tilemodel.tuning.work import Config, Matmul, count_work, read_problem
 
 
 @dataclass(frozen=True)

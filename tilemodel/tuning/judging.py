@@ -1,17 +1,22 @@
 """One configuration's verdict: its keys matched to the kernel's arguments, and what `explain` makes of it."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from difflib import get_close_matches
 from typing import Any
 
 from tilemodel.api.explanation import Destination, lower_reading, unused_settings
+from tilemodel.api.kernel.describe import outline
 from tilemodel.api.kernel.report import KernelReport
+from tilemodel.backends.cuda.pipeline import lower
+from tilemodel.backends.cuda.registers import count_registers
+from tilemodel.backends.cuda.soundness import check_soundness
 from tilemodel.core.errors import InputError, fold, quoted
 from tilemodel.core.sizes import format_bytes
 from tilemodel.frontend import LimitReached, Reading, SourceFile
 from tilemodel.frontend.python.values import MISSING
 from tilemodel.frontend.settings import as_setting, meaning, same_setting
-from tilemodel.ir.statements import Kernel
+from tilemodel.tuning.ranking import Launch
 from tilemodel.tuning.verdicts import DROP, KEEP, UNKNOWN, PrunedConfig
 
 _SPILL = "register-spill"
@@ -66,15 +71,29 @@ class Judge:
         self._implied: dict[str, None] = {}
         self._overridden: dict[str, None] = {}
 
-    def __call__(self, config: Mapping[str, Any], implied: Mapping[str, Any]) -> tuple[PrunedConfig, list[Kernel]]:
+    def __call__(self, config: Mapping[str, Any], implied: Mapping[str, Any]) -> tuple[PrunedConfig, list[Launch]]:
         try:
             reading = self._read(config, implied)
         except LimitReached as error:
             return PrunedConfig(_in_own_names(config, Reading("")), UNKNOWN, str(error), "unresolved"), []
-        reports = lower_reading(reading, self._where, advice=False)
-        sizes = [report.shared_bytes for report in reports if report.shared_bytes is not None]
+        reports, launches = self._lower(reading)
+        sizes = [each.shared_bytes for each in reports if each.shared_bytes is not None and each.status != "refused"]
         verdict = _verdict(reports, self._keep_spills)
-        return PrunedConfig(_in_own_names(config, reading), *verdict, max(sizes, default=None)), reading.kernels
+        return PrunedConfig(_in_own_names(config, reading), *verdict, max(sizes, default=None)), launches
+
+    def _lower(self, reading: Reading) -> tuple[list[KernelReport], list[Launch]]:
+        """A verdict needs less than `explain` gives. What is out of the ordinary is left to that, to put in words."""
+        target, reports, launches = self._where.assumed.target, [], []
+        if not reading.failure and all(kernel.dialect == target.kind == "cuda" for kernel in reading.kernels):
+            with suppress(Exception):  # a fault of the model's, which comes up again below
+                for kernel in reading.kernels:
+                    lowered = lower(kernel, target, self._where.version, stops_if_refused=True)
+                    launches.append(Launch(check_soundness(lowered, hazards=False), count_registers(lowered)))
+                    reports.append(outline(*launches[-1]))
+                    if reports[-1].status == "refused":
+                        return reports[-1:], []
+                return reports, launches
+        return lower_reading(reading, self._where, advice=False), []
 
     def notes(self) -> list[str]:
         remarks = (

@@ -17,9 +17,8 @@ from tilemodel.frontend.settings import check_size, is_size, meaning
 from tilemodel.hardware import Device, Gpu, Target
 from tilemodel.hardware.versions import DEFAULT_VERSION
 from tilemodel.tuning.judging import Judge
-from tilemodel.tuning.ranking import plain_gemm, rank
+from tilemodel.tuning.ranking import Ranking
 from tilemodel.tuning.verdicts import DROP, KEEP, PrunedConfig, Pruning
-from tilemodel.tuning.work import Config, Matmul
 
 Configs = Iterable[Mapping[str, Any]]
 
@@ -108,19 +107,19 @@ def prune(
 
     judge = Judge(file, name, checked_settings(settings), where, keep_spills)
     judged: list[PrunedConfig] = []
-    gemms: list[tuple[int, Matmul, Config]] = []
+    ranking = Ranking(gpu, best) if best and gpu else None
     for index, config in enumerate(listed.configs):
         try:
-            one, kernels = judge(arguments_in(config, is_argument), listed.implied | listed.implied_for(index))
+            one, launches = judge(arguments_in(config, is_argument), listed.implied | listed.implied_for(index))
         except InputError as error:
             raise InputError(f"{listed.place(index)}: {error}") from None
         judged.append(one)
-        if best and one.verdict == KEEP and len(kernels) == 1 and (gemm := plain_gemm(kernels[0])):
-            gemms.append((index, *gemm))
+        if ranking and launches and one.verdict == KEEP:
+            ranking.add(index, one, launches)
         if progress:
             progress(index + 1, len(listed.configs))
 
-    ranked, ranking_notes = rank(gemms, judged, gpu, best) if best and gpu else ((), [])
+    ranked, ranking_notes = (ranking.fastest(), ranking.notes()) if ranking else ((), [])
     notes += judge.notes() + ranking_notes
     pruning = Pruning(name, where.assumed.target, where.device, tuple(judged), ranked, tuple(notes), listed.configs)
     if output is not None and listed.without:

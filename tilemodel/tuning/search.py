@@ -4,21 +4,21 @@ from bisect import insort
 from collections.abc import Iterator
 from itertools import product
 
-from tilemodel.core.sizes import KIB, ceil_div
+from tilemodel.core.sizes import ceil_div
 from tilemodel.hardware import Target
 from tilemodel.hardware.versions import Version
 from tilemodel.models.gemm.plan import plan_gemm
 from tilemodel.models.gemm.request import usual_accumulator
 from tilemodel.models.speed.calibration import CalibratedGpu
 from tilemodel.models.speed.rules import time_us
-from tilemodel.tuning.work import ASYNC_BYTES, VECTOR_BYTES, Config, Matmul, count_work, least_work
+from tilemodel.models.speed.work import VECTOR_BYTES
+from tilemodel.tuning.work import ASYNC_BYTES, BARRIER_BYTES, Config, Matmul, count_work, least_work
 
 SIDES = (16, 32, 64, 128, 256)
 # The elements of C that a block of so many threads may hold. From 256 accumulators a thread, they spill.
 AREAS_BY_THREADS = {64: (256, 1024), 128: (1024, 128 * 128), 256: (4096, 256 * 128)}
 # The stages to try for each depth of a tile, in bytes: block_K is 16 to 128 for 16-bit elements.
 STAGES_BY_DEPTH_BYTES = {32: (2,), 64: (2, 3, 4), 128: (2, 3, 4), 256: (2, 3, 4)}
-_BARRIER_BYTES = KIB  # from Hopper on, a pipeline's barriers push its tiles this far into shared memory
 
 
 def _sides(size: int) -> list[int]:
@@ -40,7 +40,7 @@ def tiles(problem: Matmul, target: Target) -> Iterator[tuple[int, int, int]]:
 
 def pipelines(problem: Matmul, block_m: int, block_n: int, target: Target) -> Iterator[tuple[int, int]]:
     """Each block_K and num_stages that fits, and that K is long enough to use."""
-    room_bytes = target.smem_per_block_bytes - _BARRIER_BYTES * target.has_mbarrier
+    room_bytes = target.smem_per_block_bytes - BARRIER_BYTES * target.has_mbarrier
     # The compiler can crash on a cp.async from a single row of odd length, and such rows gain nothing by a pipeline.
     is_sequential = min(problem[:3]) == 1 and min(problem.load_bytes) < ASYNC_BYTES
     for index, (depth_bytes, stage_counts) in enumerate(STAGES_BY_DEPTH_BYTES.items()):

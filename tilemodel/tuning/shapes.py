@@ -15,8 +15,8 @@ from tilemodel.formats.tables import Row, Sheet, read_sheet
 from tilemodel.frontend.settings import meaning
 from tilemodel.hardware import DType, Gpu
 from tilemodel.hardware.versions import DEFAULT_VERSION, get_version
-from tilemodel.tuning.advice import Advice, advise_on
 from tilemodel.models.speed.calibration import machine_for
+from tilemodel.tuning.advice import Advice, advise_on
 from tilemodel.tuning.work import Matmul, read_problem
 
 MAX_SHAPES = 10_000

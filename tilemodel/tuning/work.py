@@ -1,24 +1,43 @@
-"""What one configuration of a tiled GEMM asks of a GPU: counts that follow from the sizes, with nothing fitted."""
+"""The work of a plain tiled GEMM, counted from its sizes. It is what lowering the kernel would give, only sooner."""
 
 from functools import lru_cache
 from math import ceil, sqrt
 from typing import NamedTuple
 
 from tilemodel.api.arguments import read_switches
-from tilemodel.core.sizes import ceil_div, parse_size
+from tilemodel.backends.cuda.loop_vectorize import least_padded_width
+from tilemodel.backends.cuda.registers import REGISTERS_PER_LOAD, operand_registers, spilled_registers, wanted_registers
+from tilemodel.backends.cuda.threads import WARP_GROUP_THREADS
+from tilemodel.backends.cuda.warp_group_reg_alloc import CONSUMER_REGISTERS
+from tilemodel.core.sizes import KIB, ceil_div, parse_size
 from tilemodel.hardware import DType, Target
 from tilemodel.hardware.dtypes import get_operand_dtype
-from tilemodel.hardware.targets import MAX_REGISTERS_PER_THREAD, WARP_THREADS
+from tilemodel.hardware.targets import WARP_THREADS
+from tilemodel.models.accesses.rules import WAVEFRONT_BYTES
+from tilemodel.models.gemm.plan import plan_gemm
 from tilemodel.models.gemm.request import GemmRequest, usual_accumulator
-from tilemodel.models.gemm.rules import K_BITS, WARP_ROWS, WARPS_PER_GROUP, select_instruction
-from tilemodel.models.occupancy import blocks_by_limit
+from tilemodel.models.gemm.rules import K_BITS
+from tilemodel.models.occupancy import most_registers
+from tilemodel.models.speed.work import (
+    VECTOR_BYTES,
+    Demand,
+    Peaks,
+    Step,
+    Stream,
+    Work,
+    arithmetic,
+    block_order,
+    dram_bytes,
+    gemm_demand,
+    requests_per_row,
+    schedule,
+)
 
-VECTOR_BYTES = 16  # the widest load of one thread, and the alignment that TMA needs
 ASYNC_BYTES = 4  # the narrowest cp.async
-WGMMA_ROWS = WARPS_PER_GROUP * WARP_ROWS
-
-# A guess at registers beside the accumulators, since the timings record none: a base, and a pointer for each load.
-_BASE_REGISTERS, _REGISTERS_PER_LOAD = 24, 2
+BARRIER_BYTES = KIB  # a specialised pipeline's barriers push its tiles this far into shared memory
+PANEL = 10  # the kernel is taken to call T.use_swizzle(panel_size=10), as TileLang's examples do
+_PLENTY = 1e6  # of versions, so that no load is waited for
+_ALONG_N, _ALONG_M = frozenset({0}), frozenset({1})
 
 
 class Matmul(NamedTuple):
@@ -63,122 +82,103 @@ class Config(NamedTuple):
     threads: int
 
 
-class Peaks(NamedTuple):
-    """The catalogue's figures, as the model uses them."""
-
-    target: Target
-    sms: int
-    fp16_flops_per_ns: float  # of one SM
-    dram_bytes_per_ns: float
-
-
-class Work(NamedTuple):
-    """The busiest SM runs `waves` of `resident` blocks, and each block takes `steps` along K."""
-
-    waves: int
-    resident: float
-    steps: int
-    # Of one block in one step
-    tensor_ns: float
-    loaded_bytes: float
-    loaded_rows: float
-    shared_bytes: float
-    narrow_loads: float  # by each thread
-    steps_in_flight: int
-    # Of one block
-    warps: int
-    accumulators: float  # in each thread
-    spilled_registers: float
-    stored_bytes: float
-    # Of the whole GEMM: each matrix crosses once
-    dram_ns: float
-
-
 def count_work(problem: Matmul, config: Config, peaks: Peaks, *, triton: bool = False) -> Work:
-    """`triton` counts the stages as Triton does, which before wgmma keeps one copy fewer than TileLang."""
+    """`triton` counts that compiler's kernel: no producer warps, one barrier, and before wgmma one copy fewer."""
     m, n, k, dtype, trans_a, trans_b = problem
     block_m, block_n, block_k, stages, threads = config
-    element_bytes, warps = dtype.bits / 8, ceil_div(threads, WARP_THREADS)
+    target, element_bytes = peaks.target, dtype.bits / 8
+    gemm, operands = _tile(dtype, trans_a, trans_b, block_m, block_n, block_k, threads, peaks, triton)
     grid_m, grid_n, steps = ceil_div(m, block_m), ceil_div(n, block_n), ceil_div(k, block_k)
-    a_bytes, b_bytes = block_m * block_k * element_bytes, block_n * block_k * element_bytes
-    a_width, b_width = problem.load_bytes
-    a_loads, b_loads = a_bytes / a_width / threads, b_bytes / b_width / threads
-    is_pipelined = min(a_width, b_width) >= ASYNC_BYTES
-    is_wgmma = _is_wgmma(problem, block_m, block_n, block_k, threads, peaks.target)
-
-    accumulators = block_m * block_n / threads
-    operands = 0 if is_wgmma else 4 * sqrt(accumulators) + 8  # mma reads its operands from registers
-    registers = _BASE_REGISTERS + accumulators + operands + _REGISTERS_PER_LOAD * (a_loads + b_loads)
-    copies = stages if not triton else stages - (not is_wgmma) if is_pipelined else 1
-    held_bytes = int((a_bytes + b_bytes) * max(copies, 1))
-    limits = blocks_by_limit(peaks.target, threads, held_bytes, min(ceil(registers), MAX_REGISTERS_PER_THREAD))
-    blocks = ceil_div(grid_m * grid_n, peaks.sms)
-    waves = ceil_div(blocks, max(min(limits.values()), 1))
+    widths = problem.load_bytes
+    is_specialized = target.has_tma and stages > 0 and not triton and VECTOR_BYTES in widths
+    is_ahead = stages > 0 and (is_specialized or (target.has_cp_async and min(widths) >= ASYNC_BYTES))
 
     # Tensor cores multiply the padding of a ragged edge, but nothing loads or stores it.
     rows, columns, depth = m / grid_m, n / grid_n, k / steps
-    return Work(
-        waves,
-        blocks / waves,
-        steps,
-        _tensor_ns(block_m * block_n * block_k, dtype, peaks),
+    a_rows = (depth, block_m) if trans_a else (rows, block_k)
+    b_rows = (columns, block_k) if trans_b else (depth, block_n)
+    requests, loads, narrow_loads = 0.0, 0.0, 0.0
+    for side, width, (row_count, row) in zip((block_m, block_n), widths, (a_rows, b_rows), strict=True):
+        by_tma, thread_bytes = is_specialized and width == VECTOR_BYTES, side * block_k * element_bytes / threads
+        requests += row_count * requests_per_row(ceil(row * element_bytes), by_tma=by_tma)
+        if not by_tma:
+            loads += thread_bytes / VECTOR_BYTES
+            lanes = least_padded_width(max(int(width / element_bytes), 1), side * block_k, threads)
+            narrow_loads += thread_bytes / (lanes * element_bytes) * (lanes * element_bytes < VECTOR_BYTES)
+
+    tile_bytes = (block_m + block_n) * block_k * element_bytes
+    versions = max(stages, 1) if not triton else max(stages - bool(operands), 1) if is_ahead else 1
+    producers = (threads if loads else WARP_GROUP_THREADS) * is_specialized
+    at_launch = most_registers(target, threads + producers)
+    groups = producers // WARP_GROUP_THREADS, threads // WARP_GROUP_THREADS
+    traded = CONSUMER_REGISTERS.get(groups, 0) * (is_specialized and not loads)
+    accumulators = block_m * block_n * usual_accumulator(dtype).bits / 32 / threads
+    registers = min(traded or round(wanted_registers(accumulators, operands, max(loads, narrow_loads))), at_launch)
+    shared_bytes = int(tile_bytes * versions) + BARRIER_BYTES * is_specialized
+    loop = Demand(
+        gemm.tensor_ns,
+        gemm.arithmetic_ns,
+        0,
+        gemm.shared_bytes + tile_bytes,
         (rows + columns) * depth * element_bytes,
-        (depth if trans_a else rows) + (columns if trans_b else depth),
-        _shared_elements(block_m, block_n, warps, is_wgmma) * block_k * element_bytes,
-        a_loads * (a_width < VECTOR_BYTES) + b_loads * (b_width < VECTOR_BYTES),
-        max(min(stages - 1, steps), 1) if is_pipelined else 1,
-        warps,
+        requests,
+        0,
+        narrow_loads,
+        gemm.drains,
+        0 if is_specialized else 1 if triton else 2,
+        int(not is_ahead),
+    )
+    pointers = REGISTERS_PER_LOAD * narrow_loads * triton  # it keeps one for each load, whatever that costs
+    spilled = spilled_registers(accumulators + pointers, operands, traded or at_launch)
+    ends, dram_ns = _whole_tile(problem, block_m, block_n, peaks, triton)
+    return Work(
+        (ends, Step(loop, steps, steps, versions * is_ahead, 1, spilled)),
+        *schedule(grid_m * grid_n, threads + producers, shared_bytes, registers, peaks),
+        ceil_div(threads, WARP_THREADS),
+        max(threads / WARP_GROUP_THREADS, 1) if is_specialized else 1,
         accumulators,
-        max(registers - MAX_REGISTERS_PER_THREAD, 0),
-        rows * columns * max(element_bytes, 2),
-        _dram_ns(problem, peaks),
+        dram_ns,
     )
 
 
 def least_work(problem: Matmul, block_m: int, block_n: int, threads: int, peaks: Peaks) -> Work:
     """No block_K and no number of stages gives less: all blocks at once, in one step that waits for nothing."""
-    m, n, k, dtype, _, _ = problem
-    element_bytes, warps = dtype.bits / 8, ceil_div(threads, WARP_THREADS)
-    grid_m, grid_n = ceil_div(m, block_m), ceil_div(n, block_n)
-    rows, columns = m / grid_m, n / grid_n
-    is_wgmma = _is_wgmma(problem, block_m, block_n, K_BITS // dtype.bits, threads, peaks.target)
-    return Work(
-        1,
-        ceil_div(grid_m * grid_n, peaks.sms),
-        1,
-        _tensor_ns(block_m * block_n * k, dtype, peaks),
-        (rows + columns) * k * element_bytes,
-        0,
-        _shared_elements(block_m, block_n, warps, is_wgmma) * k * element_bytes,
-        0,
-        k,
-        warps,
-        block_m * block_n / threads,
-        0,
-        rows * columns * max(element_bytes, 2),
-        _dram_ns(problem, peaks),
+    m, n, k, dtype, trans_a, trans_b = problem
+    grid_m, grid_n, block_k = ceil_div(m, block_m), ceil_div(n, block_n), K_BITS // dtype.bits
+    gemm, _ = _tile(dtype, trans_a, trans_b, block_m, block_n, block_k, threads, peaks, False)
+    loop = Demand(
+        gemm.tensor_ns * k / block_k,
+        shared_bytes=(gemm.shared_bytes / block_k + (block_m + block_n) * dtype.bits / 8) * k,
+        loaded_bytes=(m / grid_m + n / grid_n) * k * dtype.bits / 8,
     )
+    ends, dram_ns = _whole_tile(problem, block_m, block_n, peaks, False)
+    blocks, warps = ceil_div(grid_m * grid_n, peaks.sms), ceil_div(threads, WARP_THREADS)
+    return Work((ends, Step(loop, versions=_PLENTY)), 1, blocks, warps, warps, block_m * block_n / threads, dram_ns)
 
 
-@lru_cache(maxsize=4096)  # the search asks again for each number of stages
-def _is_wgmma(problem: Matmul, block_m: int, block_n: int, block_k: int, threads: int, target: Target) -> bool:
-    return select_instruction(problem.tile_gemm(block_m, block_n, block_k, threads, target)) == "wgmma"
+@lru_cache(maxsize=4096)  # a search asks again for each number of stages
+def _tile(
+    dtype: DType, trans_a: bool, trans_b: bool, m: int, n: int, k: int, threads: int, peaks: Peaks, triton: bool
+) -> tuple[Demand, float]:
+    """The demand of one tile's T.gemm, and the registers for its operands."""
+    plan = plan_gemm(Matmul(m, n, k, dtype, trans_a, trans_b).tile_gemm(m, n, k, threads, peaks.target))
+    if triton or plan.warp_partition is None:  # each warp's share is then taken to be square
+        down = sqrt(threads / WARP_THREADS * m / n)
+        plan = plan._replace(warp_partition=(down, threads / WARP_THREADS / down))  # type: ignore[arg-type]
+    return gemm_demand(plan, peaks), operand_registers(plan)
 
 
-def _tensor_ns(products: int, dtype: DType, peaks: Peaks) -> float:
-    """Tensor cores take twice as many 8-bit values in a given time, and half as many 32-bit ones."""
-    return 2 * products * dtype.bits / 16 / peaks.fp16_flops_per_ns
-
-
-def _shared_elements(block_m: int, block_n: int, warps: int, is_wgmma: bool) -> float:
-    """For each unit of K: both tiles are written once, and read by every warp (or warp group) that needs them."""
-    if is_wgmma:
-        read = max(block_m, warps / WARPS_PER_GROUP * WGMMA_ROWS) + block_n * block_m / WGMMA_ROWS
-    else:
-        read = 2 * sqrt(block_m * block_n * warps)
-    return block_m + block_n + read
-
-
-def _dram_ns(problem: Matmul, peaks: Peaks) -> float:
+@lru_cache(maxsize=256)
+def _whole_tile(problem: Matmul, block_m: int, block_n: int, peaks: Peaks, triton: bool) -> tuple[Step, float]:
+    """What block_K and the stages do not change: clearing and storing C, and the time that DRAM needs."""
     m, n, k, dtype, _, _ = problem
-    return ((m + n) * k * dtype.bits + m * n * max(dtype.bits, 16)) / 8 / peaks.dram_bytes_per_ns
+    grid_m, grid_n = ceil_div(m, block_m), ceil_div(n, block_n)
+    a, b = Stream(m / grid_m * k * dtype.bits / 8, _ALONG_M), Stream(n / grid_n * k * dtype.bits / 8, _ALONG_N)
+    c = Stream(m / grid_m * n / grid_n * max(dtype.bits / 8, 2), _ALONG_M | _ALONG_N)
+    dram_ns = dram_bytes((a, b, c), block_order((grid_n, grid_m), PANEL), peaks) / peaks.dram_bytes_per_ns
+    elements = block_m * block_n
+    if triton:  # it goes through shared memory
+        return Step(arithmetic(2 * elements, shared_bytes=2 * c.bytes, stored_bytes=c.bytes)), dram_ns
+    # A warp stores 8 rows of 8 elements at a time, and a sector has room for 32 bytes of a row.
+    stores = arithmetic(2 * elements, shared_bytes=elements / 8 * WAVEFRONT_BYTES, stored_bytes=elements * 4)
+    return Step(stores), dram_ns

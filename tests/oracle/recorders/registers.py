@@ -8,7 +8,7 @@ from tests.oracle.recorders import varied_kernels
 from tests.oracle.recorders.kernel_files import traced
 
 HEAVY_SPILL_BYTES = 300
-TARGETS = ["sm_90a"] * 5 + ["sm_80"] * 2 + ["sm_120"]
+TARGETS = ["sm_90a"] * 5 + ["sm_80"] * 2 + ["sm_89"]
 LARGER = {"block_m": [64, 128, 128, 256], "block_n": [64, 128, 128, 256]}  # so that some come near a limit
 
 

@@ -1,6 +1,7 @@
 """A lowered CUDA kernel in words: the reason for each decision, the fixes, and the limits that a launch must meet."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from tilemodel.api.copy import advice as copy_advice
 from tilemodel.api.gemm import advice as gemm_advice
@@ -19,24 +20,32 @@ from tilemodel.models.occupancy import Occupancy, blocks_by_limit
 _SEVERITIES = ("error", "warning", "note")
 
 
-def describe(
-    lowered: LoweredKernel, device: Device | None, registers: int | None, *, searches_fixes: bool
-) -> KernelReport:
+def outline(lowered: LoweredKernel, counted: Registers, *, searches_fixes: bool = False) -> KernelReport:
+    """The part of a report that gives the verdict: the findings, and the figures that have a limit."""
     placement, overflows = lowered.placement, list(_overflows(lowered))
-    counted = count_registers(lowered)
     by_line = sorted(_findings(lowered, searches_fixes=searches_fixes), key=lambda found: found.line or 0)
     findings = dict.fromkeys((*by_line, *overflows, *_spills(counted, lowered.register_limit)))
-    loops = [LoopDecision(loop.line, plan.reason, plan.kind, loop.stages) for loop, plan in lowered.loops.items()]
-    report = KernelReport(
+    return KernelReport(
         name=lowered.kernel.name,
         status=lowered.status,
         target=lowered.target,
-        device=device,
         tilelang_version=lowered.version.name,
         fits=False if overflows else True if lowered.is_certain else None,
         dynamic_shared_bytes=placement.dynamic_bytes,
         static_shared_bytes=placement.static_bytes,
         shared_limit_bytes=lowered.target.smem_per_block_bytes,
+        findings=tuple(sorted(findings, key=lambda found: _SEVERITIES.index(found.severity))),
+    )
+
+
+def describe(
+    lowered: LoweredKernel, device: Device | None, registers: int | None, *, searches_fixes: bool
+) -> KernelReport:
+    placement, counted = lowered.placement, count_registers(lowered)
+    loops = [LoopDecision(loop.line, plan.reason, plan.kind, loop.stages) for loop, plan in lowered.loops.items()]
+    report = replace(
+        outline(lowered, counted, searches_fixes=searches_fixes),
+        device=device,
         static_barriers=placement.barriers,
         launch_threads=lowered.launch_threads,
         warp_specialized=lowered.producer.threads > 0,
@@ -53,7 +62,6 @@ def describe(
             GemmDecision(gemm.line, gemm_advice.reason_for(plan), plan.instruction, gemm.shape, plan.warp_partition)
             for gemm, plan in lowered.gemms.items()
         ),
-        findings=tuple(sorted(findings, key=lambda found: _SEVERITIES.index(found.severity))),
     )
     if not searches_fixes or report.status != "ok":
         return report

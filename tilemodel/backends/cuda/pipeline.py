@@ -40,12 +40,17 @@ PASSES: dict[str, Callable[[LoweredKernel], LoweredKernel]] = {
 }
 
 
-def lower(kernel: Kernel, target: Target, version: Version, stop_after: str | None = None) -> LoweredKernel:
-    """`kernel` after every pass, or after those up to `stop_after`."""
+def lower(
+    kernel: Kernel, target: Target, version: Version, stop_after: str | None = None, *, stops_if_refused: bool = False
+) -> LoweredKernel:
+    """`kernel` after every pass, or after those up to `stop_after`.
+
+    Nothing after LayoutInference can put a refusal in doubt, so `stops_if_refused` leaves the rest out.
+    """
     body = tree.build(kernel.body)
     lowered = LoweredKernel(kernel, target, version, body, threads_of(kernel), annotated_tiles(kernel))
     for name, run in PASSES.items():
         lowered = run(lowered)
-        if name == stop_after:
+        if name == stop_after or (stops_if_refused and name == "LayoutInference" and lowered.status == "refused"):
             break
     return lowered

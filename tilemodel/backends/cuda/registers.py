@@ -18,7 +18,7 @@ REGISTER_BITS = 32
 LEAST_OTHER_REGISTERS = 8  # even the leanest loop needs a few for addresses and counters
 # Fitted to what ptxas reports: see book/reference/kernel.md.
 _OTHER_REGISTERS = 24
-_REGISTERS_PER_LOAD = 3  # a pointer, and a place in shared memory
+REGISTERS_PER_LOAD = 3  # a pointer, and a place in shared memory
 _OPERAND_STEPS = 3  # of mma's steps along K, whose operands ptxas keeps loaded at once
 _LOAD_BYTES = 16
 
@@ -58,7 +58,7 @@ def operand_registers(plan: GemmPlan) -> float:
 
 def wanted_registers(live: float, operands: float, loads: float) -> float:
     """What ptxas takes when nothing limits it. `loads` are a thread's own from global memory, in one iteration."""
-    return _OTHER_REGISTERS + live + operands + _REGISTERS_PER_LOAD * loads
+    return _OTHER_REGISTERS + live + operands + REGISTERS_PER_LOAD * loads
 
 
 def spilled_registers(live: float, operands: float, limit: int) -> float:
@@ -86,7 +86,8 @@ def count_registers(lowered: LoweredKernel) -> Registers:
         until = now + (kind is Reduce)  # a source that nothing else reads is used up as it comes
         held = [each.buffer for each, first, last in spans if first <= now and until <= last and thread in each.threads]
         here = sum(sizes[buffer] for buffer in dict.fromkeys(held))
-        operands = operand_registers(lowered.gemms[statement]) if type(statement) is Gemm else 0
+        plan = lowered.gemms.get(statement) if type(statement) is Gemm else None
+        operands = operand_registers(plan) if plan else 0
         if here > live:
             live, line, names = here, statement.line, [buffer.name for buffer in dict.fromkeys(held)]
         if kind is not Reduce:

@@ -12,9 +12,10 @@ from tilemodel.core.files import PathLike, read_text
 from tilemodel.core.sizes import MIB
 from tilemodel.hardware import Gpu, get_gpu, list_devices
 from tilemodel.models.speed.rules import Constants
-from tilemodel.tuning.work import Peaks
+from tilemodel.models.speed.work import Peaks
 
 FORMAT = 1
+TIMED_BITS = 16
 _SHIPPED = Path(__file__).parent / "calibrations"
 _CONSTANT_RANGE = (1e-3, 1e6)
 _EXPONENT_RANGE = (1, 8)
@@ -94,7 +95,7 @@ def _shipped(name: str) -> Calibration:
 def peaks_of(gpu: Gpu) -> tuple[Peaks, list[str]]:
     """The GPU's peak rates. One that has no figure is borrowed, SM for SM, from the nearest generation that has it."""
     per_sm, notes = [], []
-    for figure in ("fp16_tflops", "memory_gb_per_s"):
+    for figure in ("fp16_tflops", "memory_gb_per_s", "l2_bytes"):
         source = gpu
         if getattr(gpu, figure) is None:
             others = [each for each in list_devices().devices if isinstance(each, Gpu) and getattr(each, figure)]
@@ -103,7 +104,7 @@ def peaks_of(gpu: Gpu) -> tuple[Peaks, list[str]]:
                 f"{gpu.name} has no figure for {figure}, so each of its SMs is given that of the {source.name}."
             )
         per_sm.append(getattr(source, figure) / source.sms)
-    return Peaks(gpu.target, gpu.sms, per_sm[0] * 1000, per_sm[1] * gpu.sms), notes
+    return Peaks(gpu.target, gpu.sms, per_sm[0] * 1000, per_sm[1] * gpu.sms, per_sm[2] * gpu.sms), notes
 
 
 def machine_for(device: str | Gpu, calibration: PathLike | Calibration | None = None) -> CalibratedGpu:
