@@ -9,8 +9,9 @@ from typing import Any
 from tilemodel.backends.cuda.decisions import Diagnostic, refusal
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.hardware.targets import WARP_THREADS
-from tilemodel.ir.analysis import accesses, all_constant
-from tilemodel.ir.buffers import FRAGMENT, GLOBAL, LOCAL, REDUCER, TMEM, Buffer, Pointer, Region
+from tilemodel.ir.analysis import all_constant, subexpressions
+from tilemodel.ir.buffers import FRAGMENT, GLOBAL, LOCAL, REDUCER, TMEM, Buffer, Region
+from tilemodel.ir.expressions import Op
 from tilemodel.ir.index_map import count, element_count
 from tilemodel.ir.statements import (
     Atomic,
@@ -37,7 +38,6 @@ _CHOICES = {
     "prefer_instruction": ("tma", "cp_async", "sync"),
     "memory_order": ("relaxed", "consume", "acquire", "release", "acq_rel", "seq_cst"),
 }
-_TAKE_A_CONSTANT = ("ptx_wait_group", "wait_wgmma", "warpgroup_wait", "tma_store_wait", "set_max_nreg")
 
 
 def check_arguments(lowered: LoweredKernel) -> Iterator[Diagnostic]:
@@ -57,10 +57,12 @@ def is_integer(buffer: Buffer) -> bool:
 def _launch(kernel: Kernel) -> Faults:
     """The launch, and the annotations that it carries."""
     given = kernel.annotations
-    if len(kernel.grid) > 3:
-        yield _ARGUMENT, "A grid has at most three axes.", "Fold two of them into one, and divide its index."
-    if given.get("use_swizzle", (0, "row"))[1] not in ("row", "column", "mlx"):
-        yield _ARGUMENT, "T.use_swizzle has no such order.", 'Use "row" or "column".'
+    (panel, order), (across, *others) = given.get("use_swizzle", (None, "row")), given.get("cluster_dims", (1, 1, 1))
+    if order not in ("row", "column"):
+        yield _ARGUMENT, "T.use_swizzle has no such order for CUDA.", 'Use "row" or "column".'
+    if isinstance(panel, int) and (panel < 1 or panel % across or others != [1, 1]):
+        message = "T.use_swizzle needs a positive panel of whole clusters, which lie along x."
+        yield _ARGUMENT, message, "Make panel_size a multiple of the cluster, or leave the swizzle out."
     if type(blocks := given.get("annotate_min_blocks_per_sm", 1)) is not int or blocks < 1:
         yield _ARGUMENT, "T.annotate_min_blocks_per_sm takes a positive whole number.", "Pass 1 or more."
     if isinstance(kept := given.get("annotate_l2_hit_ratio"), dict) and any(buffer.scope != GLOBAL for buffer in kept):
@@ -156,15 +158,15 @@ def _atomic(atomic: Atomic, lowered: LoweredKernel) -> Faults:
 
 def _call(call: Call, lowered: LoweredKernel) -> Faults:
     yield from _choices(call)
-    regions = [arg.region for arg in call.args if type(arg) is Pointer]
     if call.name in ("pdl_sync", "pdl_trigger") and not lowered.target.has_dependent_launch:
         yield _ARGUMENT, f"T.{call.name} needs sm_90 or later.", "Call it only when compiling for such a target."
-    elif call.name in _TAKE_A_CONSTANT and any(map(accesses, call.args)):
-        yield _ARGUMENT, f"The count of T.{call.name} is part of the instruction, not a value.", "Pass a constant."
-    elif call.name == "atomic_or" and any(element_count(region.extents) != 1 for region in regions):
-        yield _ARGUMENT, "T.atomic_or takes one element, not a tile.", "Call it in a T.Parallel loop."
-    elif call.name == "dp4a" and [region.buffer.dtype for region in regions] != ["int8", "int8", "int32"]:
-        yield _ARGUMENT, "T.dp4a multiplies int8 by int8 into int32.", "Convert the operands, or multiply by hand."
+    elif call.name == "pdl_sync" and any(_has_ldg(statement) for statement in lowered.threads):
+        yield _ARGUMENT, "T.__ldg cannot be in a kernel that calls T.pdl_sync.", "Load plainly."
+
+
+def _has_ldg(statement: Statement) -> bool:
+    parts = (part for value in statement.values() for part in subexpressions(value))
+    return any(type(part) is Op and part.name == "__ldg" for part in parts)
 
 
 def _loop(loop: Loop, _: LoweredKernel) -> Faults:

@@ -9,14 +9,13 @@ from tilemodel.backends.cuda.inject_pipeline import SAME_STAGES
 from tilemodel.backends.cuda.loop_partition import is_bulk_clear, partition_loop
 from tilemodel.backends.cuda.loop_vectorize import looped_side
 from tilemodel.backends.cuda.lowered import LoweredKernel
+from tilemodel.backends.cuda.vectorize_loop import BOOL_LANES
 from tilemodel.core.sizes import round_up
 from tilemodel.ir.analysis import bounds, known_divisor
 from tilemodel.ir.buffers import FRAGMENT, GLOBAL, SHARED, STATIC_SHARED, product
 from tilemodel.ir.statements import Copy, Fill, Parallel, Reduce, walk
 from tilemodel.models.gemm.refusals import FULL_DEPTH
 from tilemodel.models.gemm.rules import full_mma_k
-
-_BOOL_LANES = 4
 
 
 def check_tile_ops(lowered: LoweredKernel) -> Iterator[Diagnostic]:
@@ -117,7 +116,7 @@ def _check_masks(lowered: LoweredKernel) -> Iterator[Diagnostic]:
     for copy in lowered.every(Copy):
         if not copy.source.buffer.dtype == copy.destination.buffer.dtype == "bool":
             continue
-        if lowered.instruction(copy) == "Normal" and (width := partition_loop(copy, lowered).width) > _BOOL_LANES:
+        if lowered.instruction(copy) == "Normal" and (width := partition_loop(copy, lowered).width) > BOOL_LANES:
             message = f"Each thread copies {width} bools at once, and code generation has no type for more than 4."
             yield refusal("bool-vector", message, "Keep the mask as int8.", copy.line)
 

@@ -28,7 +28,11 @@ def check_peeling(
 ) -> Iterator[Diagnostic]:
     if schedule.lag >= 2 and version.crashes_on_runtime_trip_count:
         yield from _check_trip_count(loop, schedule, asynchronous)
+    has_several_stages = len({load.stage for load in asynchronous}) > 1
     for slot in schedule.slots:
+        if has_several_stages and slot not in asynchronous and len(_awaited_stages(slot, asynchronous)) > 1:
+            message = "This statement reads tiles that cp.async loads in different stages, and can wait for only one."
+            yield refusal("pipeline-dependency", message, "Give those loads the same stage.", slot.node.line)
         if _is_lost_let(slot, version):
             message = (
                 "The pipeline's epilogue uses this value without reading it, so the CUDA is wrong or does not compile."
@@ -39,6 +43,11 @@ def check_peeling(
             yield Diagnostic(
                 Finding("error", "let-lost", message, fix, slot.node.line), "refused" if is_noticed else None
             )
+
+
+def _awaited_stages(slot: Slot, asynchronous: list[Slot]) -> set[int]:
+    read = buffers_of(slot.node.reads)
+    return {load.stage for load in asynchronous if load.stage <= slot.stage and read & buffers_of(load.node.writes)}
 
 
 def _is_lost_let(slot: Slot, version: Version) -> bool:

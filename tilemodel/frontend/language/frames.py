@@ -82,7 +82,10 @@ def _one_or_all(values: Any) -> Any:
 
 
 def launch(dialect: str, *blocks: Any, threads: Any = None, prelude: Any = None, **annotations: Any) -> Frame:
-    extents = (*map(whole, sizes(128 if known(threads) is None else threads)), 1, 1, 1)[:3]
+    given_extents = tuple(map(whole, sizes(128 if known(threads) is None else threads)))
+    if max(len(given_extents), len(blocks)) > 3:
+        raise Rejected("a grid and a block have at most three axes", "Fold two of them into one, and divide its index.")
+    extents = (*given_extents, 1, 1, 1)[:3]
     if min(extents) <= 0:
         raise Rejected(f"a kernel cannot have {min(extents)} threads")
     if prod(extents) > _MOST_THREADS:
@@ -211,6 +214,12 @@ def block(name: str, *args: Any, **options: Any) -> Frame:
     return Frame(lambda tracer, fill: _nest(tracer, [statement], Var("", "runtime", 0), fill))
 
 
+def _warp_groups(*groups: Any) -> Frame:
+    if not groups:
+        raise Rejected("T.ws needs at least one warp group")
+    return block("ws", *map(whole, groups))
+
+
 def _if(condition: Any) -> Frame:
     """`with T.If(c):` holds `with T.Then():` and perhaps `with T.Else():`."""
     statement = If(scalar(condition), [], [])
@@ -267,8 +276,8 @@ NAMES: dict[str, Any] = {
     "Persistent": _persistent,
     "grid": _grid,
     "thread_binding": _thread_binding,
-    "ws": lambda *groups: block("ws", *map(whole, groups)),
-    "WarpSpecialize": lambda *groups: block("ws", *map(whole, groups)),
+    "ws": _warp_groups,
+    "WarpSpecialize": _warp_groups,
     "ws_op": partial(block, "ws_op"),
     "If": _if,
     "Then": partial(block, "Then"),

@@ -8,6 +8,7 @@ from functools import partial, reduce
 from typing import Any
 
 from tilemodel.frontend.failures import invoke
+from tilemodel.frontend.language.demands import demand
 from tilemodel.frontend.language.dtypes import convert, dtype_name
 from tilemodel.frontend.language.memory import NAMES as MEMORY
 from tilemodel.frontend.language.memory import pointer, sizes
@@ -79,11 +80,11 @@ def _split(entry: str) -> tuple[str, list[str]]:
 
 
 def call(name: str, modes: list[str], /, *args: Any, **keywords: Any) -> Call:
-    return Call(name, _operands(modes, args, keywords))
+    return Call(name, demand(name, _operands(modes, args, keywords)))
 
 
 def intrinsic(name: str, modes: list[str], dtype: str, /, *args: Any, **keywords: Any) -> Any:
-    operands = _operands(modes, args, keywords)
+    operands = demand(name, _operands(modes, args, keywords))
     if name.startswith("is") and operands:
         check_operand(name, scalar(operands[0]))
     return checked(Op(name, operands, operands[0].buffer.dtype if name == "atomic_load" else dtype))
@@ -113,7 +114,7 @@ def _elementwise(name: str, value: Any, *others: Any, **keywords: Any) -> Any:
     if name in ("fma", "fmul"):
         check_alike(name, tuple(operand for operand in (value, *others) if isinstance(operand, Expr)))
     dtype = "float32" if name == "exp" and "int" in dtype else "int32" if name == "clz" else dtype
-    return Op(name, (value, *_operands([], others, keywords)), dtype)
+    return Op(name, demand(name, (value, *_operands([], others, keywords))), dtype)
 
 
 def _ceildiv(lhs: Any, rhs: Any) -> Any:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from tilemodel.frontend.failures import Unknown, invoke
+from tilemodel.frontend.failures import invoke
 from tilemodel.frontend.language.configs import pass_configs
 from tilemodel.frontend.language.memory import sizes, tile
 from tilemodel.frontend.language.options import operand, whole
@@ -22,7 +22,7 @@ from tilemodel.ir.expressions import Var
 from tilemodel.ir.index_map import count, element_count, flat_places
 from tilemodel.ir.layout import Layout, fragment, from_indices, replicated, row_major
 from tilemodel.ir.operations import counter
-from tilemodel.ir.shared_layouts import for_mma, for_volta, linear, sides, swizzled
+from tilemodel.ir.shared_layouts import CHUNK_BITS, for_mma, for_volta, linear, sides, swizzled
 
 _ANNOTATIONS = "annotate_l2_hit_ratio annotate_restrict_buffers annotate_min_blocks_per_sm annotate_safe_value"
 
@@ -69,6 +69,9 @@ def _of_buffer(make: Callable[..., Layout], buffer: Any, *args: Any, **keywords:
     rows, is_swizzled = sides(buffer)[0], layout.swizzle or layout.swizzle_bytes
     if make is not _for_ldmatrix and is_swizzled and buffer.bits < 64 and rows != 4 and rows % 8:
         raise Rejected(f"a swizzle repeats every 8 rows, and {buffer.name} has {rows}", "Give it a multiple of 8 rows.")
+    is_ragged = layout.offset is None or (make is _for_descriptor and sides(buffer)[1] * buffer.bits % CHUNK_BITS)
+    if getattr(make, "func", make) in (for_mma, _for_descriptor, swizzled) and (is_ragged or len(buffer.shape) < 2):
+        raise Rejected(f"{buffer.name} has no rows that this swizzle divides", "Pad its rows, or leave it unswizzled.")
     return layout
 
 
@@ -106,7 +109,7 @@ def _annotate_layout(layout_map: Any) -> None:
         buffer, layout = _whole_buffer(key), layout_map[key]
         layouts[buffer] = layout = layout if isinstance(known(layout), Layout) else _layout(buffer.shape, layout)
         if buffer.is_shared and layout.offset is not None and count(layout.offset) != element_count(buffer.shape):
-            raise Unknown(f"the layout of {buffer.name} does not give each of its elements one place")
+            raise Rejected(f"the layout of {buffer.name} does not give each of its elements one place")
 
 
 def annotate(name: str, /, *args: Any, **keywords: Any) -> None:

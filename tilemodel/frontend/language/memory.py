@@ -183,6 +183,8 @@ def _const(name: str, dtype: Any = "int32") -> Any:
 
 def _access_ptr(base: Any, access_type: Any = "r", *extents: Any, **_: Any) -> Pointer:
     mode = {1: "r", 2: "w", 3: "rw"}.get(as_key(access_type)) or _text(access_type)
+    if mode not in ("r", "w", "rw"):
+        raise Rejected(f'an access is "r", "w" or "rw", not "{mode}"')
     return Pointer(pointer(base).region, mode)
 
 

@@ -55,8 +55,8 @@ def infer_fragments(
                     unknown = _check_uses(step, solution) or unknown
                 elif buffers := workspaces(step, solution):
                     scratch[step.statement] = buffers
-            except Irregular:
-                unknown = unknown or _unknown_layout(step.statement)
+            except Irregular as irregular:
+                unknown = unknown or _unknown_layout(step.statement, str(irregular))
     except Failure as failure:
         if failure.is_forced or Unresolved not in map(type, runners):
             refusal = failure.finding(plans)
@@ -102,7 +102,9 @@ def _accumulator_registers(plans: Mapping[Gemm, GemmPlan], runners: Runners) -> 
     return max(held.values()) if held else 0
 
 
-def _unknown_layout(statement: Statement) -> Finding:
+def _unknown_layout(statement: Statement, cause: str) -> Finding:
+    if cause:
+        return Finding("warning", "unknown-layout", cause, "Spread its rows over more warps.", statement.line)
     return Finding(
         "warning",
         "unknown-layout",

@@ -6,10 +6,10 @@ from tilemodel.backends.cuda.layout_inference.failures import ColumnReduction, O
 from tilemodel.backends.cuda.layout_inference.program import Program
 from tilemodel.backends.cuda.layout_inference.reducers import Partials, block_wide, is_butterfly
 from tilemodel.backends.cuda.layout_inference.solver import Solution
-from tilemodel.backends.cuda.layout_inference.steps import FinalizeStep, ReduceStep
+from tilemodel.backends.cuda.layout_inference.steps import FinalizeStep, ReduceStep, pushed
 from tilemodel.hardware.targets import WARP_THREADS
 from tilemodel.ir.buffers import FRAGMENT, SHARED, Buffer
-from tilemodel.ir.index_map import IndexMap, Irregular, compose
+from tilemodel.ir.index_map import Irregular, compose
 from tilemodel.ir.layout import Layout
 from tilemodel.ir.statements import Gemm
 
@@ -25,7 +25,7 @@ def workspaces(step: ReduceStep | FinalizeStep, solution: Solution) -> tuple[Buf
     source = step.source if isinstance(step, ReduceStep) else step.reducer
     try:
         if isinstance(step, ReduceStep):
-            results, exchanges = solution.fragments.get(step.destination.storage), _reduce_exchanges(step, solution)
+            results, exchanges = _reduce_plan(step, solution)
         else:
             results, exchanges = _final_plan(step, solution)
     except Irregular:
@@ -35,9 +35,9 @@ def workspaces(step: ReduceStep | FinalizeStep, solution: Solution) -> tuple[Buf
     if not is_butterfly(exchanges):
         raise OddReduction(step.statement, source)
     batch = getattr(step.statement, "options", {}).get("batch") or 1
-    if results and results.size % batch:
+    if results.size % batch:
         raise OddBatch(step.statement, step.destination)
-    if isinstance(step, FinalizeStep) and results and not results.thread and results.size > _MOST_WIDE_RESULTS:
+    if isinstance(step, FinalizeStep) and not results.thread and results.size > _MOST_WIDE_RESULTS:
         raise WideReducer(step.statement, source)
     return tuple(
         Buffer("workspace", (step.threads * batch,), step.destination.dtype, SHARED, step.statement.line)
@@ -46,13 +46,13 @@ def workspaces(step: ReduceStep | FinalizeStep, solution: Solution) -> tuple[Buf
     )
 
 
-def _reduce_exchanges(step: ReduceStep, solution: Solution) -> IndexMap:
+def _reduce_plan(step: ReduceStep, solution: Solution) -> Partials:
     layout = solution.fragments.get(step.source.storage)
     if layout is None:
         raise Irregular
     if _defeats_prover(step, layout, solution.program):
         raise ColumnReduction(step.statement, step.source)
-    return compose(step.reduced, layout.thread)
+    return Partials(pushed(layout, step.kept, step.destination), compose(step.reduced, layout.thread))
 
 
 def _defeats_prover(step: ReduceStep, layout: Layout, program: Program) -> bool:
@@ -70,7 +70,7 @@ def _defeats_prover(step: ReduceStep, layout: Layout, program: Program) -> bool:
         return False
     is_by_column = step.reduced == ((1, rows, columns),)
     if m_warp == 1 and (rows >= 128 and columns // n_warp > 32 if is_by_column else rows >= 256):
-        raise Irregular
+        raise Irregular("Where one warp holds this much of an accumulator, 0.1.15 refuses some reductions.")
     if not is_by_column:
         return False
     if m_warp == 1:
