@@ -10,6 +10,7 @@ from typing import NamedTuple
 from tilemodel.backends.cuda.arguments import is_integer
 from tilemodel.backends.cuda.decisions import Diagnostic, refusal
 from tilemodel.backends.cuda.lowered import LoweredKernel
+from tilemodel.ir.arithmetic import dtype_of
 from tilemodel.ir.buffers import REDUCER, Buffer, Load, Pointer
 from tilemodel.ir.expressions import Affine, Op
 from tilemodel.ir.statements import Call, Fill, If, Parallel, Statement, Store
@@ -120,6 +121,8 @@ def _wrong_step(reducer: Buffer, step: _Step, opened: _Step) -> str | None:
         return "is a sum, so T.fill can only start it at 0"
     if type(statement) is Store and step.action == "updated" and not _combines(statement, operation):
         return f"is a {operation}, and this line does not combine one value with it in that way"
+    if type(statement) is Store and step.action == "updated" and dtype_of(statement.value) != reducer.dtype:
+        return f"is {reducer.dtype}, and is given a wider value, which needs a T.cast"
     if step.action == "updated" and not is_parallel and reducer.scope == REDUCER:
         return "is updated outside any T.Parallel"
     if type(statement) is Call and step.action == "finalised":

@@ -140,6 +140,8 @@ def stays_linear(copy: CopyFacts) -> bool:
 def has_no_gaps(copy: CopyFacts) -> bool:
     """Whether the copied part of the shared tile is one stretch of shared memory (src/cuda/op/copy.cc:1848)."""
     tile = copy.tile
+    if any(axis.size == 1 != axis.extent for axis in tile.axes):
+        return False  # a row that is repeated
     if (
         len(tile.axes) in (2, 3)
         and tile.axes[-1].is_whole

@@ -100,7 +100,7 @@ class WideReducer(Failure):
 
 class NeverLaidOut(Failure):
     code = "fragment-unused"
-    message = "Nothing says which threads hold {name}: it is filled, but no copy, GEMM or parallel loop uses it."
+    message = "Nothing says which threads hold {name}: no copy, GEMM or parallel loop uses it."
     fix = "Remove this line, or put it under the same condition as the code that uses {name}."
 
 

@@ -111,10 +111,10 @@ class Program:
                 ranks = len(statement.source.buffer.shape), len(statement.destination.buffer.shape)
                 if ranks[0] == ranks[1] > 1 and not self.version.reduces_to_same_rank:
                     raise KeptAxis(statement, statement.destination.buffer)
-            elif type(statement) is Fill and statement.destination.buffer.storage not in layouts:
-                buffer = statement.destination.buffer
-                if buffer.scope == FRAGMENT and not buffer.is_reducer and self._is_only_filled(buffer.storage):
-                    raise NeverLaidOut(statement, buffer)
+            buffer = (statement.source if isinstance(statement, Reduce) else statement.destination).buffer
+            is_missing = buffer.scope == FRAGMENT and not buffer.is_reducer and buffer.storage not in layouts
+            if is_missing and self._is_only_filled(buffer.storage):
+                raise NeverLaidOut(statement, buffer)
 
     def _is_only_filled(self, storage: Buffer) -> bool:
         others = [statement for statement in self.runners if type(statement) not in (Fill, Reduce, Atomic)]

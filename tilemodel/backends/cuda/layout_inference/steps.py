@@ -167,6 +167,8 @@ def elements_of(statement: Statement) -> list[tuple[Buffer, tuple[Index, ...], b
     stored = [(statement.buffer, statement.indices, True)] if type(statement) is Store else []
     values = (*statement.indices, statement.value) if type(statement) is Store else statement.values()
     loads = [access for value in values for access in accesses(value) if type(access) is Load]
+    if type(statement) is Call and statement.name.startswith("atomic_") and type(cell := statement.args[0]) is Pointer:
+        loads.insert(0, Load(cell.buffer, cell.region.starts))
     return stored + [(load.buffer, load.indices, False) for load in loads]
 
 

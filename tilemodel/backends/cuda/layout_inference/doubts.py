@@ -1,0 +1,43 @@
+"""Loops that the compiler accepts or refuses by the luck of its prover, so that the model gives no answer."""
+
+from __future__ import annotations
+
+from math import inf
+
+from tilemodel.backends.cuda.layout_inference.solver import Solution
+from tilemodel.backends.cuda.layout_inference.steps import LoopStep, Use
+from tilemodel.core.reasons import Finding
+from tilemodel.ir.analysis import bounds, variables
+from tilemodel.ir.expressions import Op
+from tilemodel.ir.index_map import count
+
+
+def doubt_about(step: LoopStep, solution: Solution) -> Finding | None:
+    uses = step.uses + step.updates
+    for use in uses if step.variables else ():
+        layout = solution.fragments.get(use.buffer.storage)
+        if use.is_common or (layout and not layout.thread):
+            continue
+        is_alone = len(uses) == 1 and use.indices == tuple(reversed(step.variables)) and not use.buffer.base
+        if not is_alone and _overruns(step, use):
+            doubt, fix = "runs past the edge of {}", "Keep the loop and its indices within {}."
+        elif use.writes and _merges_iterations(step, use):
+            doubt, fix = "writes one element of {} in several iterations", "Loop over the elements of {} instead."
+        elif len(uses) > 1 and layout and layout.origin and use.access and solution.loops.get(step) is None:
+            doubt, fix = "uses only a part of {}, which a GEMM has laid out", "Keep {} in shared memory."
+        else:
+            continue
+        message = f"This loop {doubt}, and whether the compiler then finds a layout could not be worked out."
+        name = use.buffer.name
+        return Finding("warning", "unknown-layout", message.format(name), fix.format(name), step.statement.line)
+    return None
+
+
+def _overruns(step: LoopStep, use: Use) -> bool:
+    axes = zip(use.indices, use.buffer.shape, strict=True)
+    spans = [(*bounds(index), size) for index, size in axes if variables(index) <= step.variables.keys()]
+    return any(-inf < low < 0 or (isinstance(size, int) and size <= high < inf) for low, high, size in spans)
+
+
+def _merges_iterations(step: LoopStep, use: Use) -> bool:
+    return use.access is not None and count(use.access) < step.iterations and Op in map(type, use.indices)
