@@ -28,6 +28,7 @@ SHARES = {
     "varied_kernels": 0.09,
     "layouts": 0.03,
     "accesses": 0.04,
+    "tracing": 0.04,
     "idioms": 0.03,
     "composed": 0.04,
     "slips": 0.04,

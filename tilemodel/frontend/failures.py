@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
@@ -9,6 +10,7 @@ from tilemodel.core.errors import InputError
 from tilemodel.core.options import settings_option
 from tilemodel.ir.errors import Rejected
 
+_RUN_TIME_TYPES = re.compile(r"(?<=not )'?(Var|Load|Affine|Op)\b'?$|'(Var|Load|Affine|Op)'(?= object cannot)")
 _Result = TypeVar("_Result")
 
 
@@ -32,7 +34,11 @@ class Misuse(Raised):
     """Python refuses an operation on the user's values. These only stand in for the real ones, so it proves little."""
 
     def __init__(self, error: Exception) -> None:
-        super().__init__(tuple(kind.__name__ for kind in type(error).__mro__), str(error))
+        message, count = _RUN_TIME_TYPES.subn("a run-time value", str(error))
+        super().__init__(tuple(kind.__name__ for kind in type(error).__mro__), message)
+        # Python can do no more with TVM's expressions than with the reader's.
+        is_of_expression = count > 0 and isinstance(error, TypeError) and "iterate" not in message
+        self.is_certain = is_of_expression or isinstance(error, ZeroDivisionError)
 
 
 class Refused(Raised):
@@ -97,7 +103,7 @@ def guarded(operation: Callable[..., _Result]) -> Callable[..., _Result]:
 def is_certain(failure: BaseException) -> bool:
     """Tell whether the real program is sure to fail in the same way."""
     if isinstance(failure, Misuse):
-        return "ZeroDivisionError" in failure.kinds
+        return failure.is_certain
     return isinstance(failure, Raised | Rejected)
 
 

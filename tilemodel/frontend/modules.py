@@ -24,7 +24,7 @@ from tilemodel.frontend.python.attributes import get_attribute
 from tilemodel.frontend.python.functions import Code
 from tilemodel.frontend.python.statements import PlainCompiler
 from tilemodel.frontend.python.values import MISSING, Namespace, Opaque, Scope, unread
-from tilemodel.frontend.releases import absent
+from tilemodel.frontend.releases import absent, modules_with
 from tilemodel.frontend.run import MAX_STEPS, RUN, Imported, Run, running, spend
 from tilemodel.frontend.search_path import candidates, dotted_name, project_folders, source_at
 from tilemodel.frontend.source import MAX_SOURCE_BYTES, Source
@@ -80,7 +80,8 @@ class Globals(Scope):
         if value is not MISSING:
             return value
         if self._is_undefined(name):
-            raise absent("NameError", f"the name {name} is not defined", name, sorted(self.source.bound_names or ()))
+            bound, homes = sorted(self.source.bound_names or ()), modules_with(RUN.get().release, name)
+            raise absent("NameError", f"the name {name} is not defined", name, bound, homes)
         return Opaque(f"the name {name} is not defined, or not modelled")
 
     def _is_undefined(self, name: str) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 from tilemodel.frontend.tracer import TRACER
 from tilemodel.ir.analysis import subexpressions
-from tilemodel.ir.arithmetic import INDEX_DTYPES, dtype_of
+from tilemodel.ir.arithmetic import INDEX_DTYPES, common_dtype, dtype_of
 from tilemodel.ir.buffers import Load, element_bits
 from tilemodel.ir.errors import Rejected
 from tilemodel.ir.expressions import Expr
@@ -34,7 +34,7 @@ _DOMAIN_OF = {name: (dtypes, fix) for names, dtypes, fix in _DOMAINS for name in
 _SPELLED = {"floordiv": "`//`", "floormod": "`%`", "shift_left": "`<<`", "shift_right": "`>>`"}
 _SPELLED |= {"bitwise_and": "`&`", "bitwise_or": "`|`", "bitwise_xor": "`^`", "bitwise_not": "`~`"}
 _SCALAR = r"bool|u?int\d+|b?float\d+(_e\dm\d[a-z]{0,4}?(?<!x))?"  # vectors and pointers have rules of their own
-_LARGEST_FLOAT16 = 65504
+_LARGEST = {"float16": 65504, "bfloat16": 3.4028235e38, "float32": 3.4028235e38}
 
 
 def possible_dtypes(value: Any) -> set[str]:
@@ -77,6 +77,8 @@ def check_operator(name: str, left: Any, right: Any) -> None:
         check_operand(name, right)
     if name == "div" and _all_are(r"int\d+", left) and _all_are(r"int\d+", right):
         raise Rejected("`/` between integers is ambiguous", "Use `//`, or cast one side to a float.")
+    if type(right) is float:
+        check_literal(right, common_dtype(left, right))
     if type(right) is not int:
         return
     if name.startswith("shift") and not 0 <= right < max(32, *map(element_bits, possible_dtypes(left))):
@@ -91,9 +93,9 @@ def check_literal(value: int | float, dtype: str) -> None:
     """Refuse a constant that `dtype` cannot hold."""
     if isinstance(value, int) and value.bit_length() > 64:
         raise Rejected("a constant has more than 64 bits", "Write it as a float.")
-    if dtype == "float16" and math.isfinite(value) and abs(value) > _LARGEST_FLOAT16:
+    if math.inf > abs(value) > _LARGEST.get(dtype, math.inf):
         fix = "Use T.infinity, T.max_value or T.min_value of that dtype."
-        raise Rejected(f"the constant {value:g} is beyond the range of float16", fix)
+        raise Rejected(f"the constant {value:g} is beyond the range of {dtype}", fix)
     if type(value) is int and re.fullmatch(_INTEGERS, dtype) and possible_dtypes(value) <= {"int32", "int64"}:
         low = 0 if dtype[0] == "u" else -(2 ** (element_bits(dtype) - 1))
         if not low <= value < low + 2 ** element_bits(dtype):
@@ -103,7 +105,12 @@ def check_literal(value: int | float, dtype: str) -> None:
 def check_alike(name: str, values: tuple[Any, ...]) -> None:
     """Unlike an operator, `name` converts none of its operands."""
     dtypes = dict.fromkeys(map(dtype_of, values))
-    if len(dtypes) > 1 and any("float" in dtype for dtype in dtypes) and all(re.fullmatch(_SCALAR, d) for d in dtypes):
+    are_integers = not any("float" in dtype for dtype in dtypes)
+    if len(dtypes) < 2 or not all(re.fullmatch(_SCALAR, dtype) for dtype in dtypes):
+        return
+    if are_integers and not all(isinstance(value, Expr) for value in values):
+        return  # a whole constant may have lost its type
+    if not set.intersection(*map(possible_dtypes, values)):
         raise Rejected(f"T.{name} takes one dtype, and is given {' and '.join(dtypes)}", "Cast them to one dtype.")
 
 

@@ -84,7 +84,7 @@ def modules_with(release: str, name: str) -> Iterable[str]:
     paths = dict.fromkeys(path for changes in _table().values() for path in changes["added"])
     for path in paths:
         if path.startswith("tilelang") and name in listed(release, path):
-            yield path
+            yield f"{path}.{name[:-1]}" if name.endswith("/") else path
 
 
 class Signature(NamedTuple):

@@ -31,7 +31,7 @@ def load(path, name):
 @contextmanager
 def traced(case):
     """Give a call that lowers the case's kernel. An error in tracing is a mistake in the case, and is not caught."""
-    logging.disable(logging.WARNING)
+    logging.disable(logging.CRITICAL)
     target = tvm.target.Target({"kind": "cuda", "arch": case["target"]})
     jit = load(ORACLE / case["file"], case["function"])
     with target:

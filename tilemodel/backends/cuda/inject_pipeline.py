@@ -1,5 +1,6 @@
 """InjectSoftwarePipeline: a scheduled loop's versions, barriers and cp.async (src/transform/inject_pipeline.cc)."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -8,8 +9,9 @@ from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.backends.cuda.peeling import check_peeling, peel
 from tilemodel.core.reasons import Finding
 from tilemodel.ir.buffers import Buffer
+from tilemodel.ir.region_index import RegionIndex
 from tilemodel.ir.statements import Call, Loop
-from tilemodel.ir.tree import BARRIERS, Node, any_overlap, buffers_of, descend
+from tilemodel.ir.tree import BARRIERS, Node, buffers_of, descend
 from tilemodel.models.copy.facts import Pipeline
 
 SAME_STAGES = "Give this line a buffer of its own, or put it in a loop with the same num_stages."
@@ -80,7 +82,11 @@ def _uses(nodes: Sequence[Node], indexed: Mapping[Loop, Versions], here: Version
 
 def _versions_in(slots: Sequence[Slot]) -> Versions:
     written = dict.fromkeys(region.buffer for slot in slots for region in slot.node.writes)
-    counts = {buffer: versions_needed(buffer, slots) for buffer in written if buffer.is_shared and not buffer.base}
+    users = defaultdict(list)
+    for slot in slots:
+        for buffer in buffers_of((*slot.node.reads, *slot.node.writes)):
+            users[buffer].append(slot)
+    counts = {tile: versions_needed(tile, users[tile]) for tile in written if tile.is_shared and not tile.base}
     return {buffer: count for buffer, count in counts.items() if count > 1}
 
 
@@ -89,10 +95,12 @@ def versions_needed(buffer: Buffer, slots: Sequence[Slot]) -> int:
     writers = [(slot, found) for slot in slots if (found := [r for r in slot.node.writes if r.buffer is buffer])]
     readers = [(slot, found) for slot in slots if (found := [r for r in slot.node.reads if r.buffer is buffer])]
     span = max((slot.stage for slot, _ in readers), default=0) - min(slot.stage for slot, _ in writers)
+    reads = RegionIndex(read for _, read in readers)
     return span + any(
-        writer.order < reader.order and writer.stage < reader.stage and any_overlap(written, read)
+        writer.order < reader.order and writer.stage < reader.stage
         for writer, written in writers
-        for reader, read in readers
+        for positions in reads.overlapping(written)
+        for reader, _ in map(readers.__getitem__, positions)
     )
 
 
@@ -117,7 +125,8 @@ def _asynchronous_loads(loop: Loop, slots: Sequence[Slot], lowered: LoweredKerne
     loads = [slot for slot in slots if slot.is_load and not slot.is_conditional and not _is_tma_load(slot, lowered)]
     loads = [slot for slot in loads if slot.node.statement not in lowered.pipelines]
     if lowered.version.plans_through_indices:
-        loads = [s for i, s in enumerate(loads) if not any(any_overlap(o.node.writes, s.reads) for o in loads[:i])]
+        writes = RegionIndex(slot.node.writes for slot in loads)
+        loads = [s for i, s in enumerate(loads) if all(found[0] >= i for found in writes.overlapping(s.reads))]
     if loop.order and loop.stage and not loads:
         return [slot for slot in slots if slot.stage == 0]
     return loads

@@ -36,10 +36,9 @@ def _check_kernel(lowered: LoweredKernel) -> Iterator[Diagnostic]:
             if any(access.buffer.is_shared for access in let.value.accesses):
                 yield not_modelled("Aggressive merging around a value named under a condition", let.line)
     cluster = kernel.annotations.get("cluster_dims")
-    if not lowered.config("tl.disable_prelower_semantic_check"):
-        has_locals = any(buffer.scope == LOCAL for buffer in kernel.buffers)
-        for loop in lowered.every(Parallel):
-            yield from _check_parallel(loop, has_locals=has_locals)
+    has_locals = any(buffer.scope == LOCAL for buffer in kernel.buffers)
+    for loop in lowered.every(Parallel):
+        yield from _check_parallel(loop, has_locals=has_locals)
     for gap in lowered.every(Unresolved):
         yield Diagnostic(Finding("warning", "unresolved", gap.cause, line=gap.line), "gap")
     for gemm in lowered.every(Gemm):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from tilemodel.frontend.failures import Unknown
+from tilemodel.frontend.failures import Refused, Unknown
 from tilemodel.frontend.python.values import known
 from tilemodel.frontend.releases import PASS_CONFIGS, absent, listed
 from tilemodel.frontend.run import RUN
@@ -13,7 +13,7 @@ from tilemodel.frontend.run import RUN
 _FOLLOWED = """
 tl.disable_wgmma tl.disable_tma_lower tl.disable_warp_specialized tl.enable_async_copy tirx.use_async_copy
 tl.enable_aggressive_shared_memory_merge tl.disable_shared_memory_reuse tl.reducer_force_baseline
-tl.disable_vectorize_256 tl.enable_auto_warp_specialization tl.disable_prelower_semantic_check tl.enable_auto_schedule
+tl.disable_vectorize_256 tl.enable_auto_warp_specialization tl.enable_auto_schedule
 tl.disable_thread_storage_sync tirx.disable_vectorize
 """
 # Read only by nvcc, by what prints or warns, or by passes that respell single instructions.
@@ -38,6 +38,8 @@ def pass_configs(given: Any) -> dict[str, Any]:
     for key in configs:
         if key not in (keys := listed(real, PASS_CONFIGS)):
             raise absent("AttributeError", f"TileLang {real} has no pass config {key}", key, keys)
+        if isinstance(configs[key], str) and re.search(r"\.(dis|en)able_(?!auto_warp)", key):
+            raise Refused("AttributeError", f"{key} is a switch, and is given text", "Write True or False, unquoted.")
     for key in sorted(configs.keys() - NO_EFFECT):  # those are often computed from the machine
         value = known(configs[key])
         if key in FOLLOWED and (isinstance(value, int) or key == "tl.enable_auto_warp_specialization"):

@@ -132,7 +132,8 @@ def _torch(assumed: AssumedDevice) -> Namespace:
 def _tilelang(assumed: AssumedDevice) -> Namespace:
     """What is modelled outside the language, by name alone. The release's table says which modules have each."""
     sm, release = assumed.target.sm, assumed.version.name
-    keys = {name: value[1:] for name, value in listed(release, PASS_CONFIG_KEYS).items()}
+    values = {name: value[1:] for name, value in listed(release, PASS_CONFIG_KEYS).items()}
+    keys = Class("PassConfigKey", (Class("str"), Class("Enum")), values).attributes
     members = {
         **{name: value for name, value in layouts.NAMES.items() if name.startswith(("make_", "Layout", "Fragment"))},
         "jit": decorators.jit,

@@ -419,7 +419,7 @@ def _enclosing(scope: Scope) -> Scope:
 
 
 def _catches(wanted: Any, error: Raised) -> bool:
-    if isinstance(error, Misuse) and error.kinds[0] in ("TypeError", "AttributeError"):
+    if isinstance(error, Misuse) and not error.is_certain and error.kinds[0] in ("TypeError", "AttributeError"):
         return False  # the real value may well have what its stand-in lacks
     if isinstance(wanted, tuple):
         return any(_catches(one, error) for one in weigh(wanted))

@@ -17,5 +17,6 @@ def check_soundness(lowered: LoweredKernel, *, hazards: bool = True) -> LoweredK
     if lowered.status != "ok":
         return lowered
     lowered = lowered.with_diagnostics(found for found in check_branches(lowered) if hazards or found.effect)
+    lowered = lowered.with_diagnostics(map(Diagnostic, lowered.kernel.faults))
     analyses = _ERRORS + _HAZARDS if hazards else _ERRORS
     return lowered.with_diagnostics(Diagnostic(finding) for analyse in analyses for finding in analyse(lowered))
