@@ -13,6 +13,7 @@ from tilemodel.core.report import EXIT_FINE, EXIT_REFUSED, EXIT_UNKNOWN, Record,
 from tilemodel.core.sizes import format_bytes
 from tilemodel.hardware import Device, Target
 from tilemodel.hardware.versions import DEFAULT_VERSION
+from tilemodel.models.gemm.atoms import TMEM_COLUMNS
 from tilemodel.models.occupancy import Occupancy
 
 
@@ -80,6 +81,7 @@ class KernelReport(Record):
     static_shared_bytes: int | None = None
     shared_limit_bytes: int | None = None
     static_barriers: int | None = None
+    tensor_memory_columns: int | None = None
     launch_threads: int | None = None
     warp_specialized: bool = False
     accumulator_registers: int | None = None
@@ -130,6 +132,8 @@ class KernelReport(Record):
         rows = []
         if self.shared_bytes is not None:
             rows.append(("shared memory", self._describe_shared(self.shared_bytes)))
+        if self.tensor_memory_columns:
+            rows.append(("tensor memory", f"{self.tensor_memory_columns} of {TMEM_COLUMNS} columns"))
         if self.launch_threads:
             rows.append(("threads", f"{self.launch_threads}" + ", warp-specialised" * self.warp_specialized))
         if self.live_registers:

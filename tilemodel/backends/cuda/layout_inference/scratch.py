@@ -68,8 +68,8 @@ def _defeats_prover(step: ReduceStep, layout: Layout, program: Program) -> bool:
         return plan.selected == "wgmma" and rows // m_warp > 16
     if program.role(layout) != "accumulator":
         return False
-    is_by_column = step.reduced == ((1, rows, columns),)
-    if m_warp == 1 and (rows >= 128 and columns // n_warp > 32 if is_by_column else rows >= 256):
+    is_by_column, is_by_row = step.reduced == ((1, rows, columns),), step.reduced == ((1, columns, 1),)
+    if m_warp == 1 and ((is_by_column and rows >= 128 and columns // n_warp > 32) or (is_by_row and rows >= 256)):
         raise Irregular("Where one warp holds this much of an accumulator, 0.1.15 refuses some reductions.")
     if not is_by_column:
         return False
