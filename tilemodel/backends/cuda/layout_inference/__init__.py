@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from tilemodel.backends.cuda.layout_inference.doubts import doubt_about
 from tilemodel.backends.cuda.layout_inference.failures import Failure, ShiftedIndex, TornView
 from tilemodel.backends.cuda.layout_inference.program import Layouts, Program, Runners
 from tilemodel.backends.cuda.layout_inference.scratch import fma_stages, workspaces
@@ -52,7 +53,7 @@ def infer_fragments(
         for step in program.steps:
             try:
                 if isinstance(step, LoopStep):
-                    unknown = _check_uses(step, solution) or unknown
+                    unknown = _check_uses(step, solution) or doubt_about(step, solution) or unknown
                 elif buffers := workspaces(step, solution):
                     scratch[step.statement] = buffers
             except Irregular as irregular:
