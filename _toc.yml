@@ -8,6 +8,9 @@ parts:
       - file: book/copy
       - file: book/gemm
       - file: book/carver
+  - caption: Inside a tile
+    chapters:
+      - file: book/layouts
   - caption: Your own kernels
     chapters:
       - file: book/kernel

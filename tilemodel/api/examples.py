@@ -214,11 +214,34 @@ def softmax(X, block_M=4, threads=128):
     return Y
 """
 
+NORMALISE = """\
+import tilelang
+import tilelang.language as T
+
+
+@tilelang.jit(out_idx=[-1])
+def normalise(rows=8, columns=128, threads=128, dtype="float32"):
+    @T.prim_func
+    def main(X: T.Tensor((rows, columns), dtype),
+             Y: T.Tensor((rows, columns), dtype)):
+        with T.Kernel(1, threads=threads):
+            x = T.alloc_fragment((rows, columns), dtype)
+            sums = T.alloc_fragment((rows,), dtype)
+            for i, j in T.Parallel(rows, columns):
+                x[i, j] = X[i, j]
+            T.reduce_sum(x, sums, dim=1)
+            for i, j in T.Parallel(rows, columns):
+                Y[i, j] = x[i, j] / sums[i]
+
+    return main
+"""
+
 EXAMPLES = {
     "example:gemm": GEMM,
     "example:matmul_relu": MATMUL_RELU,
     "example:staged_gemm": STAGED_GEMM,
     "example:column_sums": COLUMN_SUMS,
     "example:attention": ATTENTION,
+    "example:normalise": NORMALISE,
     "example:softmax": SOFTMAX,
 }

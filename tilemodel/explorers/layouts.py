@@ -1,0 +1,131 @@
+"""Which thread holds each element of a fragment. Pointing at either one lights up the other."""
+
+from collections.abc import Iterator
+from functools import cache
+from itertools import groupby
+from typing import Any
+
+from tilemodel.api.explanation import KernelFile
+from tilemodel.api.kernel.memory import BufferLayout
+from tilemodel.core.markup import Markup, join, tag
+from tilemodel.explorers import kit
+from tilemodel.explorers.kit import palette, svg
+from tilemodel.hardware.targets import WARP_THREADS
+
+_TARGET = "sm_80"
+_TOP, _GAP, _CHIP = 20, 30, 11
+_TALLEST_ROW, _MOST_HEIGHT = 16, 224
+# The example file, and the buffer in it.
+_FRAGMENTS = {
+    "a loop's tile": ("example:normalise", "x"),
+    "its row sums": ("example:normalise", "sums"),
+    "an accumulator": ("example:gemm", "acc"),
+}
+
+_parsed = cache(KernelFile)
+Run = tuple[int, int, int]  # a row, the first column, and how many columns
+
+
+def _runs_by_holders(layout: BufferLayout) -> dict[tuple[int, ...], list[Run]]:
+    rows, columns = (*layout.shape, 1)[:2]
+    runs: dict[tuple[int, ...], list[Run]] = {}
+    for i in range(rows):
+        j = 0
+        for _, run in groupby(layout.thread_of(*(i, column)[: len(layout.shape)]) for column in range(columns)):
+            length = len(list(run))
+            holders = tuple(sorted(layout.threads_of(*(i, j)[: len(layout.shape)])))
+            runs.setdefault(holders, []).append((i, j, length))
+            j += length
+    return runs
+
+
+def _caption(holders: tuple[int, ...], runs: list[Run], name: str, is_matrix: bool) -> str:
+    (i, j, length), others = runs[0], sum(length for _, _, length in runs[1:])
+    columns = f", {j}" + f":{j + length}" * (length > 1) if is_matrix else ""
+    who = f"thread {holders[0]} holds" if len(holders) == 1 else f"{len(holders)} threads each hold"
+    return f"{who} {name}[{i}{columns}]" + f" and {others} more" * bool(others)
+
+
+def ownership(layout: BufferLayout, threads: int, lit_thread: int | None = None) -> Markup:
+    """The fragment above, and the threads below. Each SVG group is a set of threads, with all that it holds."""
+    rows, columns = (*layout.shape, 1)[:2]
+    width, height = min(svg.WIDTH / columns, 64), min(_TALLEST_ROW, _MOST_HEIGHT / rows)
+    chips_top, chip_width = _TOP + rows * height + _GAP, svg.WIDTH / WARP_THREADS
+    bottom = chips_top + threads // WARP_THREADS * _CHIP
+
+    def boxes(holders: tuple[int, ...], runs: list[Run]) -> Iterator[Markup]:
+        colour = palette.series_colour(holders[0] // WARP_THREADS)
+        for i, j, length in runs:
+            yield svg.box(j * width, _TOP + i * height, length * width - 0.6, height - 0.6, colour)
+        for warp, lane in (divmod(thread, WARP_THREADS) for thread in holders):
+            x, y = lane * chip_width, chips_top + warp * _CHIP
+            yield svg.box(x, y, chip_width - 1, _CHIP - 1, palette.series_colour(warp))
+        yield svg.label(0, bottom + 14, _caption(holders, runs, layout.buffer, len(layout.shape) > 1), font_weight=600)
+
+    groups = [
+        tag("g", boxes(holders, runs), class_="tm-owner tm-owner-lit" if lit_thread in holders else "tm-owner")
+        for holders, runs in _runs_by_holders(layout).items()
+    ]
+    titles = (
+        svg.label(0, 9, f"{layout.buffer}: {' by '.join(map(str, layout.shape))} elements"),
+        svg.label(0, chips_top - 10, f"{threads} threads, one warp to a row"),
+    )
+    alt = f"The elements of {layout.buffer} in the colours of their warps. The first thread of each is {layout.thread}."
+    return svg.picture(bottom + 24, titles, groups, alt=alt)
+
+
+def _question(fragment: str, rows: int, columns: int, threads: int, dtype: str) -> tuple[str, dict[str, Any]]:
+    source = _FRAGMENTS[fragment][0]
+    if source == "example:gemm":
+        return source, {"block_M": rows, "block_N": columns, "threads": threads}
+    return source, {"rows": rows, "columns": columns, "threads": threads, "dtype": dtype}
+
+
+def _draw(thread: int, **knobs: Any) -> Markup:
+    source, settings = _question(**knobs)
+    report = _parsed(source).explain(settings=settings, target=_TARGET).kernel
+    layout = next((each for each in report.layouts if each.buffer == _FRAGMENTS[knobs["fragment"]][1]), None)
+    if report.status != "ok" or not (layout and layout.thread):
+        return join(kit.verdict("bad", report.headline), kit.finding_list(report.findings[:1]))
+    register = f", in its register `{layout.offset}`" if layout.offset else ""
+    return join(
+        kit.verdict(
+            "good", f"{layout.buffer}: {layout.summary}", f"The first holder is thread `{layout.thread}`{register}."
+        ),
+        ownership(layout, knobs["threads"], thread),
+        kit.note("Point at an element or at a thread, to see all that belongs with it."),
+    )
+
+
+def _python(thread: int, **knobs: Any) -> str:
+    source, settings = _question(**knobs)
+    return kit.python_call("explain", source, target=_TARGET, settings=settings) + ".kernel.layouts"
+
+
+def _command(thread: int, **knobs: Any) -> str:
+    source, settings = _question(**knobs)
+    return kit.command_line(
+        "explain", source, target=_TARGET, set=[f"{key}={value}" for key, value in settings.items()]
+    )
+
+
+EXPLORER = kit.Explorer(
+    name="layouts",
+    title="Which thread holds this element?",
+    knobs=(
+        kit.Choice("fragment", "fragment", tuple(_FRAGMENTS), "a loop's tile"),
+        kit.Slider("rows", "rows", (1, 2, 4, 8, 16, 32), 8),
+        kit.Slider("columns", "columns", (16, 32, 64, 96, 128), 128),
+        kit.Slider("threads", "threads", (32, 64, 128), 128),
+        kit.Choice("dtype", "dtype of a loop's tile", ("float32", "float16"), "float32"),
+        kit.Slider("thread", "light up thread", range(128), 5),
+    ),
+    draw=_draw,
+    python=_python,
+    command=_command,
+    presets={
+        "Too few elements": {"rows": 2, "columns": 32},
+        "Row sums": {"fragment": "its row sums", "columns": 32, "rows": 16},
+        "Tensor cores": {"fragment": "an accumulator", "rows": 32, "columns": 32},
+    },
+)
