@@ -51,7 +51,7 @@ def _buffer(buffer: PlacedBuffer, offset: int, colour: str, frame: _Frame) -> It
     tip = f"{buffer.name}: {format_bytes(buffer.bytes)}{times} at offset {offset:,}"
     texts = (f"{buffer.name}, {format_bytes(buffer.bytes)}{times}", buffer.name)
     text = next((text for text in texts if svg.text_width(text) < right - left - 4), "")
-    yield svg.box(left + 0.5, top, right - left - 1, height, colour, text, tip=tip)
+    yield svg.box(left + 0.5, top, right - left - 1, height, colour, text, tip=tip, data_line=buffer.line or None)
     if height > 4 * buffer.versions:
         for version in range(1, buffer.versions):
             y = top + height * version / buffer.versions
@@ -83,7 +83,9 @@ def _time_axis(steps: Sequence[Step], frame: _Frame) -> Iterator[Markup]:
         if (x := (left + right) / 2) >= free_from:
             y, free_from = _BOTTOM + 8, x + _SMALL_FONT + 3
             turn = f"rotate(-62 {x:.0f} {y})"
-            yield svg.label(x, y, _step_text(step), anchor="end", font_size=_SMALL_FONT, transform=turn)
+            yield svg.label(
+                x, y, _step_text(step), anchor="end", font_size=_SMALL_FONT, transform=turn, data_line=step.line
+            )
     first = 0
     for phase, members in groupby(_PHASE_NAMES.get(step.phase, step.phase) for step in steps):
         last = first + len(list(members))
@@ -131,10 +133,14 @@ def memory_map(report: KernelReport) -> Markup:
     return join(picture, kit.legend(colours))
 
 
+def headline_html(report: KernelReport, detail: str = "") -> Markup:
+    return kit.verdict(_TONES.get(report.verdict, "bad"), report.headline, detail)
+
+
 def verdict_html(report: KernelReport) -> Markup:
     """The headline, the main figures, every finding with its fix, and the settings that would work."""
     return join(
-        kit.verdict(_TONES.get(report.verdict, "bad"), report.headline),
+        headline_html(report),
         kit.facts(dict(report.summary())),
         kit.finding_list(report.findings),
         kit.table_html(suggestion_table(report.suggestions)) if report.suggestions else None,
@@ -150,23 +156,35 @@ def _pictures(report: KernelReport) -> Iterator[Markup]:
     for access in drawn:
         title = f"Line {access.line}, {access.kind} {access.buffer}: {access.cost}"
         is_open = access.line in cited and (access.sectors or access.wavefronts) != access.fewest
-        yield tag("details", tag("summary", title), request_picture(access), open=is_open)
+        yield tag("details", tag("summary", title, data_line=access.line), request_picture(access), open=is_open)
     known = [layout for layout in report.layouts if layout.thread or layout.offset][:_MOST_PICTURES]
     if known:
         yield kit.heading("Where each element lies")
     for layout in known:
-        yield tag("details", tag("summary", f"{layout.buffer}: {layout.summary}"), layout_picture(layout))
+        summary = tag("summary", f"{layout.buffer}: {layout.summary}", data_line=layout.line)
+        yield tag("details", summary, layout_picture(layout))
 
 
-def kernel_html(report: KernelReport) -> Markup:
-    """All of a report. A refused kernel has no map, since the compiler never gets as far as making one."""
+def _tables(report: KernelReport) -> Iterator[Markup]:
+    declared = {each.buffer: each.line for each in report.layouts} | {each.name: each.line for each in report.buffers}
+    for table in report.tables():
+        if table.rows:
+            yield kit.table_html(table, lines=[declared.get(str(row[0])) or None for row in table.rows])
+
+
+def details_html(report: KernelReport) -> Markup:
+    """The map, the tables and the pictures. A refused kernel has no map: the compiler never gets as far as that."""
     return join(
-        verdict_html(report),
         report.status != "refused" and memory_map(report),
-        (kit.table_html(table) for table in report.tables() if table.rows),
+        _tables(report),
         _pictures(report),
         report.schedule and kit.report_html(report.schedule.report()),
     )
+
+
+def kernel_html(report: KernelReport) -> Markup:
+    """All of a report."""
+    return join(verdict_html(report), details_html(report))
 
 
 def report_page(reports: Sequence[KernelReport]) -> str:

@@ -1,10 +1,11 @@
 """The HTML parts that explorers and reports are made of. Plain strings are always escaped."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import zip_longest
 from typing import Literal
 
 from tilemodel.core.markup import Markup, join, tag
-from tilemodel.core.reasons import Check, Finding
+from tilemodel.core.reasons import Check, Finding, page_of
 from tilemodel.core.report import Code, Report, Table, format_cell
 
 Tone = Literal["good", "warn", "bad", "info", "unknown"]
@@ -79,21 +80,32 @@ def decision_path(checks: Iterable[Check], outcome: str = "") -> Markup:
     return tag("ol", map(tested, checks), end, class_="tm-path")
 
 
-def finding_list(findings: Iterable[Finding]) -> Markup:
+def finding_code(code: str, book_root: str | None) -> Markup:
+    """A link to the code's entry in the index of errors, where the way to the rendered book is known."""
+    return tag("span", tag("a", code, href=book_root + page_of(code)) if book_root else code, class_="tm-source")
+
+
+def finding_list(findings: Iterable[Finding], book_root: str | None = None) -> Markup:
     """Each finding, with its fix."""
 
     def item(finding: Finding) -> Markup:
         place = f", line {finding.line}" if finding.line else ""
         label = tag("strong", f"{finding.severity.capitalize()}{place}: ")
-        message = tag("p", label, prose(finding.message), " ", tag("span", finding.code, class_="tm-source"))
+        message = tag("p", label, prose(finding.message), " ", finding_code(finding.code, book_root))
         fix = finding.fix and tag("p", tag("strong", "Fix: "), prose(finding.fix))
-        return tag("div", message, fix, class_=f"tm-finding tm-{_SEVERITY_TONES[finding.severity]}")
+        return tag(
+            "div", message, fix, class_=f"tm-finding tm-{_SEVERITY_TONES[finding.severity]}", data_line=finding.line
+        )
 
     return join(map(item, findings))
 
 
-def table_html(table: Table, lit_rows: Collection[int] = ()) -> Markup:
-    """A table that scrolls sideways when it must. The rows whose indices are in `lit_rows` stand out."""
+def table_html(table: Table, lit_rows: Collection[int] = (), lines: Sequence[object] = ()) -> Markup:
+    """A table that scrolls sideways when it must. The rows whose indices are in `lit_rows` stand out.
+
+    `lines` gives the line of a kernel that each row is about. A table that begins with a column "line" needs none.
+    """
+    lines = [row[0] for row in table.rows] if table.columns[0] == "line" else lines
     classes = ["tm-number" if numeric else None for numeric in table.numeric_columns()]
 
     def cells(element: str, texts: Iterable[str]) -> Markup:
@@ -101,8 +113,8 @@ def table_html(table: Table, lit_rows: Collection[int] = ()) -> Markup:
 
     head = tag("thead", tag("tr", cells("th", table.columns)))
     rows = (
-        tag("tr", cells("td", row), class_="tm-lit" if index in lit_rows else None)
-        for index, row in enumerate(table.cells())
+        tag("tr", cells("td", row), class_="tm-lit" if index in lit_rows else None, data_line=line)
+        for index, (row, line) in enumerate(zip_longest(table.cells(), lines))
     )
     scroller = tag("div", tag("table", head, tag("tbody", rows)), class_="tm-scroll", tabindex=0)
     return join(table.title and heading(table.title), scroller)

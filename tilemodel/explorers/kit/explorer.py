@@ -15,6 +15,7 @@ class Explorer:
 
     `draw` gives the picture, and `python` and `command` the call and the command line that ask the same question.
     `name` is the declaring module's. A preset is a button that sets the knobs it lists, and resets the rest.
+    `page` gives the markup for the rendered book, if that is not the usual knobs above a picture.
     """
 
     name: str
@@ -24,6 +25,7 @@ class Explorer:
     python: Callable[..., str]
     command: Callable[..., str]
     presets: Mapping[str, Mapping[str, Value]] = field(default_factory=dict)
+    page: Callable[["Explorer"], Markup] | None = None
 
     def __post_init__(self) -> None:
         for settings in self.presets.values():
@@ -46,11 +48,11 @@ class Explorer:
         """The picture and the calls for these knobs. Input that cannot be used is explained in the picture's place."""
         try:
             values = self.parse(texts)
-            return join(self.draw(**values), self._calls(values))
+            return join(self.draw(**values), self.calls(values))
         except InputError as error:
             return tag("div", verdict("bad", "These settings cannot be used", str(error)), class_="tm-bad-input")
 
-    def _calls(self, values: Mapping[str, Value]) -> Markup:
+    def calls(self, values: Mapping[str, Value]) -> Markup:
         # Each word is a box, or a narrow page would break a flag after its hyphens.
         first, *words = (tag("span", word) for word in self.command(**values).split(" "))
         return tag(

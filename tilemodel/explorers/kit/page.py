@@ -51,7 +51,7 @@ def _control(knob: Knob, text: str, element_id: str) -> Markup:
     return tag("input", type="text", value=text, inputmode=keyboard, spellcheck="false", autocapitalize="off", **common)
 
 
-def _labelled(knob: Knob, text: str, element_id: str) -> Markup:
+def labelled_control(knob: Knob, text: str, element_id: str) -> Markup:
     control = _control(knob, text, element_id)
     if isinstance(knob, Toggle):
         return tag("div", tag("label", control, knob.label, for_=element_id), class_="tm-knob tm-toggle")
@@ -60,7 +60,7 @@ def _labelled(knob: Knob, text: str, element_id: str) -> Markup:
     return tag("div", label, control, class_="tm-knob tm-wide" if isinstance(knob, Text) else "tm-knob")
 
 
-def _preset_buttons(explorer: Explorer) -> Markup:
+def preset_buttons(explorer: Explorer) -> Markup:
     buttons = [
         tag("button", caption, type="button", data_preset=json.dumps(explorer.texts(settings)))
         for caption, settings in explorer.presets.items()
@@ -70,12 +70,14 @@ def _preset_buttons(explorer: Explorer) -> Markup:
 
 def still_explorer(explorer: Explorer) -> Markup:
     """The explorer with its default picture and its controls disabled. The book's script takes it from there."""
+    if explorer.page:
+        return explorer.page(explorer)
     texts = explorer.texts()
-    knobs = [_labelled(knob, texts[knob.name], f"{explorer.name}.{knob.name}") for knob in explorer.knobs]
+    knobs = [labelled_control(knob, texts[knob.name], f"{explorer.name}.{knob.name}") for knob in explorer.knobs]
     panel = tag(
         "div",
         tag("p", explorer.title, class_="tm-title"),
-        tag("fieldset", knobs, _preset_buttons(explorer), class_="tm-knobs", disabled=True, aria_label="Settings"),
+        tag("fieldset", knobs, preset_buttons(explorer), class_="tm-knobs", disabled=True, aria_label="Settings"),
         tag("p", _STILL, class_="tm-status", role="status"),
         class_="tm-panel",
     )
