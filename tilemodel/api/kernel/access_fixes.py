@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from tilemodel.backends.cuda.accesses import Request
 from tilemodel.backends.cuda.accesses.partition import as_loop
@@ -28,18 +28,24 @@ class Fix(NamedTuple):
     text: str
     kernel: Kernel
 
+    def followed_by(self, fixes: Iterable[Fix]) -> Iterator[Fix]:
+        return (Fix(f"{self.text}. {fix.text}", fix.kernel) for fix in fixes)
+
 
 def fixes_for(request: Request, neighbours: Sequence[Request], lowered: LoweredKernel) -> Iterator[Fix]:
     """`neighbours` are all the requests of the same loop."""
     kernel, statement = lowered.kernel, request.statement
-    yield from _exchanged_loops(statement, kernel)
+    buffers = list(dict.fromkeys(each.buffer for each in neighbours))
+    for fix in _exchanged_loops(statement, kernel):
+        yield fix
+        yield from fix.followed_by(_aligned_rows(buffers, fix.kernel))
     yield from _without_hint(statement, kernel)
-    yield from _aligned_rows(list(dict.fromkeys(each.buffer for each in neighbours)), kernel)
-    for tile in dict.fromkeys(each.buffer for each in neighbours if each.buffer.is_shared):
+    yield from _aligned_rows(buffers, kernel)
+    for tile in (buffer for buffer in buffers if buffer.is_shared):
         if tile not in lowered.tiles or any(copy.tma_tile is tile for copy in lowered.transfers.values()):
             yield from _rearranged(tile, kernel)
     if not request.buffer.is_shared:
-        tensors = {each.buffer for each in neighbours if not each.buffer.is_shared}
+        tensors = {buffer for buffer in buffers if not buffer.is_shared}
         for chosen in [{request.buffer}] + [tensors] * (len(tensors) > 1):
             yield from _staged(statement, chosen, kernel)
 
@@ -80,14 +86,15 @@ def _aligned_rows(buffers: Sequence[Buffer], kernel: Kernel) -> Iterator[Fix]:
 def _rearranged(tile: Buffer, kernel: Kernel) -> Iterator[Fix]:
     if tile.base or tile in kernel.layouts or not all_constant(tile.shape) or not tile.shape:
         return
-    *outer, columns = tile.shape
+    *outer, columns = cast("tuple[int, ...]", tile.shape)
     if not outer:
         yield from _skewed(tile, kernel)
         return
     if (swizzle := for_mma(tile)).swizzle and swizzle.offset:
         call = f"T.annotate_layout({{{tile.name}: tilelang.layout.make_swizzled_layout({tile.name})}})"
         yield Fix(f"Swizzle {tile.name}: `{call}`", replace(kernel, layouts={**kernel.layouts, tile: swizzle}))
-    for padding in dict.fromkeys(max(bits // tile.bits, 1) for bits in _PADDINGS_BITS):
+    for unit in dict.fromkeys(max(bits // tile.bits, 1) for bits in _PADDINGS_BITS):
+        padding = (unit - columns - 1) % (2 * unit) + 1  # to an odd number of units, so that rows walk over the banks
         wider = replace(tile, shape=(*outer, columns + padding))
         how = f"allocate it as {wider.shape}, and use its first {columns} columns"
         yield Fix(f"Pad the rows of {tile.name} by {padding}: {how}", exchanged(kernel, {tile: wider}))
@@ -98,7 +105,8 @@ def _skewed(tile: Buffer, kernel: Kernel) -> Iterator[Fix]:
     (length,), run, gap = tile.shape, 8 * WAVEFRONT_BYTES // tile.bits, max(8 * BANK_BYTES // tile.bits, 1)
     if isinstance(length, int) and run and length > run and length % run == 0:
         layout = Layout(length // run * (run + gap) - gap, ((1, run, 1), (run, length // run, run + gap)))
-        call = f"T.annotate_layout({{{tile.name}: T.Layout(({length},), lambda i: i + i // {run} * {gap})}})"
+        function = f"lambda i: i // {run} * {run + gap} + i % {run}"
+        call = f"T.annotate_layout({{{tile.name}: T.Layout(({length},), {function})}})"
         yield Fix(f"Pad {tile.name}: `{call}`", replace(kernel, layouts={**kernel.layouts, tile: layout}))
 
 
@@ -115,10 +123,9 @@ def _staged(statement: Statement, tensors: set[Buffer], kernel: Kernel) -> Itera
     changed = replace(exchanged(kernel, {statement: body}), buffers=[*kernel.buffers, *tiles])
     listed = " and ".join(f'`{tile.name} = T.alloc_shared({tile.shape}, "{tile.dtype}")`' for tile in tiles)
     text = f"Stage through shared memory: use {listed} here, and let a T.copy of its own meet the tensor"
-    yield Fix(text, changed)
+    yield (fix := Fix(text, changed))
     for tile in tiles:
-        for fix in _rearranged(tile, changed):
-            yield Fix(f"{text}. {fix.text}", fix.kernel)
+        yield from fix.followed_by(_rearranged(tile, changed))
 
 
 def _tile_for(region: Region) -> Buffer | None:

@@ -2,28 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 from statistics import median_low
 from typing import NamedTuple
 
 from tilemodel.api.kernel.access_fixes import fixes_for
+from tilemodel.api.kernel.timing import time_of
 from tilemodel.api.kernel.width_limits import WIDE_BYTES, limit_of
 from tilemodel.backends.cuda.accesses import Request, all_requests
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.backends.cuda.pipeline import lower
+from tilemodel.backends.cuda.soundness import check_soundness
 from tilemodel.core.reasons import Finding
 from tilemodel.core.sizes import format_bytes
+from tilemodel.hardware import Device, Gpu, Target, get_gpu
 from tilemodel.ir.buffers import Load
 
 LEAST_WASTE = 4  # times what the same bytes need
-LEAST_SAVING = 0.1  # of the kernel's modelled time
+LEAST_SAVING = 0.2  # of the kernel's modelled time; less is within the model's error
+_WORTH_TRYING = 0.05  # the share of the time that a line's largest cost must have
 _NEARLY_AS_FAST = 1.05  # among such fixes, the one that leaves least waste wins, and then the simplest
 _MOST_FAULTS = 4
 _MOST_FIXES = 16  # of one fault
 BANK_CONFLICT, UNCOALESCED, NARROW = "bank-conflict", "uncoalesced-access", "narrow-access"
-
-Timer = Callable[[LoweredKernel], float]
 
 
 class Fault(NamedTuple):
@@ -43,19 +45,31 @@ class Trial(NamedTuple):
     waste: float
 
 
-def slow_accesses(requests: Sequence[Request], lowered: LoweredKernel, time_of: Timer) -> Iterator[Finding]:
+def slow_accesses(requests: Sequence[Request], lowered: LoweredKernel, device: Device | None) -> Iterator[Finding]:
     """At most one for each statement and each tile, and only if a fix saves a good part of the kernel's time."""
     faults: list[Fault] = []
     for fault in sorted(filter(None, map(_fault_of, requests)), key=_urgency):
         if len(faults) < _MOST_FAULTS and not any(_overlap(fault, other) for other in faults):
             faults.append(fault)
-    before = time_of(lowered) if faults else 0
-    for fault in faults:
-        if trials := list(_trials(fault, requests, lowered, lambda changed: time_of(changed) / before)):
+    if not faults:
+        return
+    gpu = _judge(lowered.target, device)
+    before = time_of(lowered, gpu)
+    costly = {each.line for each in before.lines if each.time_us >= _WORTH_TRYING * before.time_us}
+    for fault in (fault for fault in faults if fault.request.statement.line in costly):
+        if trials := list(_trials(fault, requests, lowered, gpu, before.time_us)):
             fastest = min(trial.share for trial in trials)
             best = min(trials, key=lambda trial: (trial.share > fastest * _NEARLY_AS_FAST, trial.waste))
-            fix = f"{best.text}. {_outcome(best.cured)}, and the modelled time falls by {1 - best.share:.0%}."
+            saving = f"the modelled time on the {gpu.name} falls by {1 - best.share:.0%}"
+            fix = f"{best.text}. {_outcome(best.cured)}, and {saving}."
             yield Finding("warning", fault.code, _message(fault, lowered), fix, fault.request.line)
+
+
+def _judge(target: Target, device: Device | None) -> Gpu:
+    """The card whose times decide: the one that was asked about, or else the nearer of the two that are calibrated."""
+    if isinstance(device, Gpu) and device.memory_gb_per_s and device.fp16_tflops:
+        return device
+    return get_gpu("H100" if target.has_tma else "A100")
 
 
 def _fault_of(request: Request) -> Fault | None:
@@ -88,13 +102,15 @@ def _overlap(first: Fault, second: Fault) -> bool:
     return is_same_tile or first.request.statement is second.request.statement
 
 
-def _trials(fault: Fault, requests: Sequence[Request], lowered: LoweredKernel, share_of: Timer) -> Iterator[Trial]:
+def _trials(
+    fault: Fault, requests: Sequence[Request], lowered: LoweredKernel, gpu: Gpu, before_us: float
+) -> Iterator[Trial]:
     """The fixes that work: the kernel lowers, fits and is faster, and at least half of the waste is gone."""
     request = fault.request
     neighbours = [other for other in requests if other.statement is request.statement]
     for fix in islice(fixes_for(request, neighbours, lowered), _MOST_FIXES):
-        changed = lower(fix.kernel, lowered.target, lowered.version)
-        if _works(changed) and (share := share_of(changed)) <= 1 - LEAST_SAVING:
+        changed = check_soundness(lower(fix.kernel, lowered.target, lowered.version), hazards=False)
+        if _works(changed) and (share := time_of(changed, gpu).time_us / before_us) <= 1 - LEAST_SAVING:
             cured = _counterpart(request, changed)
             if (waste := fault.waste(cured) if cured else 1) <= fault.waste(request) / 2:
                 yield Trial(fix.text, share, cured, max(waste, 1))
