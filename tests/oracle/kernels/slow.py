@@ -37,18 +37,12 @@ def double(length=N, by_rows=True, coalesced_width=None):
 
 
 @tilelang.jit
-def direct_transpose(tile_shape=None):
+def direct_transpose():
     @T.prim_func
     def main(X: T.Tensor((N, N), "float32"), Y: T.Tensor((N, N), "float32")):
         with T.Kernel(N // 32, N // 32, threads=128) as (bx, by):
-            if tile_shape:
-                Y_tile = T.alloc_shared(tile_shape, "float32")
-                for i, j in T.Parallel(32, 32):
-                    Y_tile[j, i] = X[by * 32 + i, bx * 32 + j]
-                T.copy(Y_tile[:, :32], Y[bx * 32 : (bx + 1) * 32, by * 32 : (by + 1) * 32])
-            else:
-                for i, j in T.Parallel(32, 32):
-                    Y[bx * 32 + j, by * 32 + i] = X[by * 32 + i, bx * 32 + j]
+            for i, j in T.Parallel(32, 32):
+                Y[bx * 32 + j, by * 32 + i] = X[by * 32 + i, bx * 32 + j]
 
     return main
 
@@ -72,18 +66,34 @@ def run_sums(skewed=False):
 
 
 @tilelang.jit
-def shallow_gemm(depth=32, swizzled=False):
+def row_peaks(swizzled=False):
     @T.prim_func
-    def main(A: T.Tensor((N, depth), "float16"), B: T.Tensor((N, depth), "float16"), C: T.Tensor((N, N), "float16")):
+    def main(X: T.Tensor((N * 64, 64), "float16"), Y: T.Tensor((N * 64,), "float16")):
+        with T.Kernel(N // 2, threads=128) as bx:
+            tile = T.alloc_shared((128, 64), "float16")
+            row = T.alloc_local((64,), "float16")
+            if swizzled:
+                T.annotate_layout({tile: tilelang.layout.make_swizzled_layout(tile)})
+            T.copy(X[bx * 128, 0], tile)
+            for _ in T.serial(4):
+                for k in T.vectorized(64):
+                    row[k] = tile[T.get_thread_binding(), k]
+                Y[bx * 128 + T.get_thread_binding()] = T.max(row[0], row[63])
+
+    return main
+
+
+@tilelang.jit
+def staged_gemm():
+    @T.prim_func
+    def main(A: T.Tensor((N, N), "float16"), B: T.Tensor((N, N), "float16"), C: T.Tensor((N, N), "float16")):
         with T.Kernel(N // 128, N // 128, threads=128) as (bx, by):
             a = T.alloc_shared((128, 32), "float16")
             b = T.alloc_shared((128, 32), "float16")
             c = T.alloc_fragment((128, 128), "float32")
             tile = T.alloc_shared((128, 128), "float16")
-            if swizzled:
-                T.annotate_layout({tile: tilelang.layout.make_swizzled_layout(tile)})
             T.clear(c)
-            for k in T.Pipelined(depth // 32, num_stages=2):
+            for k in T.Pipelined(N // 32, num_stages=2):
                 T.copy(A[by * 128, k * 32], a)
                 T.copy(B[bx * 128, k * 32], b)
                 T.gemm(a, b, c, transpose_B=True)
