@@ -11,6 +11,8 @@ from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.backends.cuda.pipeline_planning import loaded_element
 from tilemodel.ir.arithmetic import substitute
 from tilemodel.ir.buffers import Buffer, Pointer, Region
+from tilemodel.ir.layout import recast
+from tilemodel.ir.shared_layouts import sides, widest_swizzle
 from tilemodel.ir.statements import Atomic, Call, Copy, Parallel, Statement, Store, walk
 from tilemodel.ir.tree import descend
 from tilemodel.models.copy import tma
@@ -38,6 +40,7 @@ def lower_tile_ops(lowered: LoweredKernel) -> LoweredKernel:
                 "CPAsync", names[-1], names[0], "T.ptx_cp_async names the instruction itself."
             )
         elif type(statement) is Atomic and statement.options.get("use_tma") and isinstance(statement.source, Region):
+            lowered = _swizzled_for_atomic(statement.source.buffer, lowered)
             # It needs all that a TMA store needs (src/cuda/op/atomic_add.cc:373).
             as_store = Copy(statement.source, statement.destination, "tma_copy", line=statement.line)
             transfer, lowered = lower_copy(as_store, len(threads), lowered)
@@ -50,6 +53,15 @@ def lower_tile_ops(lowered: LoweredKernel) -> LoweredKernel:
     barriers = lowered.added_barriers + _own_barriers(lowered)
     lowered = replace(lowered, alignment_bytes=_alignment_bytes(lowered), added_barriers=barriers)
     return lowered.with_diagnostics(check_tile_ops(lowered))
+
+
+def _swizzled_for_atomic(tile: Buffer, lowered: LoweredKernel) -> LoweredKernel:
+    """Unlike a store, it swizzles a free tile even if the rows lie end to end (MakeTMAAtomicAddSharedLayout)."""
+    rows, columns = sides(tile)
+    if tile.storage in lowered.tiles or tile.bits not in (16, 32) or rows % tma.SWIZZLE_ROWS:
+        return lowered
+    layout = recast(widest_swizzle(tile, columns), tile.bits, tile.storage.bits)
+    return replace(lowered, tiles={**lowered.tiles, tile.storage: layout}) if layout.swizzle_bytes else lowered
 
 
 def _alignment_bytes(lowered: LoweredKernel) -> dict[Buffer, int]:

@@ -68,6 +68,9 @@ def _loads(value: object, choices: tuple[Condition, ...]) -> Iterator[tuple[Load
         for index in value.indices:
             yield from _loads(index, choices)
         yield value, choices
+    elif type(value) is Pointer:
+        for index in value.region.starts:
+            yield from _loads(index, choices)
     elif type(value) is Op or type(value) is Affine:
         for part in value.args if isinstance(value, Op) else value.terms:
             yield from _loads(part, choices)
