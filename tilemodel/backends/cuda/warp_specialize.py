@@ -75,7 +75,7 @@ def specialize_warps(lowered: LoweredKernel) -> LoweredKernel:
         return _abandon(list(loops.values()), replace(lowered, diagnostics=versioned.diagnostics))
     if is_in_while:
         message = "Warp specialisation cannot split a pipelined loop that is inside a while loop."
-        fix = "Use a T.serial loop with a condition, set tl.disable_warp_specialized, or use TileLang 0.1.16."
+        fix = "Set tl.disable_warp_specialized in pass_configs, or use TileLang 0.1.16."
         versioned = versioned.with_diagnostics([refusal("specialization-crash", message, fix, loop.line)])
     return _split_loop(first, loop, path, roles, versioned)
 

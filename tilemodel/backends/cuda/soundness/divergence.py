@@ -24,12 +24,11 @@ def mentions(value: object, names: set[Var | Buffer]) -> bool:
     return not names.isdisjoint(variables(value)) or any(load.buffer in names for load in accesses(value))
 
 
-def differs_by_thread(value: object, statement: Statement, lowered: LoweredKernel) -> bool:
-    """Whether `value` is computed from the thread's index, and does not fold to one value for all who run it."""
+def differs_by_thread(value: object, statement: Statement, names: set[Var | Buffer], lowered: LoweredKernel) -> bool:
+    """Whether `value` is computed from the `thread_values`, and does not fold to one value for all who run it."""
     threads, indices = lowered.threads[statement], lowered.kernel.thread_variables
-    if len(threads) == 1 or not (variables(value) or accesses(value)):
+    if len(threads) == 1 or not mentions(value, names):
         return False
-    names = thread_values(lowered, through_registers=True)
-    if mentions(value, names - set(indices[:1])):
+    if mentions(substitute(value, {indices[0]: 0}), names):
         return True
-    return mentions(value, names) and len({substitute(value, {indices[0]: t}) for t in (*threads[:2], threads[-1])}) > 1
+    return len({substitute(value, {indices[0]: t}) for t in (*threads[:2], threads[-1])}) > 1

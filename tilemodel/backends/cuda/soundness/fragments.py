@@ -14,6 +14,8 @@ from tilemodel.ir.statements import Store, walk
 
 _WIDEST_VECTOR_BITS = 128
 
+Users = dict[Buffer, list[Step]]
+
 
 def check_fragments(lowered: LoweredKernel) -> Iterator[Finding]:
     for store, fragment in lowered.fragments.walks:
@@ -26,9 +28,19 @@ def check_fragments(lowered: LoweredKernel) -> Iterator[Finding]:
             yield Finding("error", "fragment-serial", message, fix, store.line)
     steps, checked = lowered.fragments.steps, set[Buffer]()
     parts = [(step, use) for step in steps if type(step) is LoopStep for use in step.uses if _sets_layout(step, use)]
+    users = _users(steps) if parts else {}
     for step, use in sorted(parts, key=lambda part: part[0].iterations):
         if use.buffer not in checked and _was_searched(step, use.buffer, lowered):
-            yield from _check_part(step, use.buffer, steps, checked)
+            yield from _check_part(step, use.buffer, users, checked)
+
+
+def _users(steps: Sequence[Step]) -> Users:
+    users: Users = defaultdict(list)
+    for step in steps:
+        sides = (step.source, step.destination) if type(step) is ReduceStep else ()
+        for buffer in [use.buffer for use in step.uses] if type(step) is LoopStep else sides:
+            users[buffer].append(step)
+    return users
 
 
 def _is_spread(fragment: Buffer, lowered: LoweredKernel) -> bool:
@@ -66,15 +78,8 @@ def _sets_layout(step: LoopStep, use: Use) -> bool:
     return not any(offsets[1:]) and (not offsets[0] or is_one_round)
 
 
-def _check_part(part: LoopStep, fragment: Buffer, steps: Sequence[Step], checked: set[Buffer]) -> Iterator[Finding]:
+def _check_part(part: LoopStep, fragment: Buffer, users: Users, checked: set[Buffer]) -> Iterator[Finding]:
     """That attempt needs the fewest registers, so it wins. It matters if a larger loop's work is then used."""
-    users: dict[Buffer, list[Step]] = defaultdict(list)
-    for step in steps:
-        if type(step) is ReduceStep:
-            users[step.source].append(step)
-            users[step.destination].append(step)
-        for use in step.uses if type(step) is LoopStep else ():
-            users[use.buffer].append(step)
     group, victims = [fragment], []
     checked.add(fragment)
     for buffer in group:

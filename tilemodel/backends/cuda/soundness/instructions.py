@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tilemodel.backends.cuda.lowered import LoweredKernel
-from tilemodel.backends.cuda.soundness.divergence import differs_by_thread
+from tilemodel.backends.cuda.soundness.divergence import differs_by_thread, thread_values
 from tilemodel.core.reasons import Finding
 from tilemodel.ir.analysis import bounds, known_divisor, subexpressions
 from tilemodel.ir.buffers import GLOBAL, Buffer, Pointer, Region
@@ -30,13 +30,14 @@ _REFUSED_ATOMICS = {
 
 
 def check_instructions(lowered: LoweredKernel) -> Iterator[Finding]:
+    varying = thread_values(lowered, through_registers=True) if lowered.every(Atomic) else set()
     for statement, threads in lowered.threads.items():
         if type(statement) is Reduce and statement.kind in _SCANS and len(threads) not in _SCAN_THREADS:
             message = f"{_NVCC}: T.{statement.kind} is not defined for {len(threads)} threads."
             yield Finding("error", "nvcc-refuses", message, "Make the threads a power of two.", statement.line)
         elif type(statement) is Atomic and statement not in lowered.transfers:
             yield from _check_atomic(f"atomic_{statement.kind}", statement.destination.buffer, statement.line)
-            yield from _check_tile_atomic(statement, lowered)
+            yield from _check_tile_atomic(statement, varying, lowered)
         elif type(statement) is Call and statement.name in _REFUSED_ATOMICS:
             yield from _check_element_atomic(statement, lowered)
         elif type(statement) is Store or type(statement) is Let:
@@ -89,11 +90,11 @@ def _check_element_atomic(call: Call, lowered: LoweredKernel) -> Iterator[Findin
         yield Finding("error", "atomic-wrong-type", message, "Call T.atomic_add on each element.", call.line)
 
 
-def _check_tile_atomic(atomic: Atomic, lowered: LoweredKernel) -> Iterator[Finding]:
+def _check_tile_atomic(atomic: Atomic, varying: set[Var | Buffer], lowered: LoweredKernel) -> Iterator[Finding]:
     """It becomes a parallel loop over the destination, so each element takes the value of just one thread."""
     source, name = atomic.source, atomic.destination.buffer.name
     values = source.starts if isinstance(source, Region) else (source,)
-    if any(differs_by_thread(value, atomic, lowered) for value in values):
+    if any(differs_by_thread(value, atomic, varying, lowered) for value in values):
         message = (
             f"Given all or a slice of {name}, T.atomic_{atomic.kind} updates each element once for the whole block. "
             "The value differs from thread to thread, and only one thread's is used."
