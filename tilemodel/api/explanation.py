@@ -135,15 +135,15 @@ def destinations(
     return [Destination(None, get_device(name), *common) for name in names]  # type: ignore[arg-type]
 
 
-def lower_reading(reading: Reading, where: Destination, *, advice: bool) -> list[KernelReport]:
+def lower_reading(reading: Reading, where: Destination, *, advice: bool, hazards: bool = True) -> list[KernelReport]:
     if reading.failure:
         return [_stopped(reading.name, reading.failure, where)]
-    reports = [_lower(kernel, where, advice) for kernel in reading.kernels]
+    reports = [_lower(kernel, where, advice, hazards) for kernel in reading.kernels]
     # The compiler lowers a function as a whole, and stops at the first launch that it refuses.
     return [report for report in reports if report.status == "refused"][:1] or reports
 
 
-def _lower(kernel: Kernel, where: Destination, advice: bool) -> KernelReport:
+def _lower(kernel: Kernel, where: Destination, advice: bool, hazards: bool) -> KernelReport:
     try:
         return lower_kernel(
             kernel,
@@ -152,6 +152,7 @@ def _lower(kernel: Kernel, where: Destination, advice: bool) -> KernelReport:
             registers=where.registers,
             tilelang_version=where.version,
             advice=advice,
+            hazards=hazards,
         )
     except Exception as error:
         return _stopped(kernel.name, model_fault(error, kernel.line), where)
