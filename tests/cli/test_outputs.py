@@ -2,7 +2,8 @@
 
 import gzip
 import json
-import shutil
+import re
+from itertools import product
 
 import pytest
 
@@ -15,7 +16,8 @@ PRUNE = ("prune", "k.py", "--configs", "cfg.csv", "--device", "dev.json", "--out
 @pytest.fixture
 def folder(tmp_path, monkeypatch, command):
     monkeypatch.chdir(tmp_path)
-    shutil.copy(KERNELS / "gemm.py", "k.py")
+    (tmp_path / "k.py").write_text("import sizes\n" + (KERNELS / "gemm.py").read_text())
+    (tmp_path / "sizes.py").write_text("ROWS = 64\n")
     (tmp_path / "cfg.csv").write_text("block_m,stages\n64,2\n64,99\n")
     (tmp_path / "dev.json").write_text(command("devices", "H100", "--json").out)
     return tmp_path
@@ -28,13 +30,13 @@ def contents(folder):
 @pytest.mark.parametrize("spelling", ["{}", "{}/", "{}/.", "absent/../{}"])
 @pytest.mark.parametrize(
     ("arguments", "name"),
-    [(EXPLAIN, "k.py"), (EXPLAIN, "dev.json"), (PRUNE, "k.py"), (PRUNE, "cfg.csv"), (PRUNE, "dev.json")],
+    [(PRUNE, "cfg.csv"), *product((EXPLAIN, PRUNE), ("k.py", "dev.json", "sizes.py"))],
 )
 def test_an_input_is_not_replaced_however_it_is_spelt(folder, command, arguments, name, spelling):
     before = contents(folder)
     run = command(*arguments, spelling.format(name))
     assert (run.status, contents(folder)) == (2, before)
-    assert f"is the input {name}" in run.err
+    assert re.search(rf"is the input \S*{name}", run.err)
 
 
 @pytest.mark.parametrize("arguments", [EXPLAIN, PRUNE])

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.sources import kernel_source
-from tilemodel import explain
+from tilemodel import explain, prune
 
 INSERTS = {
     "os.path": "import os, sys\nsys.path.insert(0, os.path.join(os.path.dirname(__file__), '..', 'lib'))",
@@ -59,7 +59,7 @@ def test_the_files_that_were_read_are_listed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     files = {"sizes.py": "from base import ROWS", "base.py": "ROWS = 8", "unrelated.py": ""}
     write(tmp_path, files | {"k.py": showing("from sizes import ROWS")})
-    for answer in (explain("k.py"),):
+    for answer in (explain("k.py"), prune("k.py", [{"shown": 1}], target="sm_80")):
         assert answer.to_dict()["imports"] == [str(tmp_path / "sizes.py"), str(tmp_path / "base.py")]
         assert "Also read: sizes.py, base.py." in str(answer)
 

@@ -14,17 +14,20 @@ from tilemodel.api.source_edits import Literal, diff, edited, literals_in
 from tilemodel.core.errors import InputError
 from tilemodel.core.reasons import Finding
 from tilemodel.core.report import Table
-from tilemodel.frontend import Reading, SourceFile
+from tilemodel.frontend import LimitReached, Reading, SourceFile
+from tilemodel.frontend.run import MAX_STEPS
 from tilemodel.frontend.settings import meaning
 from tilemodel.hardware.targets import MAX_THREADS_PER_BLOCK, WARP_THREADS
+from tilemodel.ir.buffers import FRAGMENT
 from tilemodel.ir.statements import walk
 
 MAX_SUGGESTIONS = 4
 _MAX_ARGUMENTS = 12
 _MAX_TRIES = 300
 # The work that one search may do, in the reader's steps: about a second. So a larger kernel gets fewer tries.
-_BUDGET_STEPS = 500_000
-_STEPS_TO_LOWER_A_STATEMENT = 25
+_BUDGET_STEPS = 1_000_000
+_STEPS_TO_LOWER_A_STATEMENT = 120
+_STEPS_TO_LAY_OUT_A_FRAGMENT = 400
 _CHARACTERS_PARSED_PER_STEP = 4
 _SMALLEST_TILE_SIDE = 16
 _FURTHER_STEP = 0.4  # moving an argument again costs less than touching another one
@@ -184,11 +187,14 @@ class _Trials:
             for reading, lowered in self._attempt(self._versions[text], settings):
                 statements = sum(1 for kernel in reading.kernels for _ in walk(kernel.body))
                 self._steps_left -= reading.steps + _STEPS_TO_LOWER_A_STATEMENT * statements
+                fragments = sum(buffer.scope == FRAGMENT for kernel in reading.kernels for buffer in kernel.buffers)
+                self._steps_left -= _STEPS_TO_LAY_OUT_A_FRAGMENT * fragments
                 if any(report.verdict != "works" for report in lowered):
                     return None
                 reports = reports or list(lowered)
                 has_spills |= spills(lowered)
-        except InputError:  # a value that this kernel cannot take
+        except InputError as error:  # a value that this kernel cannot take
+            self._steps_left -= MAX_STEPS if isinstance(error, LimitReached) else 0
             return None
         largest = max(reports, key=lambda report: report.shared_bytes or 0)
         patch = diff(self._source.text, text, self._source.path or "kernel.py") if edits else ""

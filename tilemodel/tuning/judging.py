@@ -67,6 +67,7 @@ class Judge:
         self._settings = settings
         self._where = where
         self._keep_spills = keep_spills
+        self.imports: dict[str, None] = {}
         self._ignored: dict[str, None] = {}
         self._implied: dict[str, None] = {}
         self._overridden: dict[str, None] = {}
@@ -114,6 +115,7 @@ class Judge:
                 given[name] = value
         reading = self._file.read(self._function, given, self._where.assumed, implied)
         self._implied |= dict.fromkeys(reading.implied)
+        self.imports |= dict.fromkeys(reading.imports)
         passed_over = [key for key in reading.unused if key in config]
         for key in passed_over:
             self._pass_over(key, config[key], reading)

@@ -5,7 +5,14 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from tilemodel.api.explanation import KernelSource, checked_settings, destinations, open_kernel_file, source_file
+from tilemodel.api.explanation import (
+    KernelSource,
+    checked_settings,
+    destinations,
+    imports_note,
+    open_kernel_file,
+    source_file,
+)
 from tilemodel.core.errors import InputError
 from tilemodel.core.files import PathLike, check_output, write_atomically
 from tilemodel.core.options import option, settings_option
@@ -120,8 +127,12 @@ def prune(
             progress(index + 1, len(listed.configs))
 
     ranked, ranking_notes = (ranking.fastest(), ranking.notes()) if ranking else ((), [])
-    notes += judge.notes() + ranking_notes
-    pruning = Pruning(name, where.assumed.target, where.device, tuple(judged), ranked, tuple(notes), listed.configs)
+    imports = tuple(judge.imports)
+    notes += judge.notes() + ranking_notes + imports_note(imports)
+    inputs += file.files
+    pruning = Pruning(
+        name, where.assumed.target, where.device, tuple(judged), ranked, tuple(notes), listed.configs, imports
+    )
     if output is not None and listed.without:
         dropped = [index for index, one in enumerate(judged) if one.verdict == DROP]
         write_atomically(output, listed.without(dropped), inputs=inputs)

@@ -44,6 +44,7 @@ class Pruning(Record):
     top: tuple[RankedConfig, ...]
     notes: tuple[str, ...]
     _given: Sequence[Mapping[str, Any]] = field(repr=False)
+    imports: tuple[str, ...] = ()  # the other files that were read
 
     _derived = ("counts",)
 
