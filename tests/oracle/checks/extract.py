@@ -23,6 +23,9 @@ class Site(NamedTuple):
     function: str
     text: str
 
+    def __str__(self):
+        return f"{self.path}:{self.line} {self.function} {self.text[:160]}"
+
 
 def sites(package):
     """Every check under the folder of an installed `tilelang`, with paths as in its repository."""
@@ -52,7 +55,7 @@ def cpp_sites(path, source):
     for token in re.finditer(rf"[{{}};]|{_CPP_CHECK.pattern}", code):
         if token[0] == "{":
             called = _CALLED.search(code, head, token.start())
-            names.append(called[1].rpartition("::")[2] if called else "")
+            names.append(called[1].rpartition("::")[2] if called and called[1] not in ("if", "for") else "")
         elif token[0] == "}":
             del names[-1:]
         elif token[0] != ";":

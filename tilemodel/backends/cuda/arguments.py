@@ -18,6 +18,7 @@ from tilemodel.ir.statements import (
     Call,
     Copy,
     Fill,
+    Gemm,
     Kernel,
     Loop,
     Parallel,
@@ -108,6 +109,12 @@ def _copy(copy: Copy, _: LoweredKernel) -> Faults:
         yield _ARGUMENT, message, "Pass the image as (N, H, W, C), and convert the tile afterwards."
 
 
+def _gemm(gemm: Gemm, _: LoweredKernel) -> Faults:
+    for side in (gemm.a, gemm.b, gemm.c):
+        if side.buffer.scope == FRAGMENT and not side.is_whole and "E" not in gemm.options:
+            yield _ARGUMENT, f"A GEMM takes a fragment whole, not {side}.", "Give each part a fragment of its own."
+
+
 def _reduce(reduce: Reduce, lowered: LoweredKernel) -> Faults:
     source, destination, version = reduce.source.buffer, reduce.destination.buffer, lowered.version
     if reduce.kind in SCANS:
@@ -191,6 +198,7 @@ def _breaks(statement: Statement) -> bool:
 
 _CHECKS: dict[type[Statement], Callable[[Any, LoweredKernel], Faults]] = {
     Copy: _copy,
+    Gemm: _gemm,
     Reduce: _reduce,
     Fill: _fill,
     Store: lambda store, _: _writes_tmem(store.buffer),
