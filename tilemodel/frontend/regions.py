@@ -67,6 +67,19 @@ def _refuse(name: str, line: int) -> NoReturn:
     raise Rejected(message, f"Define {name} before that block: with T.alloc_var, if the block is to change it.")
 
 
+def assigned_names(nodes: Sequence[ast.AST]) -> set[str]:
+    """The names that these statements make local to their function."""
+    targets = [target for node in nodes if type(node) is ast.Assign for target in node.targets]
+    targets += [node.target for node in nodes if isinstance(node, ast.For | ast.AugAssign)]
+    names = (node for target in targets for node in ast.walk(target) if type(node) is ast.Name)
+    return {name.id for name in names if type(name.ctx) is ast.Store}
+
+
+def refuse_unset(name: str) -> NoReturn:
+    message = f"{name} is read before it is set, and as this function assigns it, no outer {name} can be seen"
+    raise Rejected(message, f"Set {name} first, or give the value that is assigned another name.")
+
+
 def _uses(loop: Sequence[ast.stmt], name: str) -> tuple[bool, bool]:
     """Tell whether an iteration reads `name` before it sets it, and whether anything but its own update reads it."""
     reads, writes = list[int](), list[int]()

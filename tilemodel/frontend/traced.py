@@ -17,9 +17,9 @@ from tilemodel.frontend.python.attributes import get_item, set_item, subscript_b
 from tilemodel.frontend.python.expressions import Assign
 from tilemodel.frontend.python.functions import BREAK, CONTINUE, Evaluate, Execute
 from tilemodel.frontend.python.operators import BINARY, Proved, condition, scalar, symbolic
-from tilemodel.frontend.python.statements import PlainCompiler, iterate
+from tilemodel.frontend.python.statements import PlainCompiler, iterate, own_nodes
 from tilemodel.frontend.python.values import Opaque, Scope, items, known
-from tilemodel.frontend.regions import check_live
+from tilemodel.frontend.regions import assigned_names, check_live, refuse_unset
 from tilemodel.frontend.run import checked
 from tilemodel.frontend.tracer import current
 from tilemodel.ir.arithmetic import negate, select
@@ -82,6 +82,17 @@ def _arm(value: Evaluate, scope: Scope) -> Any:
 
 
 class TracedCompiler(PlainCompiler):
+    def function_body(self, node: ast.FunctionDef | ast.Lambda) -> Execute:
+        body = super().function_body(node)
+        lines = [inner for line in node.body for inner in own_nodes(line)] if type(node) is ast.FunctionDef else []
+        unset = {name: partial(refuse_unset, name) for name in assigned_names(lines) - self.outer_names.keys()}
+
+        def with_locals(scope: Scope) -> Any:
+            scope.withdrawn = dict(unset)
+            return body(scope)
+
+        return with_locals
+
     def recover(self, scope: Scope, node: ast.stmt, failure: Exception) -> Any:
         tracer = current()
         certain = is_certain(failure)
@@ -219,7 +230,11 @@ class TracedCompiler(PlainCompiler):
             tracer, statement = current(), If(holds, [], [])
             tracer.emit(statement)
             with tracer.names_region() as region:
-                tracer.inside(statement.body, body, scope)
+                tracer.holding.append(holds)
+                try:
+                    tracer.inside(statement.body, body, scope)
+                finally:
+                    tracer.holding.pop()
                 region.begin_else()
                 tracer.inside(statement.orelse, orelse, scope)
             if holds.dtype != "bool" and _needs_bool(statement):

@@ -49,6 +49,7 @@ class Tracer:
         self.integer_casts: set[str] = set()
         self.annotations: dict[Buffer, str] = {}  # the first parameter that each was given to
         self.is_in_condition = False  # in an arm of a run-time `and`, `or` or `x if c else y`
+        self.holding: list[Expr] = []  # the conditions of the `if` bodies that are open
         self._count = 0
 
     def kernel(self) -> Kernel:

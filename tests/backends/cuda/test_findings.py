@@ -109,11 +109,12 @@ def test_findings_on_one_line_come_in_the_order_of_its_operands():
         left = T.alloc_shared((64, 64), "float16")
         right = T.alloc_shared((64, 64), "float16")
         T.clear(acc)
-        for stages in (3, 2):
-            for k in T.Pipelined(4, num_stages=stages):
-                T.copy(A[k * 64, 0], left)
-                T.copy(A[k * 64, 0], right)
-                T.gemm(left, right, acc)
+        for k in T.Pipelined(4, num_stages=2):
+            T.copy(A[k * 64, 0], left)
+            T.copy(A[k * 64, 0], right)
+            for i, j in T.Parallel(64, 64):
+                acc[i, j] += left[i, j] * right[i, j]
+        T.gemm(left, right, acc)
         """
     )
     kept = [KernelFile(text=source).explain(target="sm_80").kernel for _ in range(20)]  # each has buffers elsewhere

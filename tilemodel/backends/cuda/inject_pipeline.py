@@ -51,33 +51,55 @@ def _replaced(nodes: Sequence[Node], peeled: Mapping[Node, list[Node]]) -> list[
 
 
 def _allocate_versions(indexed: Mapping[Loop, Versions], lowered: LoweredKernel) -> LoweredKernel:
-    """`indexed` has the versions that each loop uses. They multiply those that warp specialisation gave."""
-    takes_most = lowered.version.sizes_for_deepest_pipeline
-    allocated: dict[Buffer, int] = {}
+    """`indexed` has the versions that each loop uses. They multiply those that warp specialisation gave.
+
+    Each loop gives a buffer a new shape, and other uses and views keep the one that they had. Every shape is then
+    allocated under one name, the last loop's first and the others as they are met, and the last allocation stands
+    (plan_update_buffer_allocation_location.cc, BufferAllocateOrderCollector).
+    """
+    shares_shape = lowered.version.sizes_for_deepest_pipeline
+    declared: dict[Buffer, int] = {}
     for counts in indexed.values():
         for buffer, count in counts.items():
-            allocated[buffer] = max(count, allocated.get(buffer, 1)) if takes_most else count
-    versions = {**lowered.versions, **{tile: n * lowered.versions.get(tile, 1) for tile, n in allocated.items()}}
-    mismatches, found = dict(lowered.version_mismatches), []
-    # Otherwise the last loop decides what is allocated. Other uses, and views, keep the shape that they had.
-    for buffer, expected, line in () if takes_most else _uses(lowered.body, indexed, {}):
-        count = allocated.get(buffer.storage, 1)
-        if expected != count:
+            declared[buffer] = max(count, declared.get(buffer, 1)) if shares_shape else count
+    uses = [use for use in _uses(lowered.body, indexed, None) if use[0].storage in declared]
+    met: set[tuple[Buffer, Loop | None]] = {*{tile: loop for loop in indexed for tile in indexed[loop]}.items()}
+    allocated, mismatches, deciding_lines = dict(declared), dict(lowered.version_mismatches), {}
+    for buffer, loop, line in uses:
+        count = indexed[loop][buffer] if loop else 1
+        if not shares_shape and count != declared[buffer.storage]:
             mismatches.setdefault(buffer.storage, line)
-        if expected > count:
-            message = f"{buffer.name} gets {count} versions from a later loop, but {expected} are used."
-            found.append(Diagnostic(Finding("error", "versions-overrun", message, SAME_STAGES, line)))
+        if (buffer, loop) not in met and (buffer.base or not shares_shape):
+            met.add((buffer, loop))
+            allocated[buffer.storage], deciding_lines[buffer.storage] = count, line
+    found = [
+        _overrun(buffer, needed, allocated[buffer], line)
+        for buffer, line in deciding_lines.items()
+        if (needed := max(counts.get(buffer, 1) for counts in indexed.values())) > allocated[buffer]
+    ]
+    versions = {**lowered.versions, **{tile: n * lowered.versions.get(tile, 1) for tile, n in allocated.items()}}
     return replace(lowered, versions=versions, version_mismatches=mismatches).with_diagnostics(found)
 
 
-def _uses(nodes: Sequence[Node], indexed: Mapping[Loop, Versions], here: Versions) -> Iterator[tuple[Buffer, int, int]]:
-    """Each use of a shared buffer: the buffer, the versions that the use expects, and its line."""
+def _overrun(buffer: Buffer, needed: int, allocated: int, line: int) -> Diagnostic:
+    message = (
+        f"{buffer.name} has {needed} versions in a pipelined loop, but this line uses it with {allocated}, and the "
+        "compiler allocates only that much. The loop writes past its end."
+    )
+    return Diagnostic(Finding("error", "versions-overrun", message, SAME_STAGES, line))
+
+
+def _uses(
+    nodes: Sequence[Node], indexed: Mapping[Loop, Versions], here: Loop | None
+) -> Iterator[tuple[Buffer, Loop | None, int]]:
+    """Each use of a shared buffer: the buffer, the loop that gives it versions there, if any, and its line."""
     for node in nodes:
         if node.below:
-            inside = indexed.get(node.statement) if type(node.statement) is Loop else None
-            yield from _uses((*node.body, *node.orelse), indexed, inside or here)
+            inside = node.statement if type(node.statement) is Loop and indexed.get(node.statement) else here
+            yield from _uses((*node.body, *node.orelse), indexed, inside)
         elif node.tiles:
-            yield from ((region.buffer, here.get(region.buffer, 1), node.line) for region in node.reads + node.writes)
+            for region in node.reads + node.writes:
+                yield region.buffer, here if here and region.buffer in indexed[here] else None, node.line
 
 
 def _versions_in(slots: Sequence[Slot]) -> Versions:

@@ -14,7 +14,7 @@ _FOLLOWED = """
 tl.disable_wgmma tl.disable_tma_lower tl.disable_warp_specialized tl.enable_async_copy tirx.use_async_copy
 tl.enable_aggressive_shared_memory_merge tl.disable_shared_memory_reuse tl.reducer_force_baseline
 tl.disable_vectorize_256 tl.enable_auto_warp_specialization tl.enable_auto_schedule
-tl.disable_thread_storage_sync tirx.disable_vectorize
+tl.disable_thread_storage_sync tirx.disable_vectorize tl.disable_safe_memory_legalize
 """
 # Read only by nvcc, by what prints or warns, or by passes that respell single instructions.
 _NO_EFFECT = """

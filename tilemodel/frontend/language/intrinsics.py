@@ -18,6 +18,7 @@ from tilemodel.frontend.python.attributes import index
 from tilemodel.frontend.python.operators import condition, scalar, symbolic
 from tilemodel.frontend.python.values import first_opaque
 from tilemodel.frontend.run import check_bits, checked
+from tilemodel.frontend.tracer import TRACER
 from tilemodel.ir.arithmetic import cast, ceildiv, common_dtype, dtype_of, negate, select
 from tilemodel.ir.buffers import Pointer, element_bits
 from tilemodel.ir.expressions import Expr, Op
@@ -134,14 +135,17 @@ def _shift_left(value: Any, places: Any) -> Any:
 
 
 def _if_then_else(cond: Any, t: Any, f: Any) -> Any:
-    chosen, dtype = select(condition(cond), scalar(t), scalar(f)), common_dtype(scalar(t), scalar(f))
+    holds, tracer = condition(cond), TRACER.get()
+    if isinstance(holds, Expr) and not holds.accesses and tracer and holds in tracer.holding:
+        holds = True  # the simplifier knows what an `if` around this has tested
+    chosen, dtype = select(holds, scalar(t), scalar(f)), common_dtype(scalar(t), scalar(f))
     return cast(chosen, dtype) if "float" in dtype else chosen
 
 
 def _select(cond: Any, true_value: Any, false_value: Any) -> Any:
     check_alike("Select", (scalar(true_value), scalar(false_value)))
     chosen = _if_then_else(cond, true_value, false_value)
-    return Op("Select", chosen.args, chosen.dtype) if isinstance(cond, Expr) else chosen
+    return Op("Select", chosen.args, chosen.dtype) if getattr(chosen, "name", "") == "if_then_else" else chosen
 
 
 def _limit(name: str, dtype: Any) -> Any:
