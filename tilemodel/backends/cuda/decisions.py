@@ -1,7 +1,8 @@
 """What the passes decide, as records."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from tilemodel.core.reasons import Finding
@@ -60,7 +61,8 @@ class Slot:
         return self.is_early and self.last_use >= 0
 
 
-class LoopSchedule(NamedTuple):
+@dataclass(frozen=True)
+class LoopSchedule:
     """What becomes of a `T.Pipelined` loop. `slots` are in program order; only software pipelining plans any."""
 
     kind: Literal["warp-specialized", "pipelined", "sequential", "refused"]
@@ -69,9 +71,10 @@ class LoopSchedule(NamedTuple):
     # Of a warp-specialized loop: its body as written, and the leading lets and condition that both sides repeat.
     written: Sequence[Node] = ()
     repeated: Sequence[Node] = ()
-    waits: Mapping[Node, Node | None] = {}  # the producer's statements in order, each with the consumer that waits
+    # The producer's statements in order, each with the consumer that waits for it.
+    waits: Mapping[Node, Node | None] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def lag(self) -> int:
         """The iterations by which the first stage runs ahead of the last."""
         return max((slot.stage for slot in self.slots), default=0)

@@ -85,24 +85,25 @@ def _software_pipeline(slots: Sequence[Slot], lowered: LoweredKernel) -> tuple[l
         for storage in {region.buffer.storage for region in slot.node.reads + slot.node.writes}:
             users[storage].append(slot)
     written = dict.fromkeys(region.buffer.storage for slot in slots for region in slot.node.writes)
-    moved = [storage for storage in written if not _keep_their_order(users[storage])]
+    written_whole = {region.buffer for slot in slots for region in slot.node.writes}  # not only through a view
+    moved = {storage for storage in written if not _keep_their_order(users[storage])}
     # A T.alloc_var is given versions too, but code generation makes it a scalar and drops the index.
     versions = {
         storage: versions_needed(storage, users[storage])
-        for storage in moved
-        if storage.scope not in (GLOBAL, VARIABLE) and any(storage is w.buffer for s in slots for w in s.node.writes)
+        for storage in written
+        if storage in moved and storage.scope not in (GLOBAL, VARIABLE) and storage in written_whole
     }
+    first_stage = {storage: min(slot.stage for slot in found) for storage, found in users.items()}
     accesses: list[Access] = []
     for slot in slots:
         time = (slot.stage, slot.order)
         # A wait is put only before readers in the load's stage or a later one (inject_pipeline.cc, PopulateWaitCounts).
         is_lost = slot.is_load and any(
-            reader.stage < slot.stage and lowered.instruction(inner.statement) == "CPAsync"
+            first_stage[region.buffer.storage] < slot.stage and lowered.instruction(inner.statement) == "CPAsync"
             for inner in descend((slot.node,))
             for region in inner.writes
-            for reader in users[region.buffer.storage]
         )
-        _collect(slot.node, Timing(time, (inf, 0) if is_lost else time), (), set(moved), accesses)
+        _collect(slot.node, Timing(time, (inf, 0) if is_lost else time), (), moved, accesses)
     return accesses, versions
 
 
