@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -87,7 +87,7 @@ class SourceFile:
         self._sites: dict[tuple[object, ...], list[CallSite]] = {}
         self._argument_names: dict[str, set[str]] = {}
         self._source = Source(self.path, text, self._tree)
-        self._imported: dict[str, Source] = {}
+        self._imported: dict[str, Source | None] = {}
         self._idle: dict[tuple[object, ...], list[Importer]] = {}
 
     @property
@@ -108,8 +108,11 @@ class SourceFile:
         edited._imported = self._imported
         return edited
 
-    def _read_source(self, path: str) -> Source:
-        return self._imported.get(path) or self._imported.setdefault(path, read_source(path))
+    def _read_source(self, path: str, has_room: Callable[[str], bool]) -> Source | None:
+        if source := self._imported.get(path):
+            return source if has_room(source.text) else None
+        self._imported[path] = source = read_source(path, has_room)
+        return source
 
     def choose(self, function: str | None) -> str:
         """Return the name of the kernel that `function` means; with None, of the only one."""

@@ -27,13 +27,13 @@ from tilemodel.frontend.python.values import MISSING, Namespace, Opaque, Scope, 
 from tilemodel.frontend.releases import absent, modules_with
 from tilemodel.frontend.run import MAX_STEPS, RUN, Imported, Run, running, spend
 from tilemodel.frontend.search_path import candidates, dotted_name, project_folders, source_at
-from tilemodel.frontend.source import MAX_SOURCE_BYTES, Source
+from tilemodel.frontend.source import MAX_PARTS, MAX_SOURCE_BYTES, Source, count_parts
 from tilemodel.frontend.tracer import tracing
 
 _MAX_IMPORTED_BYTES = 2 * MAX_SOURCE_BYTES
 _MAX_IMPORTED_FILES = 64
 _STEPS_PER_STATEMENT = MAX_STEPS // 3  # so that one endless statement at the top level does not hide the kernels
-_STEPS_PER_FOLDER = 10
+_STEPS_PER_FOLDER = 25
 _CHARACTERS_SEARCHED_PER_STEP = 1000
 _Load = Callable[[], Any]
 
@@ -99,7 +99,7 @@ class Importer:
     One reading at a time may use it, and none may follow one that has changed `imported`.
     """
 
-    def __init__(self, source: Source, assumed: AssumedDevice, read_source: Callable[[str], Source]) -> None:
+    def __init__(self, source: Source, assumed: AssumedDevice, read_source: Callable[..., Source | None]) -> None:
         self.assumed = assumed
         self.imported = Imported()
         self.steps = MAX_STEPS  # that are left for all the top levels together
@@ -109,7 +109,7 @@ class Importer:
         self._standard = STANDARD | SCRIPTS | importing([self._folder or ""], self.import_module, self._frameworks.has)
         self._modules: dict[str, Module | Opaque] = {}
         self._sources: dict[str, str | None] = {}
-        self._bytes = 0
+        self._bytes = self._parts = 0
         self.main = Module(self, source, is_main=True)
         self._evaluate(self.main, self)
         self._steps_to_read = self.steps
@@ -202,12 +202,19 @@ class Importer:
         module = self._modules[path]
         return module.use(run) if isinstance(module, Module) else module
 
+    def _has_room(self, text: str) -> bool:
+        """Tell whether the text of one more module is within the limits, and if so count it."""
+        own_parts = 0 if self._bytes else count_parts(self.main.source.text)
+        size, parts = self._bytes + len(text) + 1, self._parts + own_parts + count_parts(text)
+        if fits := size <= _MAX_IMPORTED_BYTES and parts <= MAX_PARTS:
+            self._bytes, self._parts = size, parts
+        return fits
+
     def _load(self, path: str, run: Run) -> None:
-        if self._bytes > _MAX_IMPORTED_BYTES or len(self._modules) >= _MAX_IMPORTED_FILES:
+        source = self._read_source(path, self._has_room) if len(self._modules) < _MAX_IMPORTED_FILES else None
+        if source is None:
             self._modules[path] = Opaque(f"{os.path.basename(path)} is not read: the file imports too much other code")
             return
-        source = self._read_source(path)
-        self._bytes += len(source.text)
         self._modules[path] = module = Module(self, source, is_main=False)
         self._evaluate(module, run if run.is_import else self)
 

@@ -16,9 +16,11 @@ from typing import Any, NamedTuple
 
 from tilemodel.core.errors import nearest
 from tilemodel.frontend.failures import Refused
+from tilemodel.frontend.run import spend
 
 TABLE = Path(__file__).with_suffix(".json")
 PASS_CONFIG_KEYS, PASS_CONFIGS = "tilelang.PassConfigKey", "pass configs"
+_STEPS_PER_REFUSAL = 50
 _WORD = re.compile(r"([^(>]+)(.*)")
 # What to write instead, where the nearest spelling would mislead.
 _REPLACEMENTS = {
@@ -63,6 +65,7 @@ def listed(release: str, section: str) -> dict[str, str]:
 
 def absent(kind: str, message: str, name: str, choices: Iterable[str], homes: Iterable[str] = ()) -> Refused:
     """The exception of class `kind` for a name that is not among `choices`, though it may be in other modules."""
+    spend(_STEPS_PER_REFUSAL)
 
     def fix() -> str:
         if name in _REPLACEMENTS:

@@ -5,6 +5,7 @@ import os
 import re
 import threading
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
@@ -17,7 +18,8 @@ from tilemodel.core.sizes import KIB, format_bytes
 MAX_SOURCE_BYTES = 256 * KIB
 # Python's parser takes up to 1 KiB for each name or statement, and time that grows with the square of an f-string's
 # fields. No real file comes near these.
-_MAX_PARTS, _MAX_BRACES = 140_000, 10_000
+MAX_PARTS, _MAX_BRACES = 140_000, 10_000
+_COMMENT_LINE = re.compile(r"(?m)^[ \t]*#.*")
 _PARSED = "<a kernel file>"
 _FILTERS = threading.Lock()  # `catch_warnings` swaps the whole process's list
 
@@ -47,9 +49,12 @@ class Source:
         return names - {""}
 
 
-def read_source(path: str) -> Source:
+def read_source(path: str, has_room: Callable[[str], bool]) -> Source | None:
+    """Return None, without parsing, if there is no room for the text."""
     try:
         text = read_text(path, MAX_SOURCE_BYTES)
+        if not has_room(text):
+            return None
         return Source(path, text, parse(text, os.path.basename(path)))
     except InputError as error:
         return Source(path, "", ast.Module([], []), str(error))
@@ -62,14 +67,18 @@ def parse_quietly(text: str, mode: str = "exec") -> Any:
         return ast.parse(text, _PARSED, mode)
 
 
+def count_parts(text: str) -> int:
+    code = _COMMENT_LINE.sub("", text)
+    return len(re.findall(r"\w+", code)) + code.count(";") + len(re.findall(r"\S *\n", code))
+
+
 def parse(text: str, name: str) -> ast.Module:
     if len(text) > MAX_SOURCE_BYTES:
         raise InputError(f"{name} is larger than the limit of {format_bytes(MAX_SOURCE_BYTES)}")
     text = clean_text(text.encode(errors="replace").decode(), name)
-    code = re.sub(r"(?m)^[ \t]*#.*", "", text)
-    if len(re.findall(r"\w+", code)) + code.count(";") + len(re.findall(r"\S *\n", code)) > _MAX_PARTS:
-        raise InputError(f"{name} has more than the limit of {_MAX_PARTS:,} words and statements")
-    if code.count("{") > _MAX_BRACES:
+    if count_parts(text) > MAX_PARTS:
+        raise InputError(f"{name} has more than the limit of {MAX_PARTS:,} words and statements")
+    if _COMMENT_LINE.sub("", text).count("{") > _MAX_BRACES:
         raise InputError(f"{name} has more than the limit of {_MAX_BRACES:,} braces")
     try:
         tree: ast.Module = parse_quietly(text)
