@@ -1,4 +1,5 @@
 import random
+import re
 from itertools import product
 from pathlib import Path
 
@@ -80,6 +81,11 @@ def test_carvers_pick_stands_beside_the_advice_and_a_refused_one_has_no_time():
     assert tm.advise(m=4096, **sizes).carver.config == tm.carve(m=4096, **sizes).hints[0].config
     ragged = tm.advise(m=1000, **sizes).carver
     assert (ragged.instruction, ragged.estimate) == ("refused", None)
+
+
+def test_a_rate_is_written_out_in_full():
+    reason = tm.advise(m=16384, n=8192, k=8192, dtype="fp8", trans_b=True).reason
+    assert re.search(r"about 1,\d{3} TFLOPS", reason), reason
 
 
 def test_a_dtype_that_the_card_cannot_multiply_gets_the_cause_and_no_advice(command):

@@ -6,7 +6,7 @@ import pytest
 
 from tests.oracle import corpus
 from tests.sources import KERNELS
-from tilemodel import prune
+from tilemodel import explain, prune
 from tilemodel.core.errors import InputError
 
 GEMM, ATTENTION = KERNELS / "gemm.py", KERNELS / "attention.py"
@@ -62,6 +62,16 @@ def test_a_configuration_may_bring_a_policy_and_pass_configs():
     pruning = prune(source.replace("transpose_B=trans_b", "policy=policy"), configs, device="H100")
     assert [one.config for one in pruning.configs] == configs
     assert [one.shared_bytes for one in pruning.configs] == [65536 + 1024, 65536]  # only TMA needs barriers
+
+
+@pytest.mark.parametrize(
+    ("source", "configs"), [(GEMM, JOB_2[::5]), (ATTENTION, [{"stages": n, "block_n": 32 << n} for n in range(3)])]
+)
+def test_top_ranks_the_kept_by_the_time_that_explain_gives(source, configs):
+    pruning = prune(source, configs, device="H100", top=3)
+    times = [explain(source, settings=config, device="H100").kernel.time.time_us for config in pruning.survivors]
+    assert [best.time_us for best in pruning.top] == sorted(times)[:3]
+    assert all(best.config == configs[best.index] for best in pruning.top)
 
 
 def test_top_says_so_when_nothing_is_kept():

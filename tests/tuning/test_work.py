@@ -7,7 +7,6 @@ import pytest
 import tilemodel as tm
 from tests.sources import KERNELS
 from tilemodel.api.explanation import destinations, source_file
-from tilemodel.api.kernel import timing
 from tilemodel.api.kernel.timing import work_of
 from tilemodel.backends.cuda.pipeline import lower
 from tilemodel.models.speed.calibration import machine_for
@@ -34,12 +33,7 @@ def copy(X, Y, Lengths, across=False, bounded=False):
 
 
 def time_of(source, device="H100", **settings):
-    (where,), file = (
-        destinations(None, device, "0.1.15"),
-        source_file(tm.KernelFile(text=source) if isinstance(source, str) else tm.KernelFile(source)),
-    )
-    (kernel,) = file.read(None, settings, where.assumed).kernels
-    return timing.time_of(lower(kernel, where.device.target, where.version), where.device)
+    return tm.explain(source, settings=settings, device=device).kernel.time
 
 
 def numbers(record):
@@ -102,3 +96,9 @@ def test_a_bank_conflict_is_charged_to_its_line():
 
 def test_what_comes_from_data_or_is_given_at_run_time_is_assumed_aloud():
     assert "trip count at line 11 comes from data, and is taken to be 128" in time_of(COPY, bounded=True).assumptions[0]
+    assert "K is known only at run time" in str(tm.explain(GEMM, settings={"dynamic_k": True}, device="H100"))
+
+
+def test_only_a_kernel_that_works_on_a_gpu_has_a_time():
+    assert tm.explain(GEMM, target="sm_90a").kernel.time is None
+    assert time_of(GEMM, stages=20) is None

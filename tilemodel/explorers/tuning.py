@@ -79,7 +79,7 @@ EXPLORER = kit.Explorer(
     name="tuning",
     title="Which tile should be fastest?",
     knobs=(
-        kit.Slider("m", "M", (1, 16, 64, 128, 256, 512, 1000, 2048, 4096, 16384), 1000),
+        kit.Number("m", "M", 1000),
         kit.Number("n", "N", 8192),
         kit.Number("k", "K", 8192),
         kit.Choice("dtype", "dtype", ("bfloat16", "float16", "float8_e4m3fn", "int8"), "bfloat16"),

@@ -80,7 +80,8 @@ class Advice(Record):
     def reason(self) -> str:
         if self.configs:
             best = self.configs[0]
-            return f"The first is bound by {best.bound}, at about {best.tflops:,.3g} TFLOPS."
+            digits = 0 if best.tflops >= 100 else 1 if best.tflops >= 1 else 3
+            return f"The first is bound by {best.bound}, at about {best.tflops:,.{digits}f} TFLOPS."
         plain = lower_gemm(**self.problem | _PLAIN_TILE, device=self._machine.gpu, tilelang_version=self._version.name)
         cause = " ".join(map(str, plain.findings)) or plain.reason
         return f"No tile both fits and gets tensor cores that work. For a plain one: {cause}"
@@ -95,7 +96,9 @@ class Advice(Record):
                 f"* marks advice outside what was timed: a tile side above {side}, or elements not of 16 bits."
             )
         if self._machine.gpu.target.has_tmem:
-            notes.append("The accumulator is taken to be a fragment, which gets mma; tcgen05 is not timed here.")
+            notes.append(
+                "The accumulator is taken to be a fragment, which gets mma; explain times a kernel that uses tcgen05."
+            )
         return tuple(notes)
 
     @property

@@ -7,11 +7,12 @@ from tilemodel.api.copy import advice as copy_advice
 from tilemodel.api.gemm import advice as gemm_advice
 from tilemodel.api.kernel.report import CopyDecision, GemmDecision, KernelReport, LoopDecision, Step
 from tilemodel.backends.cuda.decisions import Touch, Transfer
+from tilemodel.backends.cuda.lower_shared_tmem import allocated_columns
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.backends.cuda.registers import LEAST_OTHER_REGISTERS, Registers, count_registers
 from tilemodel.core.reasons import Finding
 from tilemodel.core.sizes import format_bytes
-from tilemodel.hardware import Device
+from tilemodel.hardware import Device, Gpu
 from tilemodel.hardware.targets import MAX_THREADS_PER_BLOCK, STATIC_SMEM_PER_BLOCK_BYTES
 from tilemodel.ir.statements import Atomic, Copy, Loop, Parallel, Reduce, While
 from tilemodel.ir.tree import Node
@@ -47,6 +48,7 @@ def describe(
         outline(lowered, counted, searches_fixes=searches_fixes),
         device=device,
         static_barriers=placement.barriers,
+        tensor_memory_columns=allocated_columns(lowered),
         launch_threads=lowered.launch_threads,
         warp_specialized=lowered.producer.threads > 0,
         accumulator_registers=lowered.fragments.accumulator_registers,
@@ -66,7 +68,10 @@ def describe(
     if not searches_fixes or report.status != "ok":
         return report
     from tilemodel.api.kernel.accesses import with_accesses
+    from tilemodel.api.kernel.timing import time_of
 
+    if isinstance(device, Gpu) and report.verdict == "works":
+        report = replace(report, time=time_of(lowered, device, registers))
     return with_accesses(report, lowered)
 
 

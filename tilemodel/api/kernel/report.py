@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tilemodel.api.kernel.memory import Access, BufferLayout, access_table, layout_table
 from tilemodel.backends.cuda.decisions import PlacedBuffer
@@ -15,6 +15,9 @@ from tilemodel.hardware import Device, Target
 from tilemodel.hardware.versions import DEFAULT_VERSION
 from tilemodel.models.gemm.atoms import TMEM_COLUMNS
 from tilemodel.models.occupancy import Occupancy
+
+if TYPE_CHECKING:
+    from tilemodel.api.kernel.timing import KernelTime
 
 
 @dataclass(frozen=True)
@@ -96,6 +99,7 @@ class KernelReport(Record):
     gemms: tuple[GemmDecision, ...] = ()
     findings: tuple[Finding, ...] = ()
     suggestions: tuple[Any, ...] = ()
+    time: KernelTime | None = None  # on a device
     schedule: Record | None = None  # of an Ascend kernel
     accesses: tuple[Access, ...] = ()  # these two are left out by `advice=False`
     layouts: tuple[BufferLayout, ...] = ()
@@ -140,6 +144,8 @@ class KernelReport(Record):
             rows.append(("fragments", f"{self.live_registers} of {self.register_limit} registers a thread"))
         if self.occupancy and self.occupancy.blocks_per_sm:
             rows.append(("occupancy", self.occupancy.report().title))
+        if self.time:
+            rows.append(("time", self.time.phrase))
         return rows
 
     def tables(self) -> list[Table]:
@@ -159,8 +165,8 @@ class KernelReport(Record):
 
     def report(self) -> Report:
         summary = [f"{label.capitalize()}: {phrase}." for label, phrase in self.summary()]
-        schedule = [self.schedule.report()] if self.schedule else []
-        return Report(self.headline, [" ".join(summary), *map(str, self.findings), *self.tables(), *schedule])
+        parts = [part.report() for part in (self.schedule, self.time) if part]
+        return Report(self.headline, [" ".join(summary), *map(str, self.findings), *self.tables(), *parts])
 
     def _describe_shared(self, total_bytes: int) -> str:
         bound = "at least " if self.status == "unknown" else ""
