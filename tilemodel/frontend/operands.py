@@ -6,7 +6,9 @@ import math
 import re
 from typing import Any
 
+from tilemodel.frontend.run import RUN
 from tilemodel.frontend.tracer import TRACER
+from tilemodel.hardware.versions import get_version
 from tilemodel.ir.analysis import subexpressions
 from tilemodel.ir.arithmetic import INDEX_DTYPES, common_dtype, dtype_of
 from tilemodel.ir.buffers import Load, element_bits
@@ -14,11 +16,13 @@ from tilemodel.ir.errors import Rejected
 from tilemodel.ir.expressions import Expr
 
 _INTEGERS, _FLOATS, _WIDE_FLOATS = r"u?int\d+", "b?float16|float32|float64", "float32|float64"
+_OF_CUDA_MATH = f"u?int(32|64)|{_FLOATS}"
 _IN_FLOAT32 = "Cast the value to float32 first."
 _DOMAINS = (
     ("floordiv floormod ceildiv shift_left shift_right", _INTEGERS, "Cast the value to an integer first."),
     ("bitwise_and bitwise_or bitwise_xor bitwise_not", f"{_INTEGERS}|bool", "T.reinterpret it as an integer first."),
-    ("abs fabs exp exp2 exp10 log log2 log10 sqrt rsqrt sigmoid erf fmod", f"{_INTEGERS}|{_FLOATS}", _IN_FLOAT32),
+    ("abs fabs exp", f"{_INTEGERS}|{_FLOATS}", _IN_FLOAT32),
+    ("exp2 exp10 log log2 log10 sqrt rsqrt sigmoid erf fmod", _OF_CUDA_MATH, _IN_FLOAT32),
     ("floor ceil round trunc nearbyint", f"{_INTEGERS}|{_FLOATS}|bool", _IN_FLOAT32),
     ("sin cos tan atan sinh cosh tanh fma fmul", _FLOATS, _IN_FLOAT32),
     ("__exp __exp10 __log __log2 __log10 __sin __cos __tan ieee_add ieee_sub ieee_mul ieee_frcp", _FLOATS, _IN_FLOAT32),
@@ -31,6 +35,8 @@ _DOMAINS = (
     ("infinity", f"{_FLOATS}|float8_e5m2", "Use T.max_value."),
 )
 _DOMAIN_OF = {name: (dtypes, fix) for names, dtypes, fix in _DOMAINS for name in names.split()}
+_WIDENED = dict.fromkeys(("asin", "acos", "asinh", "acosh", "atanh"), _FLOATS) | {"popcount": _INTEGERS}
+_WIDENED |= dict.fromkeys(("atan2", "log1p", "hypot", "copysign", "ldexp", "nextafter"), _OF_CUDA_MATH)
 _SPELLED = {"floordiv": "`//`", "floormod": "`%`", "shift_left": "`<<`", "shift_right": "`>>`"}
 _SPELLED |= {"bitwise_and": "`&`", "bitwise_or": "`|`", "bitwise_xor": "`^`", "bitwise_not": "`~`"}
 _SCALAR = r"bool|u?int\d+|b?float\d+(_e\dm\d[a-z]{0,4}?(?<!x))?"  # vectors and pointers have rules of their own
@@ -60,6 +66,8 @@ def check_operand(name: str, value: Any, dtype: str | None = None) -> None:
     if name not in _DOMAIN_OF:
         return
     (pattern, fix), own = _DOMAIN_OF[name], dtype or dtype_of(value)
+    if name in _WIDENED and get_version(RUN.get().release).has_more_intrinsics:
+        pattern = _WIDENED[name]
     if re.fullmatch(pattern, own) or not re.fullmatch(_SCALAR, own):
         return
     if dtype or not any(re.fullmatch(pattern, possible) for possible in possible_dtypes(value)):

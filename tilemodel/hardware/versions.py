@@ -44,6 +44,8 @@ class Version:
     checks_reduction_dtypes: bool = False
     # The two tiles of an atomic have the same extents, not only as many (src/backend/common/op/atomic_simt.h).
     checks_atomic_extents: bool = False
+    # asin, log1p, atan2 and the like take 16-bit floats, and popcount any integer (intrin_rule_cuda.cc).
+    has_more_intrinsics: bool = False
     # Ascend's estimate charges a copy from L1 to L0 for whole fractals, not for the tile's own bytes.
     charges_l0_padding: bool = False
     # On Ascend, a load and the fills that pad its tile are one task, not several (insert_oob_padding.cc).
@@ -73,6 +75,7 @@ _0_1_16 = replace(
     charges_l0_padding=True,
     pads_within_the_load=True,
     stmatrix_into_slices=True,
+    has_more_intrinsics=True,
     converts_coalesced_width=True,
     vectorizes_from_any_start=True,
     checks_fill_end=True,
