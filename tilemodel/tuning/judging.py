@@ -94,7 +94,7 @@ class Judge:
                     if reports[-1].status == "refused":
                         return reports[-1:], []
                 return reports, launches
-        return lower_reading(reading, self._where, advice=False), []
+        return lower_reading(reading, self._where, advice=False, hazards=False), []
 
     def notes(self) -> list[str]:
         remarks = (
