@@ -9,7 +9,7 @@ from tilemodel.backends.cuda.layout_inference.doubts import doubt_about
 from tilemodel.backends.cuda.layout_inference.failures import Failure, ShiftedIndex, TornView
 from tilemodel.backends.cuda.layout_inference.program import Layouts, Program, Runners
 from tilemodel.backends.cuda.layout_inference.scratch import fma_stages, workspaces
-from tilemodel.backends.cuda.layout_inference.shifts import is_torn, moves_threads
+from tilemodel.backends.cuda.layout_inference.shifts import is_torn, leaves_holes, moves_threads, starts_inside_rows
 from tilemodel.backends.cuda.layout_inference.solver import Solution, solve
 from tilemodel.backends.cuda.layout_inference.steps import LoopStep, Step
 from tilemodel.core.reasons import Finding
@@ -80,6 +80,9 @@ def _check_uses(step: LoopStep, solution: Solution) -> Finding | None:
         if use.buffer.bits > storage.bits and layout.size * count(layout.thread) == element_count(storage.shape):
             if layout.thread[0][0] % (use.buffer.bits // storage.bits):
                 raise TornView(step.statement, use.buffer)
+        elif starts_inside_rows(step, use) and solution.authors.get(storage) is not step:
+            if is_torn(step, use, layout) or (leaves_holes(use, layout) and solution.has_whole_use(storage)):
+                raise ShiftedIndex(step.statement, use.buffer)
         elif moves_threads(step, use, layout):
             is_refused = solution.authors.get(storage) is not step and is_torn(step, use, layout)
             could_lead = step.iterations < element_count(use.buffer.shape) and not step.iterations % step.threads

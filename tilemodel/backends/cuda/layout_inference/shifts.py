@@ -11,7 +11,7 @@ from math import gcd
 from tilemodel.backends.cuda.layout_inference.steps import LoopStep, Use
 from tilemodel.ir.analysis import subexpressions, variables
 from tilemodel.ir.expressions import Index, Op, affine_parts
-from tilemodel.ir.index_map import Digit, element_count, evaluate
+from tilemodel.ir.index_map import Digit, Skewed, compose, count, element_count, evaluate, invert
 from tilemodel.ir.layout import Layout
 
 _NOT_INVERTIBLE = ("min", "max", "bitwise_xor")
@@ -44,6 +44,28 @@ def scrambled_digits(step: LoopStep, use: Use) -> list[Digit]:
 def moves_threads(step: LoopStep, use: Use, layout: Layout) -> bool:
     """Whether an offset or a mirror sends iterations to other threads than the plain index would."""
     return bool(use.access and (evaluate(layout.thread, _offset(use)) or is_torn(step, use, layout)))
+
+
+def starts_inside_rows(step: LoopStep, use: Use) -> bool:
+    """Whether the loop takes, from each of several rows, a part that is not at the row's start."""
+    spans_rows = False
+    for index, length, _ in _axes(use):
+        terms, constant = affine_parts(index)
+        own = [term for term in terms if term in step.variables]
+        is_part = len(own) == 1 and terms[own[0]] == 1 and step.variables[own[0]][1] < length  # type: ignore[index]
+        if spans_rows and is_part and (constant or len(terms) > 1):
+            return True
+        spans_rows |= bool(own)
+    return False
+
+
+def leaves_holes(use: Use, layout: Layout) -> bool:
+    """Whether the threads that the loop reaches are not one run, so that they cannot be numbered."""
+    try:
+        reached = invert(compose(use.access or (), layout.thread))
+    except Skewed:
+        return True
+    return count(reached) < max((place * extent for place, extent, _ in reached), default=1)
 
 
 def is_torn(step: LoopStep, use: Use, layout: Layout) -> bool:

@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from tilemodel.backends.cuda.layout_inference.failures import Clash, Failure, SkewedRows, StridedIndex
+from tilemodel.backends.cuda.layout_inference.failures import Clash, Failure, ShiftedIndex, SkewedRows, StridedIndex
 from tilemodel.backends.cuda.layout_inference.loops import (
     Known,
     deciding_use,
@@ -23,6 +23,7 @@ from tilemodel.backends.cuda.layout_inference.loops import (
 )
 from tilemodel.backends.cuda.layout_inference.program import Layouts, Program
 from tilemodel.backends.cuda.layout_inference.reducers import Partials, block_wide, partials_of
+from tilemodel.backends.cuda.layout_inference.shifts import starts_inside_rows
 from tilemodel.backends.cuda.layout_inference.steps import FinalizeStep, LoopStep, ReduceStep, Step, pushed
 from tilemodel.ir.buffers import Buffer
 from tilemodel.ir.index_map import Irregular, Skewed
@@ -73,6 +74,10 @@ class Solution:
                 spilled += traffic * spill_bytes(loop, known_uses(step, self.fragments))
         held = [*self.fragments.values(), *(plan.owners for plan in self.partials.values() if plan)]
         return is_doomed, spilled, sum(layout.size for layout in held if layout)
+
+    def has_whole_use(self, storage: Buffer) -> bool:
+        uses = (use for step in self.program.users[storage] if type(step) is LoopStep for use in step.uses)
+        return any(use.is_whole and use.buffer.storage is storage for use in uses)
 
     def _is_checked(self, step: LoopStep) -> bool:
         users = (self.program.users[use.buffer.storage] for use in step.uses)
@@ -138,6 +143,8 @@ class Solution:
         for use in step.uses:
             buffer = use.buffer.storage
             if buffer not in self.fragments and buffer not in self.reserved:
+                if not use.is_whole and starts_inside_rows(step, use) and self.has_whole_use(buffer):
+                    raise ShiftedIndex(step.statement, use.buffer)  # the rest of each row would run into the next
                 try:
                     self.fragments[buffer] = loop and laid_out(step, use, loop)
                 except Irregular:
