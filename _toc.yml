@@ -28,6 +28,7 @@ parts:
         sections:
           - file: book/reference/explain
           - file: book/reference/kernel
+          - file: book/reference/accesses
           - file: book/reference/passes
           - file: book/reference/why
           - file: book/reference/prune

@@ -111,3 +111,10 @@ def test_the_examples_are_quiet(example):
     report = explain(f"example:{example}", device="H100").kernel
     assert report.verdict == "works"
     assert not [finding for finding in report.findings if finding.code in CODES]
+
+
+def test_leaving_out_a_hint_widens_the_loads():
+    _, (finding, *_) = explained("double", "sm_80", coalesced_width=1)
+    assert (finding.code, finding.fix.split(".")[0]) == ("narrow-access", "Leave out coalesced_width")
+    fixed = SOURCE.replace(", coalesced_width=coalesced_width", "")
+    check_cured(finding, "X", "load", *explained("double", "sm_80", fixed, coalesced_width=1))

@@ -1,4 +1,4 @@
-"""Kernels with one costly access each. The tests apply the model's fix, and the corpus has both forms recorded."""
+"""Kernels with one costly access each, to which the tests apply the fix that the model gives."""
 
 import tilelang
 import tilelang.language as T
@@ -24,7 +24,7 @@ def double(length=N, by_rows=True, coalesced_width=None):
     @T.prim_func
     def main(X: T.Tensor((N, length), "float16"), Y: T.Tensor((N, length), "float16")):
         with T.Kernel(N // 64, N // 64, threads=128) as (bx, by):
-            x = T.alloc_fragment((64, 64), "float16")
+            x = T.alloc_shared((64, 64), "float16")
             if coalesced_width:
                 T.copy(X[by * 64, bx * 64], x, coalesced_width=coalesced_width)
                 T.copy(x, Y[by * 64, bx * 64], coalesced_width=coalesced_width)

@@ -20,7 +20,8 @@ from tilemodel.hardware import Device, Gpu, Target, get_gpu
 from tilemodel.ir.buffers import Load
 
 LEAST_WASTE = 4  # times what the same bytes need
-LEAST_SAVING = 0.2  # of the kernel's modelled time; less is within the model's error
+LEAST_SAVING = 1 / 8  # of the kernel's modelled time
+_GROSS_WASTE = 8  # less than this is found in tuned kernels too, so its fix must save twice as much
 _WORTH_TRYING = 0.05  # the share of the time that a line's largest cost must have
 _NEARLY_AS_FAST = 1.05  # among such fixes, the one that leaves least waste wins, and then the simplest
 _MOST_FAULTS = 4
@@ -107,10 +108,11 @@ def _trials(
 ) -> Iterator[Trial]:
     """The fixes that work: the kernel lowers, fits and is faster, and at least half of the waste is gone."""
     request = fault.request
+    least_saving = LEAST_SAVING * (1 if fault.waste(request) >= _GROSS_WASTE else 2)
     neighbours = [other for other in requests if other.statement is request.statement]
     for fix in islice(fixes_for(request, neighbours, lowered), _MOST_FIXES):
         changed = check_soundness(lower(fix.kernel, lowered.target, lowered.version), hazards=False)
-        if _works(changed) and (share := time_of(changed, gpu).time_us / before_us) <= 1 - LEAST_SAVING:
+        if _works(changed) and (share := time_of(changed, gpu).time_us / before_us) <= 1 - least_saving:
             cured = _counterpart(request, changed)
             if (waste := fault.waste(cured) if cured else 1) <= fault.waste(request) / 2:
                 yield Trial(fix.text, share, cured, max(waste, 1))
