@@ -87,10 +87,9 @@ def test_specialisation_moves_a_clear_into_the_outer_loop(each_turn, is_wrong):
     assert not faults(NESTED.format(each_turn), "sm_90a", pass_configs={"tl.disable_warp_specialized": True})
 
 
-@pytest.mark.parametrize(("trips", "is_wrong"), [(8, True), (7, False)])
-def test_a_tile_is_read_in_its_first_version_after_the_loop(trips, is_wrong):
-    kernel = LOOP.format(indent(LOAD + USE, "    ")).replace("(8,", f"({trips},") + "T.copy(s, Y[1, :])"
-    assert faults(kernel, tensors=ROWS) == ["pipeline-wrong-value"] * is_wrong
+def test_a_tile_that_is_read_after_its_loop_is_allocated_too_small():
+    kernel = LOOP.format(indent(LOAD + USE, "    ")) + "T.copy(s, Y[1, :])"
+    assert faults(kernel, tensors=ROWS) == ["versions-overrun"]
 
 
 @pytest.mark.parametrize(

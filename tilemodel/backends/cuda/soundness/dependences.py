@@ -20,7 +20,7 @@ from tilemodel.ir.arithmetic import substitute
 from tilemodel.ir.buffers import FRAGMENT, GLOBAL, LOCAL, VARIABLE, Buffer, Region
 from tilemodel.ir.expressions import Expr, Var
 from tilemodel.ir.statements import Gemm, If, Let, Loop, Statement, walk
-from tilemodel.ir.tree import BARRIERS, Node, Phase, buffers_of, descend, lets_used, trip_count
+from tilemodel.ir.tree import BARRIERS, Node, Phase, buffers_of, descend, lets_used
 
 # These keep the cost linear in the kernel's size.
 MOST_ACCESSES = 64  # to one buffer in one iteration
@@ -73,7 +73,6 @@ def check_dependences(lowered: LoweredKernel) -> Iterator[Finding]:
     for loop, schedule in lowered.loops.items():
         if schedule.kind == "pipelined":
             yield from _check_loop(loop, *_software_pipeline(schedule.slots, lowered), schedule.lag)
-            yield from _check_values_that_leave(loop, lowered)
         elif schedule.kind == "warp-specialized":
             yield from _check_loop(loop, *_producer_and_consumer(loop, schedule, lowered), loop.stages)
             yield from _check_outer_loops(loop, lowered)
@@ -284,20 +283,6 @@ def _first_reads(statements: Iterable[Statement]) -> dict[Buffer, Statement]:
                 found.setdefault(read.buffer.storage, statement)
         written.update(write.buffer.storage for write in writes)
     return found
-
-
-def _check_values_that_leave(loop: Loop, lowered: LoweredKernel) -> Iterator[Finding]:
-    """A statement after the loop reads a tile's first version, whichever was filled last."""
-    if not lowered.version_mismatches or not isinstance(trips := trip_count(loop), int):
-        return
-    statements, inside = list(lowered.threads), walk((loop,))
-    filled = {write.buffer for statement in inside for write in statement.accesses()[1]}
-    for tile, reader in _first_reads(statements[statements.index(loop) + len(inside) :]).items():
-        if tile in filled and tile in lowered.version_mismatches and (trips - 1) % lowered.versions.get(tile, 1):
-            message = f"This line reads the first version of {tile.name}, and the loop's last iteration fills another."
-            yield Finding(
-                "error", _CODE, message, f"Load {tile.name} again after the loop, {NO_PIPELINE}.", reader.line
-            )
 
 
 def _check_outer_loops(loop: Loop, lowered: LoweredKernel) -> Iterator[Finding]:
