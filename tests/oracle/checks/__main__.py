@@ -5,9 +5,11 @@ Give words instead to try only the kernels whose code or message has one of them
 """
 
 import argparse
+import os
 import sys
 import tempfile
 from collections import Counter
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
@@ -17,6 +19,16 @@ from tests.oracle.checks import inventory
 from tests.oracle.checks.extract import sites
 from tests.oracle.recorders.kernel_files import traced
 from tilemodel.models.checks import compiler_checks
+
+
+@contextmanager
+def redirected_stderr(file):
+    kept = os.dup(2)
+    os.dup2(file.fileno(), 2)
+    try:
+        yield
+    finally:
+        os.dup2(kept, 2)
 
 
 def error_of(source, target, path):
@@ -64,7 +76,8 @@ def main():
             inventory.write(installed, classed)
         found += inventory.faults(installed, classed)
         print(f"checks on {installed}: {dict(Counter(kind for _, kind in classed))}")
-    found += table_faults(installed, options.words)
+    with open(os.devnull, "w") as nowhere, redirected_stderr(nowhere):  # the compiler's C++ logs every refusal
+        found += table_faults(installed, options.words)
     for fault in found:
         print(" ".join(fault.split())[:400])
     return 1 if found else 0

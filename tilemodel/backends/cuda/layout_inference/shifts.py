@@ -52,7 +52,7 @@ def starts_inside_rows(step: LoopStep, use: Use) -> bool:
     for index, length, _ in _axes(use):
         terms, constant = affine_parts(index)
         own = [term for term in terms if term in step.variables]
-        is_part = len(own) == 1 and terms[own[0]] == 1 and step.variables[own[0]][1] < length  # type: ignore[index]
+        is_part = len(own) == 1 and terms[own[0]] == 1 and step.variables[own[0]][1] < length
         if spans_rows and is_part and (constant or len(terms) > 1):
             return True
         spans_rows |= bool(own)
