@@ -18,8 +18,10 @@ _SMALLER = "Use narrower tiles or fewer of them."
 
 
 def lower_shared_tmem(lowered: LoweredKernel) -> LoweredKernel:
-    is_refused = any(plan.refusal for plan in lowered.gemms.values())
-    return lowered if is_refused else lowered.with_diagnostics(_overflows(lowered))
+    buffers = [buffer for buffer in lowered.kernel.buffers if buffer.scope == TMEM]
+    if not buffers or any(plan.refusal for plan in lowered.gemms.values()):
+        return lowered
+    return lowered.with_diagnostics(_overflows(buffers, lowered))
 
 
 def allocated_columns(lowered: LoweredKernel) -> int:
@@ -66,8 +68,7 @@ def _columns(buffer: Buffer, lowered: LoweredKernel) -> int:
     return ceil_div(rows, TMEM_LANES) * packed
 
 
-def _overflows(lowered: LoweredKernel) -> Iterator[Diagnostic]:
-    buffers = [buffer for buffer in lowered.kernel.buffers if buffer.scope == TMEM]
+def _overflows(buffers: list[Buffer], lowered: LoweredKernel) -> Iterator[Diagnostic]:
     for buffer in buffers:
         is_unused = all(buffer not in buffers_of(node.reads + node.writes) for node in lowered.body)
         if _columns(buffer, lowered) > TMEM_COLUMNS or (is_unused and element_count(buffer.shape[:-1]) > TMEM_LANES):
