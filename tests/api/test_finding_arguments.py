@@ -174,6 +174,16 @@ def test_a_guess_meets_the_kernels_own_checks(check, holds, checked):
     assert kernel.verdict == "works" and holds(kernel.arguments["columns"])
 
 
+def test_a_kernel_that_rejects_every_guess_has_no_verdict(checked):
+    kernel = checked(source(staging(before="assert columns * columns == 49")))
+    assert (kernel.verdict, kernel.rests_on_guess) == ("unknown", True)
+
+
+def test_a_slip_fails_whatever_is_guessed(checked):
+    text = source(staging("length, columns, is_causal, dtype, rows=8")).replace("T.copy(tile", "T.coppy(tile")
+    assert checked(text).fails
+
+
 def test_a_failure_counts_only_if_no_guess_bears_on_it(checked):
     fixed = checked(source(staging("length, columns=128, rows=256")))
     assert (fixed.verdict, fixed.guessed, fixed.fails) == ("too big", ("length",), True)

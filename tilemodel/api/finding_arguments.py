@@ -136,6 +136,9 @@ class _Search:
         best = self._tuned(self._attempt(supply))
         if best.reading.choices:
             best = self._with_better_guesses(best)
+        failure, choices = best.reading.failure, best.reading.choices
+        if choices and failure and failure.code == "kernel-raises":
+            return _without_verdict(best, f"it rests on a guess at {', '.join(choices)}")
         return replace(best, doubt=self._doubt(best)) if best.fails else best
 
     def _with(self, supply: Supply, **changes: Any) -> Attempt | None:
@@ -157,7 +160,7 @@ class _Search:
     def _with_better_guesses(self, best: Attempt) -> Attempt:
         """Change one guess at a time, of those that the failure depends on, and keep each change that helps."""
         tries = 0
-        while not _is_plausible(best) and not best.needs_another_target:
+        while not _is_plausible(best) and not (best.needs_another_target or best.reading.lacks_name):
             for name, value in self._changes(best):
                 tries += 1
                 if tries > (_MAX_GUESSES if best.fails else _MAX_GUESSES_WHILE_UNKNOWN):
@@ -198,14 +201,28 @@ class _Search:
         return ""
 
     def _ignores_guesses(self, failed: Attempt) -> bool:
-        """Tell whether only numbers were guessed, and larger and smaller ones leave the tiles and the failure alike."""
-        guessed = {name: failed.reading.arguments[name] for name in failed.reading.choices}
-        if failed.reading.failure or any(type(value) not in (int, float) for value in guessed.values()):
+        """Tell whether guesses on either side of these leave the tiles and the failure as they are."""
+        reading = failed.reading
+        sides = [{name: _beside(reading.arguments[name], choices, is_larger) for name, choices in reading.choices.items()} for is_larger in (True, False)]
+        if any(value is None for value in sides[0].values()):
             return False
-        larger = {name: value * 3 or 1 for name, value in guessed.items()}
-        smaller = {name: value // 2 or value for name, value in guessed.items()}
-        others = (self._with(failed.supply, guesses=guesses) for guesses in (larger, smaller))
+        others = (self._with(failed.supply, guesses=guesses) for guesses in sides)
         return all(other and _outcome(other) == _outcome(failed) for other in others)
+
+
+def _beside(value: Any, choices: list[Any], is_larger: bool) -> Any:
+    """Another value, or None if there is no telling what else it might be."""
+    if type(value) in (int, float):
+        return value * 3 or 1 if is_larger else value // 2 or value
+    others = [choice for choice in choices if _may_help(choice, value, is_too_big=False)]
+    return others[-is_larger] if others and isinstance(value, bool | str) else None
+
+
+def _without_verdict(raised: Attempt, doubt: str) -> Attempt:
+    """If the file's own checks reject every guess, nothing has been learnt about the kernel."""
+    (report,) = raised.reports
+    findings = tuple(replace(finding, severity="warning") for finding in report.findings)
+    return replace(raised, reports=[replace(report, status="unknown", findings=findings)], doubt=doubt)
 
 
 def _may_help(value: Any, present: Any, is_too_big: bool) -> bool:

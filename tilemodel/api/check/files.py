@@ -98,17 +98,17 @@ def _notebook_scripts(text: str, path: str) -> list[Script]:
     scripts: list[Script] = []
     cells: list[tuple[int, int]] = []
     code, faults = "", []
-    defined: set[str] = set()
+    defined: list[str] = []
     for number, cell in _code_cells(text, path):
         try:
             cell, tree = _as_python(cell, f"cell {number}")
         except InputError as error:
             faults.append((number, str(error)))
             continue
-        kernels = kernel_names(tree)
-        if replaced := tuple(name for name in kernels if name in defined):
+        names = {getattr(statement, "name", "") for statement in tree.body}
+        if replaced := tuple(kernel for kernel in defined if kernel.partition(".")[0] in names):
             scripts.append(Script(code, tuple(cells), replaced))
-        defined.update(kernels)
+        defined = [*(kernel for kernel in defined if kernel not in replaced), *kernel_names(tree)]
         cells.append((number, code.count("\n") + 1))
         code += cell + "\n"
     return [*scripts, Script(code, tuple(cells), None, tuple(faults))]

@@ -85,7 +85,7 @@ class ProjectCheck(Record):
             return EXIT_REFUSED
         if any(finding.code == UNREADABLE and finding.severity == "error" for finding in self.findings):
             return EXIT_BAD_INPUT
-        is_unknown = any(kernel.verdict == "unknown" and not kernel.ignored for kernel in self.kernels)
+        is_unknown = any(k.verdict == "unknown" and not (k.ignored or k.rests_on_guess) for k in self.kernels)
         return EXIT_UNKNOWN if is_unknown and not self.allow_unknown else EXIT_FINE
 
     def messages(self) -> list[PlacedFinding]:
