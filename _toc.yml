@@ -26,6 +26,7 @@ parts:
     chapters:
       - file: book/reference/index
         sections:
+          - file: book/reference/check
           - file: book/reference/explain
           - file: book/reference/kernel
           - file: book/reference/accesses

@@ -119,6 +119,11 @@ def test_unknown_does_not_pass_unless_allowed(tmp_path):
     assert [tm.check(tmp_path, allow_unknown=allow).exit_status for allow in (False, True)] == [3, 0]
 
 
+def test_a_kernel_with_a_schedule_of_its_own_is_unknown(tmp_path):
+    text = TOO_BIG.replace("            tile =", "            T.annotate_ws_schedule(None)\n            tile =")
+    assert tm.check(write(tmp_path, {"k.py": text})).exit_status == 3
+
+
 def test_with_no_card_named_a_kernel_for_a_newer_one_is_checked_there():
     file = "tests/oracle/kernels/tmem_gemm.py"
     assert {kernel.target for kernel in tm.check(file).kernels} == {"sm_100a"}

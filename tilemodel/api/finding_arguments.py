@@ -111,6 +111,11 @@ def _is_plausible(attempt: Attempt) -> bool:
     )
 
 
+def _is_beyond_guessing(attempt: Attempt) -> bool:
+    is_unmodelled = attempt.cause is not None and "is not modelled" in attempt.cause.message
+    return attempt.needs_another_target or attempt.reading.lacks_name or is_unmodelled
+
+
 def _distance(attempt: Attempt) -> tuple[int, ...]:
     """Less is nearer to working: past the reader, then a milder verdict, then stopped later, or with fewer bytes."""
     report, cause = attempt.worst, attempt.cause
@@ -160,7 +165,7 @@ class _Search:
     def _with_better_guesses(self, best: Attempt) -> Attempt:
         """Change one guess at a time, of those that the failure depends on, and keep each change that helps."""
         tries = 0
-        while not _is_plausible(best) and not (best.needs_another_target or best.reading.lacks_name):
+        while not _is_plausible(best) and not _is_beyond_guessing(best):
             for name, value in self._changes(best):
                 tries += 1
                 if tries > (_MAX_GUESSES if best.fails else _MAX_GUESSES_WHILE_UNKNOWN):
@@ -203,7 +208,10 @@ class _Search:
     def _ignores_guesses(self, failed: Attempt) -> bool:
         """Tell whether guesses on either side of these leave the tiles and the failure as they are."""
         reading = failed.reading
-        sides = [{name: _beside(reading.arguments[name], choices, is_larger) for name, choices in reading.choices.items()} for is_larger in (True, False)]
+        sides = [
+            {name: _beside(reading.arguments[name], choices, is_larger) for name, choices in reading.choices.items()}
+            for is_larger in (True, False)
+        ]
         if any(value is None for value in sides[0].values()):
             return False
         others = (self._with(failed.supply, guesses=guesses) for guesses in sides)

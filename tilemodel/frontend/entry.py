@@ -159,6 +159,8 @@ class Entry:
         if not tracer.kernels:
             run.line = unresolved[0].line if unresolved else run.line
             raise Unknown(unresolved[0].cause if unresolved else f"{self.name} has no `with T.Kernel(...)`")
+        if schedule := next((cause for cause in tracer.causes if "annotate_ws_schedule" in cause), None):
+            raise Unknown(schedule)  # it rewrites the whole kernel, so not even a refusal could be trusted
         for number, kernel in enumerate(tracer.kernels, start=1):
             kernel.name += f" (launch {number})" * (len(tracer.kernels) > 1)
             kernel.pass_configs = tracer.pass_configs

@@ -82,7 +82,9 @@ class SourceFile:
         self.name = self.path or "the source"
         self._tree = parse(text, self.name)
         self.kernel_names = kernel_names(self._tree)
-        self._compile_line = line_of_compile_options(self._tree) if "compile(" in text else None
+        self._compile_line = (
+            line_of_compile_options(self._tree) if "compile(" in text and "pass_configs" in text else None
+        )
         self.comments = Comments(text)
         self._sites: dict[tuple[object, ...], list[CallSite]] = {}
         self._argument_names: dict[str, set[str]] = {}

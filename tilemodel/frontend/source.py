@@ -5,6 +5,7 @@ import os
 import re
 import threading
 import warnings
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -76,7 +77,7 @@ def parse(text: str, name: str) -> ast.Module:
     if len(text) > MAX_SOURCE_BYTES:
         raise InputError(f"{name} is larger than the limit of {format_bytes(MAX_SOURCE_BYTES)}")
     text = clean_text(text.encode(errors="replace").decode(), name)
-    if count_parts(text) > MAX_PARTS:
+    if 2 * len(text) > MAX_PARTS and count_parts(text) > MAX_PARTS:  # counting takes half as long as parsing
         raise InputError(f"{name} has more than the limit of {MAX_PARTS:,} words and statements")
     if _COMMENT_LINE.sub("", text).count("{") > _MAX_BRACES:
         raise InputError(f"{name} has more than the limit of {_MAX_BRACES:,} braces")
@@ -94,8 +95,17 @@ def parse(text: str, name: str) -> ast.Module:
 
 def _count_columns_in_characters(tree: ast.Module, lines: list[bytes]) -> None:
     """The parser counts them in bytes of UTF-8, where those that continue a character begin with the bits 10."""
-    columns = [list(accumulate((byte >> 6 != 0b10 for byte in line), initial=0)) for line in lines]
-    for node in ast.walk(tree):
+    wide = [number for number, line in enumerate(lines, start=1) if not line.isascii()]
+    columns = [
+        range(len(line) + 1) if line.isascii() else list(accumulate((byte >> 6 != 0b10 for byte in line), initial=0))
+        for line in lines
+    ]
+    pending: list[ast.AST] = [tree]
+    for node in pending:
+        first = min(getattr(part, "lineno", 0) for part in (node, *getattr(node, "decorator_list", ())))
+        if bisect_left(wide, first) == bisect_right(wide, getattr(node, "end_lineno", len(lines))):
+            continue
+        pending += ast.iter_child_nodes(node)
         if isinstance(node, ast.stmt | ast.Lambda) and node.end_lineno:
             node.col_offset = columns[node.lineno - 1][node.col_offset]
             node.end_col_offset = columns[node.end_lineno - 1][node.end_col_offset or 0]

@@ -12,7 +12,7 @@ from tilemodel.cli.progress import progress_bar
 from tilemodel.core.errors import InputError
 from tilemodel.core.report import Report, printable
 
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # at Python's 700, a third of the time goes on walking syntax trees
+_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000  # at Python's 700, a third of the time goes on walking syntax trees
 EXAMPLE = """
 tilemodel check
 tilemodel check my_kernel.py attention.py --device H100 --device "RTX 4090"
@@ -46,6 +46,7 @@ def run(args: argparse.Namespace) -> ProjectCheck:
         with progress_bar("Checking") as progress:
             return check(args.paths or ".", settings=read_settings(args), progress=progress, **asked)
     finally:
+        gc.freeze()  # the process is about to end, so what is left need never be walked
         gc.set_threshold(*thresholds)
 
 

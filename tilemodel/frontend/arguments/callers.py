@@ -96,7 +96,9 @@ class _Observer:
     def entered(self, node: ast.AST, scope: Scope) -> bool:
         self.visited.add(node)
         if not isinstance(node, ast.FunctionDef) or node not in self.callers.levels:
-            return True
+            # What takes several tensors, and leads to no kernel, is a reference or a comparison.
+            is_aside = node in self.callers.definitions and node not in self.callers.wrappers
+            return not (is_aside and sum(isinstance(value, Tensor) for value in scope.values()) > 1)
         if _SITE not in scope:
             attributes = scope["self"].attributes if isinstance(scope.get("self"), Instance) else {}
             passed = {name: value for name, value in scope.items() if name != "self"}
@@ -189,9 +191,10 @@ class Callers:
             for depth, node in enumerate(definitions_of(tree, name), start=1):
                 starts = [line for line in node.body if getattr(line, "name", "") == "__init__"]
                 self.levels |= dict.fromkeys([node, *starts], ".".join(name.split(".")[:depth]))
-        self._definitions = [node for node in statements(tree) if isinstance(node, _Definition)]
+        self.definitions = [node for node in statements(tree) if isinstance(node, _Definition)]
         self._script = [node for node in tree.body if not isinstance(node, _Definition | ast.Import | ast.ImportFrom)]
-        self.mentions = {node: self._mentioned(node) for node in (*self._definitions, *self.levels, *self._script)}
+        self.mentions = {node: self._mentioned(node) for node in (*self.definitions, *self.levels, *self._script)}
+        self.wrappers = self._wrappers()
         self._steps = MAX_STEPS  # that are left for all the callers together
 
     def _mentioned(self, node: Any) -> set[str]:
@@ -202,10 +205,10 @@ class Callers:
     def _wrappers(self) -> list[_Definition]:
         """The definitions from which a kernel can be reached. Those that nothing else calls come first."""
         reached, wrappers = set(self.kernels), []
-        while more := [n for n in self._definitions if self.mentions[n] & reached and n not in wrappers]:
+        while more := [n for n in self.definitions if self.mentions[n] & reached and n not in wrappers]:
             wrappers += more
             reached.update(node.name for node in more)
-        wrappers += [node for node in self._definitions if node in self.levels and node not in wrappers]
+        wrappers += [node for node in self.definitions if node in self.levels and node not in wrappers]
         called = {name for node in wrappers for name in self.mentions[node] - {node.name}}
         return sorted(wrappers, key=lambda node: (node.name in called, node.name != "main", node.lineno))
 
@@ -213,7 +216,7 @@ class Callers:
         """Every call that is found, in the order of the script, the outermost callers, and the rest."""
         sites: list[CallSite] = []
         visited: set[ast.AST] = set()
-        wrappers = self._wrappers()
+        wrappers = self.wrappers
         self._steps = MAX_STEPS
 
         def read(start: Callable[[_Observer], object]) -> None:

@@ -13,7 +13,7 @@ from tilemodel.frontend.failures import FAILURES, Raised, Unknown, is_certain, i
 from tilemodel.frontend.language.decorators import Compiled
 from tilemodel.frontend.python.attributes import get_attribute
 from tilemodel.frontend.python.expressions import Assign
-from tilemodel.frontend.python.functions import Evaluate, Execute
+from tilemodel.frontend.python.functions import YIELDED, Evaluate, Execute
 from tilemodel.frontend.python.operators import truth
 from tilemodel.frontend.python.statements import PlainCompiler, iterate
 from tilemodel.frontend.python.values import Opaque, Scope, items, lost
@@ -45,11 +45,14 @@ OBSERVER: ContextVar[Observer] = ContextVar("observer")
 class CallerCompiler(PlainCompiler):
     def function_body(self, node: ast.FunctionDef | ast.Lambda) -> Execute:
         body = cache(partial(super().function_body, node))
+        is_generator = any(isinstance(getattr(line, "value", None), _YIELDS) for line in statements(node))
 
         def observed(scope: Scope) -> Any:
             observer = OBSERVER.get()
             if not observer.entered(node, scope):
                 return (_UNDECIDED,)
+            if is_generator:  # which `block` would find out too late
+                scope[YIELDED] = []
             returned = body()(scope)
             return (_UNDECIDED,) if _MAY_HAVE_RETURNED in scope and not observer.is_guessing else returned
 
@@ -58,9 +61,6 @@ class CallerCompiler(PlainCompiler):
     def block(self, nodes: Sequence[ast.stmt]) -> Execute:
         """Compiled when first reached, as most branches never are."""
         block = cache(partial(super().block, nodes))
-        self.yields |= any(
-            isinstance(getattr(line, "value", 0), _YIELDS) for line in statements(ast.Module([*nodes], []))
-        )
         return lambda scope: block()(scope)
 
     def recover(self, scope: Scope, node: ast.stmt, failure: Exception) -> Any:

@@ -25,6 +25,7 @@ from tilemodel.frontend.run import RUN, assume, changing, spend, weigh
 from tilemodel.frontend.tracer import TRACER
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
+_BENCHMARK_TURNS = 1000
 
 
 def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
@@ -242,7 +243,18 @@ class PlainCompiler(ExpressionCompiler):
     def For(self, node: ast.For) -> Execute:
         assign, source = self.target(node.target), self.expression(node.iter)
         body, orelse = self.block(node.body), self.block(node.orelse)
-        return lambda scope: iterate(scope, items(source(scope)), assign, body, orelse)
+        only_calls = all(
+            isinstance(line, ast.Expr) and isinstance(getattr(line.value, "func", 0), ast.Name) for line in node.body
+        )
+        repeats = only_calls and getattr(node.target, "id", "") == "_"
+
+        def loop(scope: Scope) -> Any:
+            values = items(source(scope))
+            if repeats and len(values) >= _BENCHMARK_TURNS and RUN.get().is_import:
+                raise Unknown("a benchmark's loop is not followed")
+            return iterate(scope, values, assign, body, orelse)
+
+        return loop
 
     def While(self, node: ast.While) -> Execute:
         before = self.nodes
