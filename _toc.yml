@@ -11,11 +11,13 @@ parts:
   - caption: Inside a tile
     chapters:
       - file: book/layouts
+      - file: book/accesses
   - caption: Your own kernels
     chapters:
       - file: book/kernel
       - file: book/playground
       - file: book/tuning
+      - file: book/project
   - caption: Ascend
     chapters:
       - file: book/ascend

@@ -51,3 +51,11 @@ def test_with_several_devices_one_change_suits_them_all():
     assert ada.suggestions and turing.suggestions and not hopper.suggestions
     for suggestion in (*ada.suggestions, *turing.suggestions):
         assert tm.explain("example:gemm", settings=given | suggestion.settings, device=devices).exit_status == 0
+
+
+def test_of_those_that_work_the_fastest_comes_first():
+    given = {"block_K": 64, "num_stages": 4}
+    suggestions = tm.explain("example:gemm", settings=given, device="RTX 4090").kernel.suggestions
+    applied = [tm.explain("example:gemm", settings=given | each.settings, device="RTX 4090") for each in suggestions]
+    times_us = [each.kernel.time.time_us for each in applied]
+    assert [each.time_us for each in suggestions] == times_us == sorted(times_us) and len(set(times_us)) > 1

@@ -11,7 +11,8 @@ from book.tools import BOOK, ROOT
 from tests.test_public_api import flags
 from tilemodel.cli.main import COMMANDS
 
-PAGES = {path.name: path.read_text(encoding="utf-8") for path in (*BOOK.glob("reference/*.md"), ROOT / "README.md")}
+PATHS = (*BOOK.glob("reference/*.md"), BOOK / "project.md", ROOT / "README.md")
+PAGES = {path.name: path.read_text(encoding="utf-8") for path in PATHS}
 EVERYTHING = "\n".join(PAGES.values())
 
 

@@ -236,6 +236,73 @@ def normalise(rows=8, columns=128, threads=128, dtype="float32"):
     return main
 """
 
+TRANSPOSE = """\
+import tilelang
+import tilelang.language as T
+
+
+@tilelang.jit(out_idx=[-1])
+def transpose(N=4096, side=32, threads=128, dtype="float32",
+              staged=True, pad=0, swizzle=False):
+    @T.prim_func
+    def main(X: T.Tensor((N, N), dtype), Y: T.Tensor((N, N), dtype)):
+        with T.Kernel(N // side, N // side, threads=threads) as (bx, by):
+            top, left = by * side, bx * side
+            if staged:
+                tile = T.alloc_shared((side, side + pad), dtype)
+                if swizzle:
+                    xor = T.Layout((side, side), lambda i, j: (i, j ^ i))
+                    T.annotate_layout({tile: xor})
+                for i, j in T.Parallel(side, side):
+                    tile[i, j] = X[top + i, left + j]
+                for i, j in T.Parallel(side, side):
+                    Y[left + i, top + j] = tile[j, i]
+            else:
+                for i, j in T.Parallel(side, side):
+                    Y[left + i, top + j] = X[top + j, left + i]
+
+    return main
+"""
+
+RMS_NORM = """\
+import tilelang
+import tilelang.language as T
+
+
+@tilelang.jit(out_idx=[-1])
+def rms_norm(M=8192, N=2048, rows=4, threads=128, by_rows=False):
+    width = tilelang.next_power_of_2(N)
+
+    @T.prim_func
+    def main(X: T.Tensor((M, N), "float16"),
+             Y: T.Tensor((M, N), "float16")):
+        with T.Kernel(M // rows, threads=threads) as bx:
+            top = bx * rows
+            total = T.alloc_fragment((rows,), "float32")
+            if by_rows:
+                T.clear(total)
+                for i in T.Parallel(rows):
+                    for j in T.serial(N):
+                        value = T.cast(X[top + i, j], "float32")
+                        total[i] += value * value
+                for i in T.Parallel(rows):
+                    for j in T.serial(N):
+                        Y[top + i, j] = X[top + i, j] * T.rsqrt(total[i] / N)
+            else:
+                x = T.alloc_fragment((rows, width), "float16")
+                squares = T.alloc_fragment((rows, width), "float32")
+                T.copy(X[top, 0], x)
+                for i, j in T.Parallel(rows, width):
+                    value = T.cast(x[i, j], "float32")
+                    squares[i, j] = value * value
+                T.reduce_sum(squares, total, dim=1)
+                for i, j in T.Parallel(rows, width):
+                    x[i, j] *= T.rsqrt(total[i] / N)
+                T.copy(x, Y[top, 0])
+
+    return main
+"""
+
 EXAMPLES = {
     "example:gemm": GEMM,
     "example:matmul_relu": MATMUL_RELU,
@@ -243,5 +310,7 @@ EXAMPLES = {
     "example:column_sums": COLUMN_SUMS,
     "example:attention": ATTENTION,
     "example:normalise": NORMALISE,
+    "example:transpose": TRANSPOSE,
+    "example:rms_norm": RMS_NORM,
     "example:softmax": SOFTMAX,
 }

@@ -301,10 +301,12 @@ class KernelFile:
     def _search(self, failed: Attempt, given: Mapping[str, Any], everywhere: Sequence[Destination]) -> Search:
         reading = failed.reading
 
-        def attempt(source: SourceFile, changes: Mapping[str, Any]) -> Iterator[tuple[Reading, list[KernelReport]]]:
+        def attempt(
+            source: SourceFile, changes: Mapping[str, Any], in_full: bool
+        ) -> Iterator[tuple[Reading, list[KernelReport]]]:
             for where in everywhere:
                 changed = reading.with_changes(given, changes)
-                tried = _attempts(source, reading.name, changed, self._project, where, False)(failed.supply)
+                tried = _attempts(source, reading.name, changed, self._project, where, in_full)(failed.supply)
                 yield tried.reading, tried.reports
 
         return search(self._source, reading, attempt)

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count, islice
+from math import inf
 from typing import Any, NamedTuple
 
 from tilemodel.api.kernel.report import KernelReport
@@ -38,8 +39,8 @@ _THREADS = re.compile(r"threads?$")
 _STAGES = re.compile(r"stages?$")
 
 Changes = tuple[tuple[str, Any], ...]
-# Reads a file with some arguments changed, and lowers it for each device in turn.
-Attempt = Callable[[SourceFile, Mapping[str, Any]], Iterable[tuple[Reading, Sequence[KernelReport]]]]
+# Reads a file with some arguments changed, and lowers it for each device in turn; in full, with a time, if asked.
+Attempt = Callable[[SourceFile, Mapping[str, Any], bool], Iterable[tuple[Reading, Sequence[KernelReport]]]]
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Suggestion:
     spills: bool
     edits: dict[str, int] = field(default_factory=dict)
     diff: str = ""
+    time_us: float | None = None  # by the speed model, if there is a device
 
     _derived = ("flags",)
 
@@ -69,9 +71,11 @@ def suggestion_table(suggestions: Sequence[Suggestion]) -> Table:
     for each in suggestions:
         edits = ", ".join(f"{name}={value}" for name, value in each.edits.items())
         change = "; ".join(filter(None, (each.flags, edits and f"in the source, {edits}")))
-        rows.append((change + " (spills registers)" * each.spills, each.shared_bytes, each.launch_threads))
-    width = 3 if any(s.shared_bytes is not None for s in suggestions) else 1  # an Ascend kernel has neither figure
-    columns = ("change", "shared bytes", "threads")[:width]
+        rows.append(
+            (change + " (spills registers)" * each.spills, each.shared_bytes, each.launch_threads, each.time_us)
+        )
+    width = 1 + max(sum(figure is not None for figure in row[1:]) for row in rows)  # an Ascend kernel has none
+    columns = ("change", "shared bytes", "threads", "time, us")[:width]
     return Table(columns, [row[:width] for row in rows], "The nearest settings that lower and fit")
 
 
@@ -172,9 +176,11 @@ class _Trials:
                 if suggestion := self._try(changed):
                     (spilling if suggestion.spills else found).append((distance, suggestion))
         ranked = sorted(found or spilling, key=lambda pair: (pair[0], -(pair[1].shared_bytes or 0)))
-        return tuple(suggestion for _, suggestion in ranked[:MAX_SUGGESTIONS])
+        nearest = [each for _, each in ranked[: 2 * MAX_SUGGESTIONS]]
+        timed = [self._try(each.settings | each.edits, in_full=True) or each for each in nearest]
+        return tuple(sorted(timed, key=lambda each: each.time_us or inf)[:MAX_SUGGESTIONS])
 
-    def _try(self, changes: dict[str, Any]) -> Suggestion | None:
+    def _try(self, changes: dict[str, Any], in_full: bool = False) -> Suggestion | None:
         edits = {name: value for name, value in changes.items() if name in self._literals}
         settings = {name: value for name, value in changes.items() if name not in edits}
         text = edited(self._source.text, {place: edits[name] for name in edits for place in self._literals[name]})
@@ -184,7 +190,7 @@ class _Trials:
         reports: list[KernelReport] = []  # for the first device, whose figures are shown
         has_spills = False
         try:
-            for reading, lowered in self._attempt(self._versions[text], settings):
+            for reading, lowered in self._attempt(self._versions[text], settings, in_full):
                 statements = sum(1 for kernel in reading.kernels for _ in walk(kernel.body))
                 self._steps_left -= reading.steps + _STEPS_TO_LOWER_A_STATEMENT * statements
                 fragments = sum(buffer.scope == FRAGMENT for kernel in reading.kernels for buffer in kernel.buffers)
@@ -197,5 +203,6 @@ class _Trials:
             self._steps_left -= MAX_STEPS if isinstance(error, LimitReached) else 0
             return None
         largest = max(reports, key=lambda report: report.shared_bytes or 0)
+        time_us = sum(report.time.time_us for report in reports if report.time) or None
         patch = diff(self._source.text, text, self._source.path or "kernel.py") if edits else ""
-        return Suggestion(settings, largest.shared_bytes, largest.launch_threads, has_spills, edits, patch)
+        return Suggestion(settings, largest.shared_bytes, largest.launch_threads, has_spills, edits, patch, time_us)

@@ -1,0 +1,61 @@
+"""One warp's requests in a transpose: the sectors of global memory, and the banks of the shared tile."""
+
+from functools import cache
+from typing import Any
+
+from tilemodel.api.explanation import KernelFile
+from tilemodel.core.markup import Markup, join
+from tilemodel.core.report import Table
+from tilemodel.explorers import kit
+from tilemodel.explorers.access_pictures import request_picture
+
+SOURCE, DEVICE = "example:transpose", "H100"
+_ROUTES = {"direct": {"staged": False}, "shared": {}, "shared, swizzled": {"swizzle": True}}
+_REQUESTS = ("the transposed read", "the load from X", "the store to the tile", "the store to Y")
+
+_parsed = cache(KernelFile)
+
+
+def _settings(route: str, side: int, pad: int, dtype: str, **_: object) -> dict[str, Any]:
+    """A swizzled tile needs no padding, and a direct transpose has no tile."""
+    return {"side": side, "dtype": dtype, **_ROUTES[route]} | ({"pad": pad} if route == "shared" else {})
+
+
+def _draw(request: str, **knobs: Any) -> Markup:
+    report = _parsed(SOURCE).explain(settings=_settings(**knobs), device=DEVICE).kernel
+    by_name = {(access.buffer, access.kind): access for access in report.accesses}
+    names = ("tile", "load"), ("X", "load"), ("tile", "store"), ("Y", "store")
+    shown = by_name.get(names[_REQUESTS.index(request)], by_name["X", "load"])
+    warnings = [finding for finding in report.findings if finding.severity == "warning"]
+    rows = [(f"{each.buffer} {each.kind}", each.vector_bytes, each.cost, each.fewest) for each in report.accesses]
+    headline = f"The {shown.kind} of {shown.buffer} takes {shown.cost}, and its bytes need {shown.fewest}"
+    return join(
+        kit.verdict("warn" if warnings else "good", headline, f"On an {DEVICE}, {report.time and report.time.phrase}."),
+        request_picture(shown),
+        kit.table_html(
+            Table(("request", "bytes a lane", "cost", "least"), rows), lit_rows=[report.accesses.index(shown)]
+        ),
+        kit.finding_list(warnings),
+    )
+
+
+def _command(**knobs: Any) -> str:
+    pairs = [f"{name}={value}" for name, value in _settings(**knobs).items()]
+    return kit.command_line("explain", SOURCE, device=DEVICE, set=pairs)
+
+
+EXPLORER = kit.Explorer(
+    name="accesses",
+    title="What does one warp's request cost?",
+    knobs=(
+        kit.Choice("route", "route", tuple(_ROUTES), "shared"),
+        kit.Slider("pad", "pad (shared only)", (0, 1, 2, 3, 4, 8, 16), 0),
+        kit.Slider("side", "side", (16, 32, 64), 32),
+        kit.Choice("dtype", "dtype", ("float32", "float16", "int8"), "float32"),
+        kit.Choice("request", "draw", _REQUESTS, _REQUESTS[0]),
+    ),
+    draw=_draw,
+    python=lambda **knobs: kit.python_call("explain", SOURCE, device=DEVICE, settings=_settings(**knobs)),
+    command=_command,
+    presets={"No tile": {"route": "direct"}, "Pad by one": {"pad": 1}, "Swizzle": {"route": "shared, swizzled"}},
+)
