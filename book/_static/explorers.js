@@ -105,7 +105,7 @@ class Explorer {
     });
     this.root.addEventListener("click", ({ target }) => {
       if (!target.dataset.preset) return;
-      this.texts = JSON.parse(target.dataset.preset);
+      this.texts = { ...this.texts, ...JSON.parse(target.dataset.preset) };
       this.redraw({ moved: true });
     });
     this.root.querySelector("fieldset").disabled = false;

@@ -1,6 +1,8 @@
 """Settings that cover an explorer's knobs, as the texts that its controls would send."""
 
 import random
+from itertools import accumulate
+from operator import or_
 
 from tilemodel.explorers.kit import Choice, Number, Toggle
 
@@ -19,7 +21,9 @@ def texts_of(knob):
 
 
 def presets(explorer):
-    return [explorer.texts(settings) for settings in explorer.presets.values()]
+    """The knobs after each button, pressed in order."""
+    changes = map(explorer.preset_texts, explorer.presets)
+    return list(accumulate(changes, or_, initial=explorer.texts()))[1:]
 
 
 def single_moves(explorer):

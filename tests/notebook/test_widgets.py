@@ -40,3 +40,10 @@ def test_every_preset_button_draws_its_settings(name):
     for button, texts in zip(widgets.buttons, presets(explorer), strict=True):
         button.click()
         assert explorer.render(texts) in widgets.picture.value
+
+
+def test_an_adjustment_keeps_what_was_typed():
+    widgets = ExplorerWidgets(load_explorer("tuning"))
+    widgets.controls["m"].value = "777"
+    widgets.buttons[-1].click()
+    assert (widgets.controls["m"].value, widgets.controls["device"].value) == ("777", "RTX 4090")

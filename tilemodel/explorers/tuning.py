@@ -97,4 +97,5 @@ EXPLORER = kit.Explorer(
         "Odd K": {"k": 8191},
         "RTX 4090": {"device": "RTX 4090"},
     },
+    adjustments=("RTX 4090",),
 )

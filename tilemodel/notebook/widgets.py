@@ -50,12 +50,12 @@ class ExplorerWidgets:
 
     def _preset_button(self, caption: str) -> Any:
         button = ipywidgets.Button(description=caption, layout={"width": "auto"})
-        button.on_click(lambda _: self._set(self.explorer.texts(self.explorer.presets[caption])))
+        button.on_click(lambda _: self._set(self.explorer.preset_texts(caption)))
         return button
 
     def _set(self, texts: Mapping[str, str]) -> None:
         with self.picture.hold_sync():  # the pictures between the first knob and the last are never sent
-            for knob in self.explorer.knobs:
+            for knob in (knob for knob in self.explorer.knobs if knob.name in texts):
                 text = texts[knob.name]
                 self.controls[knob.name].value = knob.parse(text) if isinstance(knob, Toggle) else text
 

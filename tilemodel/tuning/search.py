@@ -12,7 +12,7 @@ from tilemodel.models.gemm.request import usual_accumulator
 from tilemodel.models.speed.calibration import CalibratedGpu
 from tilemodel.models.speed.rules import time_us
 from tilemodel.models.speed.work import VECTOR_BYTES
-from tilemodel.tuning.work import ASYNC_BYTES, BARRIER_BYTES, Config, Matmul, count_work, least_work
+from tilemodel.tuning.work import ASYNC_BYTES, BARRIER_BYTES, Config, Matmul, count_work, least_work, runs_alone
 
 SIDES = (16, 32, 64, 128, 256)
 # The elements of C that a block of so many threads may hold. From 256 accumulators a thread, they spill.
@@ -43,13 +43,14 @@ def pipelines(problem: Matmul, block_m: int, block_n: int, target: Target) -> It
     room_bytes = target.smem_per_block_bytes - BARRIER_BYTES * target.has_mbarrier
     # The compiler can crash on a cp.async from a single row of odd length, and such rows gain nothing by a pipeline.
     is_sequential = min(problem[:3]) == 1 and min(problem.load_bytes) < ASYNC_BYTES
+    is_alone = runs_alone(problem, target)
     for index, (depth_bytes, stage_counts) in enumerate(STAGES_BY_DEPTH_BYTES.items()):
         block_k = depth_bytes * 8 // problem.dtype.bits
         if index == 0 or block_k < 2 * problem.k:
             most = min(max(ceil_div(problem.k, block_k), 2), room_bytes // ((block_m + block_n) * depth_bytes))
-            yield from (
-                (block_k, stages) for stages in ((0,) if is_sequential else stage_counts) if max(stages, 1) <= most
-            )
+            fitting = [stages for stages in ((0,) if is_sequential else stage_counts) if max(stages, 1) <= most]
+            # Fewer stages can only gain by making room for another block.
+            yield from ((block_k, stages) for stages in (fitting[-1:] if is_alone else fitting))
 
 
 def tensor_core_instruction(problem: Matmul, config: Config, target: Target, version: Version) -> str | None:

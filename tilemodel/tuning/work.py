@@ -13,7 +13,7 @@ from tilemodel.core.sizes import KIB, ceil_div, parse_size
 from tilemodel.hardware import DType, Target
 from tilemodel.hardware.dtypes import get_operand_dtype
 from tilemodel.hardware.targets import WARP_THREADS
-from tilemodel.models.accesses.rules import WAVEFRONT_BYTES
+from tilemodel.models.accesses.rules import LINE_BYTES, WAVEFRONT_BYTES
 from tilemodel.models.gemm.plan import plan_gemm
 from tilemodel.models.gemm.request import GemmRequest, usual_accumulator
 from tilemodel.models.gemm.rules import K_BITS
@@ -141,19 +141,28 @@ def count_work(problem: Matmul, config: Config, peaks: Peaks, *, triton: bool = 
     )
 
 
+def runs_alone(problem: Matmul, target: Target) -> bool:
+    """Whether TMA loads both tiles of a pipeline. The block then takes most of its SM's registers."""
+    return target.has_tma and min(problem.load_bytes) == VECTOR_BYTES
+
+
 def least_work(problem: Matmul, block_m: int, block_n: int, threads: int, peaks: Peaks) -> Work:
-    """No block_K and no number of stages gives less: all blocks at once, in one step that waits for nothing."""
+    """No block_K and no pipeline gives less: the most blocks at once, in one step that waits for nothing."""
     m, n, k, dtype, trans_a, trans_b = problem
     grid_m, grid_n, block_k = ceil_div(m, block_m), ceil_div(n, block_n), K_BITS // dtype.bits
     gemm, _ = _tile(dtype, trans_a, trans_b, block_m, block_n, block_k, threads, peaks, False)
+    loaded_bytes = (m / grid_m + n / grid_n) * k * dtype.bits / 8
     loop = Demand(
         gemm.tensor_ns * k / block_k,
         shared_bytes=(gemm.shared_bytes / block_k + (block_m + block_n) * dtype.bits / 8) * k,
-        loaded_bytes=(m / grid_m + n / grid_n) * k * dtype.bits / 8,
+        loaded_bytes=loaded_bytes,
+        loaded_rows=loaded_bytes / LINE_BYTES,
     )
     ends, dram_ns = _whole_tile(problem, block_m, block_n, peaks, False)
     blocks, warps = ceil_div(grid_m * grid_n, peaks.sms), ceil_div(threads, WARP_THREADS)
-    return Work((ends, Step(loop, versions=_PLENTY)), 1, blocks, warps, warps, block_m * block_n / threads, dram_ns)
+    waves = blocks if runs_alone(problem, peaks.target) else 1
+    steps = ends, Step(loop, versions=_PLENTY)
+    return Work(steps, waves, blocks / waves, warps, warps, block_m * block_n / threads, dram_ns)
 
 
 @lru_cache(maxsize=4096)  # a search asks again for each number of stages

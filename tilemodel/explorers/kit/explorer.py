@@ -14,7 +14,8 @@ class Explorer:
     """Knobs, and three functions that take the knobs' values as keyword arguments.
 
     `draw` gives the picture, and `python` and `command` the call and the command line that ask the same question.
-    `name` is the declaring module's. A preset is a button that sets the knobs it lists, and resets the rest.
+    `name` is the declaring module's. A preset is a button that sets the knobs it lists, and resets the rest,
+    unless its caption is among the `adjustments`.
     `page` gives the markup for the rendered book, if that is not the usual knobs above a picture.
     """
 
@@ -25,6 +26,7 @@ class Explorer:
     python: Callable[..., str]
     command: Callable[..., str]
     presets: Mapping[str, Mapping[str, Value]] = field(default_factory=dict)
+    adjustments: Sequence[str] = ()
     page: Callable[["Explorer"], Markup] | None = None
 
     def __post_init__(self) -> None:
@@ -35,6 +37,11 @@ class Explorer:
         """The text of every knob: from `settings`, or else its default."""
         values = {knob.name: knob.default for knob in self.knobs} | dict(settings or {})
         return {name: str(value) for name, value in values.items()}
+
+    def preset_texts(self, caption: str) -> dict[str, str]:
+        """The text of each knob that a button sets."""
+        texts, listed = self.texts(self.presets[caption]), self.presets[caption]
+        return {name: texts[name] for name in listed} if caption in self.adjustments else texts
 
     def parse(self, texts: Mapping[str, str]) -> dict[str, Value]:
         """The value of every knob."""

@@ -62,8 +62,8 @@ def labelled_control(knob: Knob, text: str, element_id: str) -> Markup:
 
 def preset_buttons(explorer: Explorer) -> Markup:
     buttons = [
-        tag("button", caption, type="button", data_preset=json.dumps(explorer.texts(settings)))
-        for caption, settings in explorer.presets.items()
+        tag("button", caption, type="button", data_preset=json.dumps(explorer.preset_texts(caption)))
+        for caption in explorer.presets
     ]
     return tag("div", "Try:", buttons, class_="tm-presets") if buttons else join()
 
