@@ -9,10 +9,12 @@ import argparse
 import json
 import os
 import platform
+import random
 import statistics
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from datetime import date
 from functools import cache, partial
 from importlib.metadata import version
@@ -31,6 +33,11 @@ ATTENTION = "kernels/attention.py"
 LLAMA_SHAPES = [
     (m, *sides) for m in (1, 16, 1000, 4096) for sides in ((10240, 8192), (8192, 8192), (28672, 8192), (8192, 28672))
 ]
+SIDES, STAGES, THREADS = (32, 64, 96, 128, 192, 256), (0, 1, 2, 3), (128, 256)
+# The pools of the published sweeps in tilemodel/notebook/recorded/winners.json, for kernels of the same form.
+GEMM_POOL = {"block_m": SIDES, "block_n": SIDES, "block_k": (16, 32, 48, 64), "rasterized": (True, False)}
+ATTENTION_POOL = {"block_m": (32, 64, 128, 192, 256), "block_n": (16, 32, 48, 64, 96, 128, 192, 256)}
+SAMPLED_ONE_IN = 80
 COLD_LOWERING = """
 import json, sys
 from tests.oracle.recorders.kernel_files import traced
@@ -79,6 +86,33 @@ def cold_process():
         yield seconds(partial(run, ours)), seconds(partial(run, real))
 
 
+def attempt_seconds(case):
+    """An autotuner pays for a refusal too."""
+    with kernel_files.traced(case) as lower:
+        started = time.perf_counter()
+        with suppress(Exception):
+            lower()
+        return time.perf_counter() - started
+
+
+def pruning(top=None):
+    """The mean time of a configuration of both pools, on new sizes each round. The compiler lowers a sample."""
+    rng = random.Random(top)
+    for scale in range(1, 5):
+        size, ours, cases = 1024 * scale + 512 * bool(top), 0, []
+        for file, function, pool, sizes in (
+            ("kernels/rasterized_gemm.py", "gemm", GEMM_POOL, {"M": size}),
+            (ATTENTION, "attention", ATTENTION_POOL, {"seq_len": size, "causal": True}),
+        ):
+            grid = pool | {"stages": STAGES, "threads": THREADS}
+            ours += seconds(
+                partial(tm.prune, kernel_files.ORACLE / file, grid=grid, settings=sizes, device="H200", top=top)
+            )
+            every = (sizes | dict(zip(grid, values, strict=True)) for values in product(*grid.values()))
+            cases += [{"file": file, "function": function, "args": args, "target": "sm_90a"} for args in every]
+        yield ours / len(cases), statistics.mean(map(attempt_seconds, rng.sample(cases, len(cases) // SAMPLED_ONE_IN)))
+
+
 def carvers_top_ten():
     for m, n, k in [(512, 512, 512), (1024, 1024, 1024), (4096, 4096, 4096), *LLAMA_SHAPES[4:]]:
         yield seconds(partial(tm.carve, m=m, n=n, k=k, topk=10)), seconds(partial(carver.run_real_matmul, m, n, k))
@@ -114,6 +148,8 @@ def advice(with_carver=False):
 BENCHMARKS = [
     ("explain one more configuration of attention", "tilelang.lower for sm_90a", 200, another_configuration),
     ("tilemodel explain, as a new process", "a new process that imports tilelang and lowers", 20, cold_process),
+    ("prune, for each configuration of two pools", "tilelang.lower for sm_90a", 500, pruning),
+    ("prune --top, for each of the same", "the same", 250, partial(pruning, top=10)),
     ("carver's top ten for a matmul", "the real carver", 20, carvers_top_ten),
     ("an Ascend schedule", "lowering for Ascend", 200, ascend_schedule),
     ("advise for one shape", "the top eight of nvidia-matmul-heuristics", 0.2, advice),
