@@ -20,7 +20,7 @@ from tilemodel.models.speed.work import Work
 from tilemodel.notebook.records import RECORDED
 from tilemodel.tuning.work import Config, Matmul
 
-FOLDS = 5
+FOLDS = 2
 FIXED = Config(128, 128, 64, 3, 128)
 PERCENTILES = (50, 75, 90, 95, 99)
 METHOD = {
