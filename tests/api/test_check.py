@@ -39,6 +39,14 @@ def test_a_file_that_cannot_be_read_does_not_stop_the_rest(tmp_path):
     assert ([kernel.verdict for kernel in result.kernels], result.exit_status) == (["works"], 2)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_files_are_read_however_they_were_saved(encoding, tmp_path):
+    files = {"pyproject.toml": "# café\n[tool.tilemodel.arguments]\nrows = 8\n", "k.py": f"# café\n{FITS}"}
+    for name, text in (files | {"n.ipynb": notebook(("code", FITS.replace("\n", "\r\n")))}).items():
+        (tmp_path / name).write_text(text, encoding=encoding, newline="\r\n")
+    assert [kernel.shared_bytes for kernel in tm.check(tmp_path).kernels] == [8 * 128 * 4] * 2
+
+
 def test_a_broken_file_without_tilelang_is_only_a_warning(tmp_path):
     result = tm.check(write(tmp_path, {"old.py": "print 1", "k.py": FITS}))
     assert (codes(result), result.exit_status) == (["unreadable-file"], 0)
@@ -53,6 +61,7 @@ def test_a_notebook_is_read_cell_by_cell(tmp_path):
         ("code", "def broken(:"),
         ("code", "%%time\n" + staging().lstrip()),
         ("code", "stage(512, 128, 32)\nstage?"),
+        ("code", "@T.macro\ndef stage(x):\n    return x"),
     ]
     result = tm.check(write(tmp_path, {"n.ipynb": notebook(*cells)}), target="sm_89")
     assert [(k.cell, k.line, k.verdict) for k in result.kernels] == [(4, 2, "too big"), (6, 3, "works")]

@@ -75,9 +75,8 @@ class _Checker:
         self, script: Script, path: str, project: Project, ignored: set[str]
     ) -> Iterator[CheckedKernel | PlacedFinding]:
         source = SourceFile(script.text, path)
-        if script.only is None:
-            yield from _kept((_placed(fault, script, path, 1) for fault in source.comments.faults), ignored)
-        for function in script.only or source.kernel_names:
+        yield from _kept((_placed(fault, script, path, 1) for fault in source.comments.faults), ignored)
+        for function in source.kernel_names if script.only is None else script.only:
             for card in self.cards:
                 yield self._check_kernel(source, script, function, card, project, ignored)
 
@@ -252,7 +251,7 @@ def check(
     found += _kept(_releases(named, version), checker.ignored | _codes(project.ignore))
     return ProjectCheck(
         tuple(each for each in found if isinstance(each, CheckedKernel)),
-        tuple(each for each in found if isinstance(each, PlacedFinding)),
+        tuple(dict.fromkeys(each for each in found if isinstance(each, PlacedFinding))),
         len(files),
         version.name,
         allow_unknown or project.allow_unknown,

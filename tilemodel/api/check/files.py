@@ -111,4 +111,4 @@ def _notebook_scripts(text: str, path: str) -> list[Script]:
         defined = [*(kernel for kernel in defined if kernel not in replaced), *kernel_names(tree)]
         cells.append((number, code.count("\n") + 1))
         code += cell + "\n"
-    return [*scripts, Script(code, tuple(cells), None, tuple(faults))]
+    return [*scripts, Script(code, tuple(cells), tuple(defined), tuple(faults))]
