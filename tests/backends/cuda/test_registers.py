@@ -1,5 +1,8 @@
 """Live fragments against sums done by hand, and the estimate against ptxas."""
 
+from functools import cache
+from statistics import median
+
 import pytest
 
 import tilemodel as tm
@@ -8,6 +11,7 @@ from tests.oracle.adapters.registers import report_of
 from tests.sources import KERNELS
 
 VARIED = KERNELS / "varied"
+FITTED_ROWS = 88
 
 
 def report(file, function, target="sm_90a", **settings):
@@ -39,7 +43,22 @@ def test_the_fullest_quarter_of_the_sm_sets_the_limit():
     assert (kernel.launch_threads, kernel.register_limit) == (640, 96)
 
 
+@cache
+def compiled():
+    return [(report_of(row["input"]), row["detail"]) for row in corpus.rows("registers") if "detail" in row]
+
+
 def test_ptxas_never_uses_more_than_the_limit():
-    for row in corpus.rows("registers"):
-        if "detail" in row:
-            assert row["detail"]["registers"] <= report_of(row["input"]).register_limit, row
+    assert [real for ours, real in compiled() if real["registers"] > ours.register_limit] == []
+
+
+@pytest.mark.parametrize(("has_gemm", "published"), [(True, 0.045), (False, 0.195)])
+def test_the_estimate_is_as_close_as_the_reference_says(has_gemm, published):
+    unfitted = [(ours, real) for ours, real in compiled()[FITTED_ROWS:] if bool(ours.gemms) == has_gemm]
+    assert median(abs(ours.estimated_registers / real["registers"] - 1) for ours, real in unfitted) < published
+
+
+def test_the_warning_misses_no_heavy_spill_and_is_given_to_two_others():
+    warned = [("register-spill" in [found.code for found in ours.findings], real) for ours, real in compiled()]
+    assert all(is_warned for is_warned, real in warned if real["spill_store_bytes"] >= 300)
+    assert sum(is_warned and real["spill_store_bytes"] < 300 for is_warned, real in warned) == 2
