@@ -60,10 +60,10 @@ oracle: $(ORACLE)/ready ## compare with the real compiler on fresh inputs (VERSI
 	$(if $(KINDS),,$(ORACLE)/bin/python -m tests.oracle.nvcc --seed $(SEED))
 	$(if $(KINDS),,$(ORACLE)/bin/python -m tests.oracle.autotuner)
 
-bench: .venv/ready $(ORACLE)/ready ## measure speed beside the real thing (SAVE=1 writes book/speed.json)
+bench: .venv/ready $(ORACLE)/ready ## measure speed beside the real thing (SAVE=1 writes book/speed.json; CHECKOUT)
 	$(ORACLE)/bin/pip install --quiet nvidia-matmul-heuristics==0.1.0.27
 	"$(BIN)/python" -m compileall -q tilemodel
-	$(ORACLE)/bin/python -m tests.benchmarks.ratios $(if $(SAVE),--save)
+	$(ORACLE)/bin/python -m tests.benchmarks.ratios $(if $(SAVE),--save) $(if $(CHECKOUT),--checkout "$(CHECKOUT)")
 
 installed: .venv/ready ## install from a wheel and from git, outside the checkout, and run every command (PYTHONS)
 	"$(BIN)/python" -m tests.installed $(PYTHONS)

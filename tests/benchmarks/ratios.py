@@ -41,8 +41,9 @@ SAMPLED_ONE_IN = 80
 COLD_LOWERING = """
 import json, sys
 from tests.oracle.recorders.kernel_files import traced
-with traced(json.loads(sys.argv[1])) as lower:
-    lower()
+for case in sys.argv[1:]:
+    with traced(json.loads(case)) as lower:
+        lower()
 """
 
 
@@ -113,6 +114,23 @@ def pruning(top=None):
         yield ours / len(cases), statistics.mean(map(attempt_seconds, rng.sample(cases, len(cases) // SAMPLED_ONE_IN)))
 
 
+def processor_seconds(command, statuses=(0,)):
+    before = os.times()
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    if done.returncode not in statuses or "Traceback" in done.stderr:
+        sys.exit(done.stderr)
+    after = os.times()
+    return after.children_user + after.children_system - before.children_user - before.children_system
+
+
+def all_examples(checkout):
+    """In processor time, since each side takes seconds and anything else on the machine would count."""
+    cases = [json.dumps(attention_case(settings)) for settings in attention_settings(heads=32)]
+    for first in range(0, 20, 5):
+        ours = processor_seconds([ROOT / ".venv/bin/tilemodel", "check", checkout / "examples", "--json"], (0, 1, 3))
+        yield ours, processor_seconds([sys.executable, "-c", COLD_LOWERING, *cases[first : first + 5]])
+
+
 def carvers_top_ten():
     for m, n, k in [(512, 512, 512), (1024, 1024, 1024), (4096, 4096, 4096), *LLAMA_SHAPES[4:]]:
         yield seconds(partial(tm.carve, m=m, n=n, k=k, topk=10)), seconds(partial(carver.run_real_matmul, m, n, k))
@@ -155,6 +173,7 @@ BENCHMARKS = [
     ("advise for one shape", "the top eight of nvidia-matmul-heuristics", 0.2, advice),
     ("advise, with carver's pick as well", "the same", None, partial(advice, with_carver=True)),
 ]
+CHECKING = ("tilemodel check on all of TileLang's examples", "importing tilelang and lowering five kernels", 1)
 
 
 def measure(work, beside, target, pairs):
@@ -167,8 +186,11 @@ def measure(work, beside, target, pairs):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--save", action="store_true", help="write book/speed.json, which the book quotes")
+    parser.add_argument("--checkout", type=Path, help="of tile-ai/tilelang; without it, `check` is not timed")
     options = parser.parse_args()
     rows = [measure(*benchmark) for benchmark in BENCHMARKS]
+    if options.checkout:
+        rows.append(measure(*CHECKING, partial(all_examples, options.checkout.resolve())))
     print(Table(list(rows[0]), [list(row.values()) for row in rows], "ratio: how many times faster we are").to_text())
     if options.save:
         machine = f"{os.cpu_count()} {platform.machine()} cores, Python {platform.python_version()}"
