@@ -12,7 +12,8 @@ from tilemodel.cli.progress import progress_bar
 from tilemodel.core.errors import InputError
 from tilemodel.core.report import Report, printable
 
-_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000  # at Python's 700, a third of the time goes on walking syntax trees
+# At Python's 700, a third of the time goes on walking syntax trees. This many objects take some 350 MB.
+_OBJECTS_BETWEEN_COLLECTIONS = 3_000_000
 EXAMPLE = """
 tilemodel check
 tilemodel check my_kernel.py attention.py --device H100 --device "RTX 4090"
