@@ -1,5 +1,5 @@
-// Starts what is live on a page: its explorers (explorers.js) and its cells (cells.js). Where Python cannot run, it
-// says why. This is not a module, because a page that is opened as a file may load none.
+// Starts what is live on a page: its explorers (explorers.js), its cells (cells.js) or the playground (playground.js).
+// Where Python cannot run, it says why. This is not a module, because a page that is opened as a file may load none.
 (() => {
   "use strict";
 
@@ -85,6 +85,26 @@
     }
   }
 
+  async function startPlayground() {
+    const page = document.documentElement.classList;
+    try {
+      checkObstacles();
+      page.add("tm-playing", "tm-starting"); // before the first paint, so the default kernel never stands in for a link's
+      const python = new Python("tilemodel.explorers.playground");
+      python.start();
+      const [{ start }, { Editor }] = await Promise.all([load("playground.js"), loadEditor(), parsed]);
+      await start(python, Editor);
+    } catch (error) {
+      await parsed;
+      const root = document.querySelector(".tm-playground");
+      root.dataset.state = "off";
+      root.querySelector(".tm-status").textContent = `The playground is off. ${error.message} This is the default kernel.`;
+    } finally {
+      page.remove("tm-starting");
+    }
+  }
+
+  if ("playground" in script.dataset) startPlayground();
   if ("explorers" in script.dataset) startExplorers();
   if ("cells" in script.dataset) startCells();
 })();

@@ -35,19 +35,42 @@ const wayOut = EditorView.domEventObservers({
   keydown: (event) => event.stopPropagation(), // or "/" would open the site's search
 });
 
-const setLineAttributes = StateEffect.define();
-const lineAttributes = StateField.define({
-  create: () => Decoration.none,
-  update: (old, { changes, effects }) => effects.findLast((each) => each.is(setLineAttributes))?.value ?? old.map(changes),
-  provide: (field) => EditorView.decorations.from(field),
-});
+/** A set of line decorations that follows edits, and the effect that replaces it. */
+function lineLayer() {
+  const replace = StateEffect.define();
+  const field = StateField.define({
+    create: () => Decoration.none,
+    update: (old, { changes, effects }) => effects.findLast((each) => each.is(replace))?.value ?? old.map(changes),
+    provide: (self) => EditorView.decorations.from(self),
+  });
+  return { replace, field };
+}
+const [hints, litLine] = [lineLayer(), lineLayer()];
+
+/** Calls `onLine` with the line under the pointer, or with the one that the cursor is moved to and true. */
+function lineWatcher(onLine) {
+  const lineAt = (view, position) => view.state.doc.lineAt(position).number;
+  return [
+    EditorView.domEventObservers({ mouseover: ({ target }, view) => target.closest(".cm-line") && onLine(lineAt(view, view.posAtDOM(target)), false) }),
+    EditorView.updateListener.of(({ view, state, selectionSet, docChanged }) => {
+      if (selectionSet && !docChanged) onLine(lineAt(view, state.selection.main.head), view.hasFocus);
+    }),
+  ];
+}
+
+function undoesReplacement({ transactions, changes }) {
+  let keepsSome = false;
+  changes.iterGaps(() => (keepsSome = true));
+  return !keepsSome && transactions.some((each) => each.isUserEvent("undo") || each.isUserEvent("redo"));
+}
 
 export class Editor {
   /**
    * An editor at the end of `parent`. `label` names it for a screen reader, `onChange` is called after each change,
-   * and `keys` maps a key such as "Shift-Enter" to a function. Lines are counted from 1 throughout.
+   * with true if that undoes or redoes a replacement of the whole text. `onLine` is as in `lineWatcher`, and `keys` maps
+   * a key such as "Shift-Enter" to a function. Lines are counted from 1 throughout.
    */
-  constructor(parent, { text, label, onChange = () => {}, keys = {} }) {
+  constructor(parent, { text, label, onChange = () => {}, onLine, keys = {} }) {
     const ownKeys = Object.entries(keys).map(([key, action]) => ({ key, run: () => (action(), true) }));
     const extensions = [
       pythonLanguage,
@@ -60,10 +83,12 @@ export class Editor {
       EditorState.tabSize.of(4),
       keymap.of([...ownKeys, ...defaultKeymap, ...historyKeymap, indentWithTab]),
       wayOut,
-      lineAttributes,
+      hints.field,
+      litLine.field,
+      onLine ? lineWatcher(onLine) : [],
       EditorView.editorAttributes.of({ class: "tm-editor highlight mathjax_ignore" }),
       EditorView.contentAttributes.of({ "aria-label": label, "aria-description": "Escape, then Tab, leaves the editor." }),
-      EditorView.updateListener.of(({ docChanged }) => docChanged && onChange()),
+      EditorView.updateListener.of((update) => update.docChanged && onChange(undoesReplacement(update))),
     ];
     this.view = new EditorView({ parent, doc: text, extensions });
   }
@@ -91,11 +116,23 @@ export class Editor {
     this.view.dispatch(setDiagnostics(this.view.state, diagnostics));
   }
 
-  /** Gives each `{line, hint, className}` a hint at its end, a class, or both, in place of the earlier ones. */
+  #decorate(layer, specs) {
+    const decorations = specs.map(([line, spec]) => Decoration.line(spec).range(this.#line(line).from));
+    this.view.dispatch({ effects: layer.replace.of(Decoration.set(decorations, true)) });
+  }
+
+  /** Puts each `{line, hint}` at the end of its line, in place of the earlier ones. */
   annotate(notes) {
-    const decorations = notes.map(({ line, hint, className }) =>
-      Decoration.line({ class: className, attributes: hint ? { "data-hint": hint } : {} }).range(this.#line(line).from),
-    );
-    this.view.dispatch({ effects: setLineAttributes.of(Decoration.set(decorations, true)) });
+    this.#decorate(hints, notes.map(({ line, hint }) => [line, { attributes: { "data-hint": hint } }]));
+  }
+
+  /** Gives one line, or with null none, the class `tm-lit-line`. */
+  light(line) {
+    this.#decorate(litLine, line ? [[line, { class: "tm-lit-line" }]] : []);
+  }
+
+  /** Scrolls a line into view. */
+  reveal(line) {
+    this.view.dispatch({ effects: EditorView.scrollIntoView(this.#line(line).from, { yMargin: 80 }) });
   }
 }

@@ -13,7 +13,7 @@ from book.tools.definitions import IndexDefinitions
 from tilemodel.core.markup import tag
 from tilemodel.explorers.kit import stylesheet
 
-_SIGNS_OF_LIFE = {"explorers": "data-explorer=", "cells": 'class="cell_input'}
+_SIGNS_OF_LIFE = {"explorers": '"tm tm-explorer', "playground": '"tm tm-playground', "cells": 'class="cell_input'}
 
 
 def _prepare_vendor(_app: Sphinx) -> None:
@@ -42,6 +42,8 @@ def _choose_assets(app: Sphinx, page: str, template: str, context: dict[str, Any
     if live := {f"data-{kind}": "yes" for kind, sign in _SIGNS_OF_LIFE.items() if sign in body}:
         attributes: dict[str, Any] = live | _versions()
         app.add_js_file("live.js", priority=100, **attributes)  # first, so that Python starts while the rest loads
+    if "data-playground" in live:
+        app.add_css_file("playground.css", priority=900)  # after book.css
     if _has_vendor():
         link = tag("a", "Licences", href=context["pathto"]("_static/vendor/licences.txt", True))
         context["theme_extra_footer"] = f"{app.config.html_theme_options['extra_footer']} {link}"

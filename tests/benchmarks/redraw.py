@@ -6,7 +6,7 @@ import time
 
 from book.tools import SITE, build
 from book.tools.chromium import launched, live_explorer, served
-from tests.book.chapters import explorer_pages
+from tests.book.chapters import knob_pages
 from tests.explorers.settings import presets, single_moves
 from tilemodel.core.report import Table
 from tilemodel.explorers import load_explorer
@@ -33,7 +33,7 @@ def measure(browser, address, name):
     """One row of the table. Each setting is drawn once, so that no answer comes from a cache."""
     explorer, page = load_explorer(name), browser.new_page()
     began = time.perf_counter()
-    page.goto(f"{address}book/{explorer_pages()[name]}.html")
+    page.goto(f"{address}book/{knob_pages()[name]}.html")
     root = live_explorer(page, name)
     start_seconds = time.perf_counter() - began
     settings = {str(texts): texts for texts in single_moves(explorer) + presets(explorer) if texts != explorer.texts()}
@@ -47,7 +47,7 @@ def main(names):
     if not build.is_current() and build.main():
         return 1
     with served(SITE) as address, launched() as browser:
-        rows = [measure(browser, address, name) for name in names or explorer_pages()]
+        rows = [measure(browser, address, name) for name in names or knob_pages()]
         title = f"Redraws in Chromium {browser.version}"
     print(
         Table(("explorer", "start s", "moves", "median ms", "worst ms", f"over {TARGET_MS} ms"), rows, title).to_text()

@@ -33,3 +33,8 @@ def explorers_in(name):
 def explorer_pages():
     """The notebook that shows each explorer, by the explorer's name."""
     return {explorer: name for name in NOTEBOOKS for explorer in explorers_in(name)}
+
+
+def knob_pages():
+    """Those that are knobs above a picture: all but the playground, which has a page and tests of its own."""
+    return {explorer: name for explorer, name in explorer_pages().items() if name != "playground"}

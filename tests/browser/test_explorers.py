@@ -5,14 +5,14 @@ from urllib.parse import urlsplit
 import pytest
 
 from book.tools.chromium import live_explorer
-from tests.book.chapters import explorer_pages
+from tests.book.chapters import knob_pages
 from tests.browser.reading import PHONE, assert_shows, control, move_by_keyboard
 from tests.explorers.settings import presets, random_settings
 from tilemodel.explorers import load_explorer
 from tilemodel.explorers.kit.link import read_link, write_link
 
 
-@pytest.mark.parametrize(("name", "chapter"), explorer_pages().items())
+@pytest.mark.parametrize(("name", "chapter"), knob_pages().items())
 def test_what_appears_is_what_cpython_computes(visit, name, chapter):
     explorer, page = load_explorer(name), visit.open(chapter)
     root = live_explorer(page, name)

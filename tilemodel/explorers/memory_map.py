@@ -178,7 +178,7 @@ def details_html(report: KernelReport) -> Markup:
         report.status != "refused" and memory_map(report),
         _tables(report),
         _pictures(report),
-        report.schedule and kit.report_html(report.schedule.report()),
+        (kit.report_html(part.report()) for part in (report.schedule, report.time) if part),
     )
 
 
