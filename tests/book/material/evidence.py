@@ -17,6 +17,7 @@ WRONG_LINES = {
         "sm_90a",
         (r"for \(int head", "} else {", r"for \(int i", "broadcast_var =", r"\(acc \+", r"for \(int k_1"),
     ),
+    "reused_tile": ("sm_80", (r"void\* weights", r"void\* tile", r"cp_async_gs.*k \+ 1")),
     "half_doubled": ("sm_80", (r"float x\[(?:.*\n)+?  Y",)),
     "serial_store": ("sm_80", (r"x\[0\] = (?:.*\n)+?  }",)),
     "relu": ("sm_80", (r"^  Y\[",)),

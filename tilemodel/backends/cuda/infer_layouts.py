@@ -14,6 +14,7 @@ from tilemodel.ir.statements import Gemm, Reduce
 from tilemodel.models.gemm.plan import GemmPlan, plan_gemm
 from tilemodel.models.gemm.request import GemmRequest
 
+_TCGEN05_K_BITS = 256
 _SCOPES = {SHARED: "shared", STATIC_SHARED: "shared", FRAGMENT: "fragment", TMEM: "tmem"}
 
 
@@ -21,6 +22,7 @@ def infer_layouts(lowered: LoweredKernel) -> LoweredKernel:
     planned = {gemm: _plan(gemm, lowered) for gemm in lowered.every(Gemm)}
     gemms = {gemm: plan for gemm, plan in planned.items() if "E" not in gemm.options and not _strays(gemm)}
     found = [_unplanned(gemm, plan) for gemm, plan in planned.items() if gemm not in gemms]
+    found += (fault for gemm, plan in gemms.items() if plan.selected == "tcgen05" for fault in _check_slices(gemm))
     tiles = dict(lowered.tiles)
     for statement, tile in arrange_tiles(tiles, lowered.threads, gemms):
         found += _check_clash(statement, gemms, tile, is_certain=not tiles[tile].is_written)
@@ -29,6 +31,15 @@ def infer_layouts(lowered: LoweredKernel) -> LoweredKernel:
     if len(accepted) == len(gemms) and (finding := fragments.refusal or fragments.unknown):
         found.append(Diagnostic(finding, "refused" if fragments.refusal else "unknown"))
     return replace(lowered, gemms=gemms, tiles=tiles, fragments=fragments).with_diagnostics(found)
+
+
+def _check_slices(gemm: Gemm) -> Iterator[Diagnostic]:
+    """tcgen05 reads K in steps of 32 bytes (validate_tcgen05_operand_regions, tcgen05_macro_generator.py:410)."""
+    for side, axis in ((gemm.a, -2 if gemm.transpose_a else -1), (gemm.b, -1 if gemm.transpose_b else -2)):
+        step = _TCGEN05_K_BITS // max(side.buffer.bits, 8)
+        if isinstance(start := side.starts[axis], int) and start % step:
+            message = f"{side} starts at {start} along K, and tcgen05 reads K in steps of {step}."
+            yield refusal("operand-layout", message, f"Start the slice at a multiple of {step}.", gemm.line)
 
 
 def _strays(gemm: Gemm) -> list[Buffer]:

@@ -108,7 +108,8 @@ def _elementwise(name: str, value: Any, *others: Any, **keywords: Any) -> Any:
         return int(folded) if isinstance(value, int) and name == "log2" and folded.is_integer() else folded
     dtype = dtype_of(value)
     if name != "pow":
-        check_operand(name, value)
+        if "ties-away-from-zero" not in (mode for mode in (*others, *keywords.values()) if isinstance(mode, str)):
+            check_operand(name, value)  # that rounding is TileLang's own, and takes any dtype
     elif others and not isinstance(others[0], int):  # a whole exponent is multiplied out
         dtype = common_dtype(value, scalar(others[0]))
         check_operand(name, value, dtype)

@@ -127,3 +127,23 @@ def shared_annotation():
                 Y[i] = X[i] + 1
 
     return main
+
+
+@tilelang.jit
+def reused_tile():
+    @T.prim_func
+    def main(X: T.Tensor((8, 128), "float32"), W: T.Tensor((128,), "float32"), Y: T.Tensor((128,), "float32")):
+        with T.Kernel(1, threads=128):
+            tile = T.alloc_shared((128,), "float32")
+            weights = T.alloc_shared((128,), "float32")
+            total = T.alloc_fragment((128,), "float32")
+            T.clear(total)
+            T.copy(W, weights)
+            for k in T.Pipelined(8, num_stages=2):
+                T.copy(X[k, :], tile)
+                for i in T.Parallel(128):
+                    total[i] += tile[i] * weights[i]
+            T.copy(total, tile)
+            T.copy(tile, Y)
+
+    return main
