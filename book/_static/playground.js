@@ -98,6 +98,7 @@ class Playground {
   /** Shows another text in place of this one, which stays among the drafts. */
   load(draft, notice = "") {
     this.#draft = draft;
+    this.#answer = {};
     this.set({ ...this.defaults, ...Object.fromEntries(Object.entries(draft.texts).filter(([name]) => name in this.defaults)) });
     this.part("why").open = Boolean(this.texts.error);
     this.showDrafts();

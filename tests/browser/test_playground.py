@@ -5,7 +5,6 @@ import json
 import zlib
 from pathlib import Path
 
-import pytest
 from playwright.sync_api import expect
 
 from book.tools.chromium import PATIENCE_MS
@@ -158,15 +157,19 @@ def test_links_show_their_own_text_at_once_and_leave_drafts_alone(visit):
     expect(page.locator(".tm-status")).to_contain_text("may have been cut short")
 
 
-@pytest.mark.parametrize(
-    ("contents", "words"), [(b"\xff\xfe", "not UTF-8"), (b"#" * 300_000, "limit of 256 KiB")], ids=["binary", "large"]
-)
-def test_a_file_that_cannot_be_opened_changes_nothing(visit, contents, words):
+def test_a_bad_file_and_a_full_storage_are_reported_and_lose_nothing(visit):
     page = visit.without_explorers().open("playground")
     paste(page, MINE)
-    page.locator("[type=file]").set_input_files({"name": "k.py", "mimeType": "text/plain", "buffer": contents})
-    expect(page.locator(".tm-status")).to_contain_text(words)
-    expect(editor(page)).to_have_text(MINE)
+    for contents, words in [(b"\xff\xfe", "not UTF-8"), (b"#" * 300_000, "limit of 256 KiB")]:
+        page.locator("[type=file]").set_input_files({"name": "k.py", "mimeType": "text/plain", "buffer": contents})
+        expect(page.locator(".tm-status")).to_contain_text(words)
+        expect(editor(page)).to_have_text(MINE)
+
+    page.evaluate("() => { Storage.prototype.setItem = () => { throw new DOMException('', 'QuotaExceededError') } }")
+    paste(page, "# unsaved")
+    expect(page.locator(".tm-status")).to_contain_text("not being saved")
+    button(page, "Softmax").click()  # Playwright answers no to the question that this raises
+    expect(editor(page)).to_have_text("# unsaved")
 
 
 def test_without_javascript_the_default_kernel_and_its_report_are_there(new_tab, address):

@@ -31,7 +31,8 @@ def test_the_defaults_and_presets_are_usable_and_differ(explorer):
 
 
 def test_every_setting_gives_a_verdict_and_a_sound_picture(explorer):
-    for texts in single_moves(explorer) + random_settings(explorer, 150):
+    count = 10 if explorer.name == "playground" else 150  # its menus only multiply one device by another
+    for texts in single_moves(explorer) + random_settings(explorer, count):
         html = explorer.render(texts)
         assert "tm-verdict" in html, texts
         assert not re.search(r'="-?(?:nan|inf)"|(?:width|height)="-|&lt;(?:svg|div|p)\b', html), texts

@@ -40,7 +40,7 @@ def _phrases(report: KernelReport) -> Iterator[tuple[int, str]]:
         if access.instruction not in ("LDSM", "STSM"):
             yield access.line, f"{access.vector_bytes} B a thread"
         if access.fewest and (access.sectors or access.wavefronts or 0) > access.fewest:
-            yield access.line, f"{access.cost} for {access.fewest}"
+            yield access.line, f"{access.cost} ({access.fewest} would do)"
 
 
 def _hints(reports: Sequence[KernelReport]) -> dict[int, str]:

@@ -19,7 +19,13 @@ from tilemodel.explorers.playground.hints import by_place, hints, place_of
 from tilemodel.explorers.playground.question import Question, question_of
 
 BOOK_ROOT = "../"  # from the playground's page
-ORIGINS = {"guess": "guessed", "call": "called", "settings": "comment", "autotuner": "autotuned", "missing": "needed"}
+ORIGINS = {
+    "guess": "guessed",
+    "call": "from call",
+    "settings": "from comment",
+    "autotuner": "from autotuner",
+    "missing": "needed",
+}
 _LINE_CHARACTERS = 160
 _WORST_FIRST = ("refused", "miscompiled", "too big", "unknown", "works")
 
