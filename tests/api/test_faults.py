@@ -40,9 +40,9 @@ def test_a_fault_raises_in_the_tests_and_is_a_finding_for_users(monkeypatch, nam
 @pytest.mark.parametrize(
     ("statement", "code", "words"),
     [
-        ("T.copy(A)", "unresolved", "TypeError"),
+        ("T.copy(A)", "front-end-refusal", "without dst"),
         ("T.ceildiv(1, 2, 3)", "unresolved", "TypeError"),
-        ("T.gemm(A, A)", "unresolved", "KeyError"),
+        ("T.gemm(A, A)", "front-end-refusal", "without C"),
         ("n = (3)(4)", "unresolved", "not callable"),
         ("n = 1 + 'x'", "unresolved", "TypeError"),
         ("n = [1][2]", "unresolved", "IndexError"),

@@ -88,7 +88,7 @@ def test_conditions_are_split_and_then_loops_unrolled():
 
 
 def test_what_cannot_be_read_says_why():
-    assert re.fullmatch(r"\.\.\.  # .*no_such_thing.*", statements("T.no_such_thing(tile)"))
+    assert re.fullmatch(r"\.\.\.  # .*tvm_thread_allreduce.*", statements("T.tvm_thread_allreduce(tile)"))
 
 
 def test_bad_questions_name_the_cause():

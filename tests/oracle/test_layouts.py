@@ -11,8 +11,7 @@ def test_whatever_is_told_of_an_unknown_row_is_right():
     assert not any(told)
 
 
-def test_a_layout_of_fewer_elements_than_its_tile_is_not_passed():
-    """The compiler refuses it."""
+def test_a_layout_of_fewer_elements_than_its_tile_is_refused_as_by_the_compiler():
     args = {"rows": 32, "columns": 64, "layers": 2, "dtype": "float16", "layout": "one_layer"}
     case = {"file": "kernels/varied/layouts.py", "function": "annotated", "args": args, "target": "sm_90a"}
-    assert predict(case) == {"status": "unknown"}
+    assert predict(case) == {"status": "refused"}

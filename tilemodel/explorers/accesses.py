@@ -4,6 +4,7 @@ from functools import cache
 from typing import Any
 
 from tilemodel.api.explanation import KernelFile
+from tilemodel.api.kernel.memory import Access
 from tilemodel.core.markup import Markup, join
 from tilemodel.core.report import Table
 from tilemodel.explorers import kit
@@ -23,7 +24,7 @@ def _settings(route: str, side: int, pad: int, dtype: str, **_: object) -> dict[
 
 def _draw(request: str, **knobs: Any) -> Markup:
     report = _parsed(SOURCE).explain(settings=_settings(**knobs), device=DEVICE).kernel
-    by_name = {(access.buffer, access.kind): access for access in report.accesses}
+    by_name: dict[tuple[str, str], Access] = {(access.buffer, access.kind): access for access in report.accesses}
     names = ("tile", "load"), ("X", "load"), ("tile", "store"), ("Y", "store")
     shown = by_name.get(names[_REQUESTS.index(request)], by_name["X", "load"])
     warnings = [finding for finding in report.findings if finding.severity == "warning"]

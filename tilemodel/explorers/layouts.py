@@ -118,7 +118,7 @@ EXPLORER = kit.Explorer(
         kit.Slider("columns", "columns", (16, 32, 64, 96, 128), 128),
         kit.Slider("threads", "threads", (32, 64, 128), 128),
         kit.Choice("dtype", "dtype of a loop's tile", ("float32", "float16"), "float32"),
-        kit.Slider("thread", "light up thread", range(128), 5),
+        kit.Number("thread", "light up thread", 5, minimum=0),
     ),
     draw=_draw,
     python=_python,
