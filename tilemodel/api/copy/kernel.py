@@ -95,6 +95,8 @@ def build_kernel(setting: Setting) -> tuple[Kernel, Copy]:
     sides = (("src", setting.src, setting.dtype), ("dst", setting.dst, setting.dst_dtype))
     source, destination = (_side(setting, *side, trip if trips > 1 else 0) for side in sides)
     options = {name: value for name, value in hints._asdict().items() if value and name not in PASS_CONFIGS.values()}
+    if hints.op == "tma_copy":
+        options["barrier"] = None  # a load must name one, and which one changes nothing here
     copy = Copy(source, destination, options.pop("op"), options, COPY_LINE)
     body = _around(copy, setting)
     used = dict.fromkeys(region.buffer for statement in body for side in statement.accesses() for region in side)
