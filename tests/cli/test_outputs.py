@@ -58,3 +58,13 @@ def test_a_name_that_ends_in_gz_is_compressed_and_reads_back(folder, command):
 def test_a_second_device_is_refused(folder, command):
     run = command(*PRUNE, "out", "--device", "A100")
     assert run.status == 2 and "--device is given twice, as 'dev.json' and 'A100'" in run.err
+
+
+@pytest.mark.parametrize("arguments", [EXPLAIN, PRUNE])
+def test_an_imported_module_is_not_replaced(folder, command, arguments):
+    (folder / "sizes.py").write_text("DEPTH = 32\n")
+    kernel = (folder / "k.py").read_text()
+    (folder / "k.py").write_text("from sizes import DEPTH\n" + re.sub(r"block_k=\d+", "block_k=DEPTH", kernel))
+    before = contents(folder)
+    run = command(*arguments, "sizes.py")
+    assert (run.status, contents(folder)) == (2, before) and "is the input" in run.err

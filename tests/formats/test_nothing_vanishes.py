@@ -99,3 +99,8 @@ def test_empty_rows_take_no_memory_of_their_own(tmp_path):
     peak_bytes = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak_bytes < 8 * path.stat().st_size
+
+
+def test_a_gemm_on_quantised_weights_runs_in_the_activations_dtype():
+    assert tm.lower_gemm(m=64, n=64, k=64, dtype="int4_w4a16") == tm.lower_gemm(m=64, n=64, k=64, dtype="float16")
+    assert tm.carve(m=64, n=64, k=64, dtype="int8_w8a16").problem.dtype.name == "float16"

@@ -6,6 +6,7 @@ from tilemodel.api.arguments import read_switches
 from tilemodel.core.errors import InputError, choose, quoted
 from tilemodel.core.sizes import parse_bytes, parse_shape, parse_size
 from tilemodel.hardware import DType, Gpu, get_dtype, get_gpu
+from tilemodel.hardware.dtypes import get_operand_dtype
 from tilemodel.models.carver import rules, textbook
 from tilemodel.models.carver.problem import CarverGpu, Operator, Sides, drop_unit_axes
 
@@ -44,7 +45,7 @@ def read_operator(
     """`sizes` holds every size argument, None where not given; `dtypes` is (input, accumulator, output)."""
     op = choose("op", op, SIZE_ARGUMENTS)
     _require_own_sizes(op, sizes)
-    dtype = get_dtype(dtypes[0])
+    dtype = get_operand_dtype(dtypes[0])
     if op in ("matmul", "gemv"):
         shape = tuple(parse_size(sizes[axis], axis) if axis in SIZE_ARGUMENTS[op] else 1 for axis in "mnk")
         accum_dtype = get_dtype(_usual_accumulator(dtype) if dtypes[1] is None else dtypes[1])

@@ -1,12 +1,12 @@
 """Turn what a user types into a GemmRequest."""
 
 from tilemodel.core.errors import InputError, choose
-from tilemodel.hardware.dtypes import DType, get_dtype
+from tilemodel.hardware.dtypes import DType, get_dtype, get_operand_dtype
 from tilemodel.models.gemm.request import POLICIES, usual_accumulator
 
 
 def read_dtypes(a: str | DType, b: str | DType | None, accum: str | DType | None) -> tuple[DType, DType, DType]:
-    a_dtype = get_dtype(a)
+    a_dtype = get_operand_dtype(a)
     b_dtype = a_dtype if b is None else get_dtype(b)
     return a_dtype, b_dtype, usual_accumulator(a_dtype) if accum is None else get_dtype(accum)
 
