@@ -3,7 +3,8 @@
 With no GPU, the autotuner is stopped where it would compile. By then it has checked the keys, and traced a kernel.
 """
 
-import sys
+import contextlib
+import tempfile
 from unittest import mock
 
 import tilelang
@@ -101,4 +102,5 @@ def main():
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):  # the autotuner writes a log
+        main()
