@@ -1,6 +1,7 @@
 """The `tilemodel` command: pick a subcommand, run it, print its result and return its exit status."""
 
 import argparse
+import gc
 import json
 import re
 import sys
@@ -30,6 +31,7 @@ COMMANDS = {
     "ascend": "say what bounds a loop on an Ascend NPU",
     "devices": "list the devices, or show one with its sources",
 }
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # more than the imports make, none of which is garbage
 _EXIT_STATUSES = "exit status: 0 fine; 1 refused, too big or miscompiled; 2 bad input; 3 unknown"
 
 
@@ -114,4 +116,10 @@ def _dispatch(arguments: list[str]) -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    return exit_status("tilemodel", lambda: _dispatch(list(sys.argv[1:] if argv is None else argv)))
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        return exit_status("tilemodel", lambda: _dispatch(list(sys.argv[1:] if argv is None else argv)))
+    finally:
+        gc.freeze()  # the process is about to end, so what is left need never be walked
+        gc.set_threshold(*thresholds)

@@ -41,14 +41,9 @@ def run(args: argparse.Namespace) -> ProjectCheck:
         raise InputError(f"give --json or --format {args.format}, not both")
     args.json = args.json or args.format == "json"
     asked = {name: getattr(args, name) for name in ("target", "device", "tilelang_version", "ignore", "allow_unknown")}
-    thresholds = gc.get_threshold()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    try:
-        with progress_bar("Checking") as progress:
-            return check(args.paths or ".", settings=read_settings(args), progress=progress, **asked)
-    finally:
-        gc.freeze()  # the process is about to end, so what is left need never be walked
-        gc.set_threshold(*thresholds)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)  # until `main` puts it back
+    with progress_bar("Checking") as progress:
+        return check(args.paths or ".", settings=read_settings(args), progress=progress, **asked)
 
 
 def lines(result: ProjectCheck, args: argparse.Namespace, notes: list[str]) -> Iterator[str]:
