@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import get_args
 
+from tilemodel.api.kernel.access_faults import faults_in
 from tilemodel.api.kernel.layouts import describe_layouts
 from tilemodel.api.kernel.memory import Access
 from tilemodel.api.kernel.report import KernelReport
-from tilemodel.api.kernel.slow_accesses import slow_accesses
 from tilemodel.api.kernel.width_limits import limit_of
 from tilemodel.backends.cuda.accesses import Request, all_requests
 from tilemodel.backends.cuda.lowered import LoweredKernel
@@ -16,9 +16,12 @@ from tilemodel.core.reasons import Severity
 
 
 def with_accesses(report: KernelReport, lowered: LoweredKernel) -> KernelReport:
-    requests = all_requests(lowered)
-    warnings = slow_accesses(requests, lowered, report.device) if report.verdict == "works" else ()
-    findings = sorted([*report.findings, *warnings], key=lambda finding: get_args(Severity).index(finding.severity))
+    requests, findings = all_requests(lowered), list(report.findings)
+    if report.verdict == "works" and (faults := faults_in(requests)):
+        from tilemodel.api.kernel.slow_accesses import slow_accesses  # and the speed model, which few kernels need
+
+        findings += slow_accesses(faults, requests, lowered, report.device)
+        findings.sort(key=lambda finding: get_args(Severity).index(finding.severity))
     accesses, layouts = _describe(requests, lowered), describe_layouts(lowered)
     return replace(report, accesses=accesses, layouts=layouts, findings=tuple(findings))
 

@@ -68,9 +68,10 @@ def describe(
     if not searches_fixes or report.status != "ok":
         return report
     from tilemodel.api.kernel.accesses import with_accesses
-    from tilemodel.api.kernel.timing import time_of
 
     if isinstance(device, Gpu) and report.verdict == "works":
+        from tilemodel.api.kernel.timing import time_of
+
         report = replace(report, time=time_of(lowered, device, registers))
     return with_accesses(report, lowered)
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import lru_cache, partial
 from math import prod
-from typing import cast
+from typing import Literal, cast
 
 from tilemodel.api.kernel.memory import BufferLayout
 from tilemodel.backends.cuda.lowered import LoweredKernel
@@ -26,20 +27,21 @@ def describe_layouts(lowered: LoweredKernel) -> tuple[BufferLayout, ...]:
 
 def _describe(buffer: Buffer, lowered: LoweredKernel) -> BufferLayout:
     shape, layout = cast("tuple[int, ...]", buffer.shape), lowered.layout_of(buffer)
-    scope = "shared" if buffer.is_shared else "fragment"
-    unknown = BufferLayout(buffer.name, scope, shape, buffer.dtype, buffer.line, "not known")  # type: ignore[arg-type]
+    scope: Literal["shared", "fragment"] = "shared" if buffer.is_shared else "fragment"
+    record = partial(BufferLayout, buffer.name, scope, shape, buffer.dtype, buffer.line)
     if layout is None:
-        return unknown
+        return record("not known")
     offset = None if layout.offset is None else formula(layout.offset, shape)
     for digit in layout.swizzle if offset else ():
         offset = f"({offset}) ^ ({formula((digit,), shape)})"
-    known = replace(unknown, size=layout.size, offset=offset, _layout=replace(layout, origin=None))
+    plain = layout if layout.origin is None else replace(layout, origin=None)
     if buffer.is_shared:
-        return replace(known, summary=_tile_summary(layout, shape))
+        return record(_tile_summary(layout, shape), layout.size, offset, _layout=plain)
     summary = _fragment_summary(layout, lowered.fragments.roles.get(buffer))
-    return replace(known, summary=summary, thread=formula(layout.thread, shape), replicas=layout.replicas)
+    return record(summary, layout.size, offset, formula(layout.thread, shape), layout.replicas, plain)
 
 
+@lru_cache(maxsize=1024)
 def formula(digits: IndexMap, shape: tuple[int, ...]) -> str:
     """A map of an element's flat index as Python, in terms of its indices."""
     axes = [(name, size, prod(shape[axis + 1 :])) for axis, (name, size) in enumerate(zip(_AXES, shape, strict=False))]

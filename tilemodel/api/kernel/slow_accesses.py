@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import islice, pairwise
-from statistics import median_low
+from itertools import islice
 from typing import NamedTuple
 
+from tilemodel.api.kernel.access_faults import BANK_CONFLICT, NARROW, Fault, gap_bytes
 from tilemodel.api.kernel.access_fixes import fixes_for
 from tilemodel.api.kernel.timing import time_of
 from tilemodel.api.kernel.width_limits import WIDE_BYTES, limit_of
@@ -17,26 +17,12 @@ from tilemodel.backends.cuda.soundness import check_soundness
 from tilemodel.core.reasons import Finding
 from tilemodel.core.sizes import format_bytes
 from tilemodel.hardware import Device, Gpu, Target, get_gpu
-from tilemodel.ir.buffers import Load
 
-LEAST_WASTE = 4  # times what the same bytes need
 LEAST_SAVING = 1 / 8  # of the kernel's modelled time
 _GROSS_WASTE = 8  # less than this is found in tuned kernels too, so its fix must save twice as much
 _WORTH_TRYING = 0.05  # the share of the time that a line's largest cost must have
 _NEARLY_AS_FAST = 1.05  # among such fixes, the one that leaves least waste wins, and then the simplest
-_MOST_FAULTS = 4
 _MOST_FIXES = 16  # of one fault
-BANK_CONFLICT, UNCOALESCED, NARROW = "bank-conflict", "uncoalesced-access", "narrow-access"
-
-
-class Fault(NamedTuple):
-    code: str
-    request: Request
-
-    def waste(self, request: Request) -> float:
-        """Of this kind, in the request before or after a fix."""
-        cost = request.cost
-        return WIDE_BYTES / request.vector_bytes if self.code == NARROW else cost.units / cost.fewest_units
 
 
 class Trial(NamedTuple):
@@ -46,14 +32,10 @@ class Trial(NamedTuple):
     waste: float
 
 
-def slow_accesses(requests: Sequence[Request], lowered: LoweredKernel, device: Device | None) -> Iterator[Finding]:
-    """At most one for each statement and each tile, and only if a fix saves a good part of the kernel's time."""
-    faults: list[Fault] = []
-    for fault in sorted(filter(None, map(_fault_of, requests)), key=_urgency):
-        if len(faults) < _MOST_FAULTS and not any(_overlap(fault, other) for other in faults):
-            faults.append(fault)
-    if not faults:
-        return
+def slow_accesses(
+    faults: Sequence[Fault], requests: Sequence[Request], lowered: LoweredKernel, device: Device | None
+) -> Iterator[Finding]:
+    """One for each fault whose fix saves a good part of the kernel's time."""
     gpu = _judge(lowered.target, device)
     before = time_of(lowered, gpu)
     costly = {each.line for each in before.lines if each.time_us >= _WORTH_TRYING * before.time_us}
@@ -71,36 +53,6 @@ def _judge(target: Target, device: Device | None) -> Gpu:
     if isinstance(device, Gpu) and device.memory_gb_per_s and device.fp16_tflops:
         return device
     return get_gpu("H100" if target.has_tma else "A100")
-
-
-def _fault_of(request: Request) -> Fault | None:
-    is_wasteful = request.cost.units >= LEAST_WASTE * request.cost.fewest_units
-    if request.buffer.is_shared:
-        return Fault(BANK_CONFLICT, request) if is_wasteful else None
-    if is_wasteful and _gap_bytes(request) > WIDE_BYTES:  # closer lanes are a vector that has been cut up
-        return Fault(UNCOALESCED, request)
-    reason, subject = request.limit
-    if reason in ("scalar", "broadcast", "threads") or request.vector_bytes * LEAST_WASTE > WIDE_BYTES:
-        return None
-    # A word a thread is what an accumulator or a transposed tile usually gives, and it fills its sectors.
-    is_usual = reason == "fragment" or (isinstance(subject, Load) and subject.buffer.is_shared)
-    return None if is_usual and request.vector_bytes * LEAST_WASTE == WIDE_BYTES else Fault(NARROW, request)
-
-
-def _gap_bytes(request: Request) -> int:
-    """The usual distance from one lane's address to the next."""
-    addresses = sorted({address for _, address in request.cost.addresses})
-    return median_low([second - first for first, second in pairwise(addresses)] or [0])
-
-
-def _urgency(fault: Fault) -> tuple[bool, float]:
-    """A narrow vector is often only a symptom of one of the other two."""
-    return fault.code == NARROW, -fault.waste(fault.request) * fault.request.count
-
-
-def _overlap(first: Fault, second: Fault) -> bool:
-    is_same_tile = first.code == BANK_CONFLICT and first.request.buffer is second.request.buffer
-    return is_same_tile or first.request.statement is second.request.statement
 
 
 def _trials(
@@ -139,7 +91,7 @@ def _message(fault: Fault, lowered: LoweredKernel) -> str:
     if fault.code == BANK_CONFLICT:
         conflict = f"a {fault.waste(request):.0f}-way bank conflict"
         return f"A warp's {what} has {conflict}: it takes {cost.units} wavefronts where {cost.fewest_units} would do."
-    lanes = f"{format_bytes(_gap_bytes(request))} apart" if request.is_exact else "far apart"
+    lanes = f"{format_bytes(gap_bytes(request))} apart" if request.is_exact else "far apart"
     return f"A warp's {what} touches {cost.units} sectors where {cost.fewest_units} would do: its lanes are {lanes}."
 
 
