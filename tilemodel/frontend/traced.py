@@ -13,7 +13,7 @@ from tilemodel.core.reasons import Finding
 from tilemodel.frontend.failures import Unknown, describe, is_certain, is_limit
 from tilemodel.frontend.language.frames import Frame, LoopFrame, ThreadBinding, serial
 from tilemodel.frontend.operands import check_literal
-from tilemodel.frontend.python.attributes import get_item, set_item, subscript_buffer
+from tilemodel.frontend.python.attributes import get_item, refuse_indexed_scalar, set_item, subscript_buffer
 from tilemodel.frontend.python.expressions import Assign
 from tilemodel.frontend.python.functions import BREAK, CONTINUE, Evaluate, Execute
 from tilemodel.frontend.python.operators import BINARY, Proved, condition, scalar, symbolic
@@ -44,8 +44,7 @@ def _needs_bool(branch: If) -> bool:
 
 
 def _store(owner: Any, key: Any, value: Any) -> None:
-    if type(owner) is Load:
-        owner = owner.buffer
+    refuse_indexed_scalar(owner)
     if type(owner) is not Buffer:
         return set_item(known(owner), key, value)
     element = subscript_buffer(owner, key)

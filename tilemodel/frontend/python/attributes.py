@@ -158,6 +158,12 @@ def _axis(key: Any) -> Any:
     return slice(*(None if end is None else index(end) for end in (key.start, key.stop)))
 
 
+def refuse_indexed_scalar(owner: Any) -> None:
+    if type(owner) is Load and owner.buffer.scope == VARIABLE:
+        name = owner.buffer.name
+        raise Rejected(f"{name} is a T.alloc_var, which takes no index", f"Write plain {name}, not {name}[0].")
+
+
 def subscript_buffer(buffer: Buffer, key: Any) -> Load | Region:
     axes = key if isinstance(key, (tuple, list)) else (key,)
     if len(axes) != len(buffer.shape):
@@ -176,8 +182,7 @@ def get_item(owner: Any, key: Any) -> Any:
         part = invoke(getitem, (owner, key))
         spend(invoke(len, [part]) if type(key) is slice else 0)
         return part
-    if type(owner) is Load and owner.buffer.scope == VARIABLE:
-        return owner
+    refuse_indexed_scalar(owner)
     if isinstance(owner, Class):  # an enum's member by name, or a generic such as tuple[int, int]
         return get_item(owner.attributes, key) if owner.enum_members else owner
     return invoke(get_attribute(owner, "__getitem__"), [key])
