@@ -54,6 +54,7 @@ def overlaps(digits: IndexMap) -> bool:
     return False
 
 
+@lru_cache(maxsize=1024)
 def has(digits: IndexMap, part: Digit) -> bool:
     """Whether `part` is one of the digits, or a piece of one."""
     low, length, step = part
@@ -63,6 +64,7 @@ def has(digits: IndexMap, part: Digit) -> bool:
     )
 
 
+@lru_cache(maxsize=1024)
 def compose(first: IndexMap, second: IndexMap) -> IndexMap:
     """Return the map that applies `first`, whose digits must not overlap, and then `second`."""
     result = []
@@ -81,6 +83,7 @@ def compose(first: IndexMap, second: IndexMap) -> IndexMap:
     return joined(result)
 
 
+@lru_cache(maxsize=1024)
 def invert(digits: IndexMap) -> IndexMap:
     return joined([(stride, extent, place) for place, extent, stride in digits])
 

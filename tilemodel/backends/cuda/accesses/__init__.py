@@ -13,7 +13,7 @@ from math import prod
 from typing import NamedTuple
 
 from tilemodel.backends.cuda.accesses.partition import as_loop, sizes_of
-from tilemodel.backends.cuda.accesses.sites import Kind, Site, is_atomic, own_sites, sites_in
+from tilemodel.backends.cuda.accesses.sites import Kind, Site, is_atomic, own_sites, sites_in, touches_memory
 from tilemodel.backends.cuda.accesses.warp import Condition, Lanes, Warp
 from tilemodel.backends.cuda.accesses.widths import (
     SCALAR,
@@ -98,11 +98,11 @@ def requests_of(statement: Statement, lowered: LoweredKernel) -> list[Request]:
     names: dict[Var | Buffer, int] = {}
     shape = structure(statement if is_whole_loop(statement) or not statement.bodies else statement.values(), names)
     key = shape, _setting(statement, [name for name in names if type(name) is Buffer], lowered)
-    if key not in _known:
+    if (answer := _known.get(key)) is None:
         if len(_known) >= _MOST_KNOWN:
             _known.clear()
-        _known[key] = list(names), _requests(statement, lowered, _Context())
-    earlier, requests = _known[key]
+        answer = _known[key] = list(names), _requests(statement, lowered, _Context())
+    earlier, requests = answer
     swaps = dict(zip(earlier, names, strict=True))
     return [
         replace(
@@ -151,10 +151,12 @@ def is_whole_loop(statement: Statement) -> bool:
 def _visit(nodes: Sequence[Node], outer: _Context) -> Iterator[tuple[Statement, _Context]]:
     for node in nodes:
         statement = node.statement
-        values = {**outer.values, **{name: substitute(value, outer.values) for name, value in node.values.items()}}
-        yield statement, outer._replace(values=values)
-        if is_whole_loop(statement):
+        own = {name: substitute(value, outer.values) for name, value in node.values.items()}
+        context = outer._replace(values={**outer.values, **own}) if own else outer
+        yield statement, context
+        if is_whole_loop(statement) or not node.below:
             continue
+        values = context.values
         starts = {**outer.starts, statement.variable: statement.start} if type(statement) is Loop else outer.starts
         for body, outcome in ((node.body, True), (node.orelse, False)):
             tests = [(substitute(statement.condition, values), outcome)] if isinstance(statement, If | Guard) else []
@@ -162,6 +164,8 @@ def _visit(nodes: Sequence[Node], outer: _Context) -> Iterator[tuple[Statement, 
 
 
 def _requests(statement: Statement, lowered: LoweredKernel, context: _Context) -> list[Request]:
+    if not any(map(touches_memory, walk([statement]) if is_whole_loop(statement) else [statement])):
+        return []
     instruction = lowered.instruction(statement)
     if type(statement) is Loop and is_whole_loop(statement):
         loop = Parallel((statement.variable,), (statement.extent,), statement.body)

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from tilemodel.backends.cuda.accesses.warp import Condition
-from tilemodel.ir.buffers import GLOBAL, Load, Pointer
+from tilemodel.ir.analysis import accesses
+from tilemodel.ir.buffers import GLOBAL, Buffer, Load, Pointer
 from tilemodel.ir.expressions import Affine, Expr, Op
 from tilemodel.ir.statements import Call, If, Loop, Statement, Store
 
@@ -48,8 +49,20 @@ def own_sites(statement: Statement, conditions: tuple[Condition, ...] = (), loop
     return [
         Site(element, kind, statement, conditions, choices, loops)
         for (element, kind), choices in found.items()
-        if element.buffer.is_shared or element.buffer.scope == GLOBAL
+        if _is_memory(element.buffer)
     ]
+
+
+def touches_memory(statement: Statement) -> bool:
+    """A quick test that must pass for a statement's first line, or its tile operation, to have any site."""
+    reads, writes = statement.accesses()
+    regions = reads + writes
+    in_extents = [load for region in regions for extent in region.extents for load in accesses(extent)]
+    return any(_is_memory(each.buffer) for each in (*regions, *in_extents))
+
+
+def _is_memory(buffer: Buffer) -> bool:
+    return buffer.is_shared or buffer.scope == GLOBAL
 
 
 def is_atomic(statement: Statement) -> bool:
