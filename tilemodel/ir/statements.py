@@ -18,12 +18,14 @@ from tilemodel.ir.expressions import Expr, Index, Value, Var
 from tilemodel.ir.layout import Layout
 
 Options = Mapping[str, Any]
+_Accesses = tuple[tuple[Region, ...], tuple[Region, ...]]
 
 
 class Statement:
     """One step of a kernel. Its reads and writes are its own: use `walk` to reach those of nested statements."""
 
-    __slots__ = ()
+    __slots__ = ("_accesses",)
+    _accesses: _Accesses
     line: int
 
     @property
@@ -43,8 +45,13 @@ class Statement:
         read, written, values = self._operands()
         return [*values, *(value for region in read + written for value in (*region.starts, *region.extents))]
 
-    def accesses(self) -> tuple[list[Region], list[Region]]:
+    def accesses(self) -> _Accesses:
         """Return the regions read and the regions written, with every element that an index or a value loads."""
+        if not hasattr(self, "_accesses"):  # most passes ask
+            self._accesses = self._find_accesses()
+        return self._accesses
+
+    def _find_accesses(self) -> _Accesses:
         read, written, values = self._operands()
         reads, writes = [*read], [*written]
         for region in read + written:
@@ -60,7 +67,7 @@ class Statement:
                     reads.append(access.region)
                 if "w" in access.mode:
                     writes.append(access.region)
-        return reads, writes
+        return tuple(reads), tuple(writes)
 
     def __repr__(self) -> str:
         parts: tuple[str, ...] = self.__slots__

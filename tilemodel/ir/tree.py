@@ -95,7 +95,7 @@ def build(statements: Iterable[Statement]) -> list[Node]:
                 nodes.append(Node(statement, build(bodies[0]), build(bodies[1]) if bodies[1:] else (), reads))
             continue
         if len(writes) != 1 or writes[0].buffer.scope in BARRIERS:
-            writes = [region for region in writes if region.buffer.scope not in BARRIERS]
+            writes = tuple(region for region in writes if region.buffer.scope not in BARRIERS)
         nodes.append(Node(statement, (), (), reads + writes if type(statement) in TILE_OPERATIONS else reads, writes))
     return nodes
 
