@@ -192,7 +192,7 @@ def _attempts(
 
 
 class KernelFile:
-    """A kernel file, parsed once, so that each further configuration costs a millisecond or two.
+    """A kernel file, parsed once, so that each further configuration costs a few milliseconds.
 
     Give its `path`, or its `text`. Only a file that has a path can import the modules beside it.
     """
