@@ -173,8 +173,27 @@ def test_a_tma_store_starts_on_16_bytes(start, is_wrong):
     ],
 )
 def test_an_exchange_needs_a_branch_of_whole_warps(condition, read, is_hazard):
-    kernel = f"t = T.get_thread_binding()\nif {condition}:\n    tile[0, t] = X[0, t]\n    Y[0, t] = tile[0, {read}]"
+    exchange = f"\n        tile[0, t] = X[n, t]\n        Y[n, t] = tile[0, {read}]"
+    kernel = f"t = T.get_thread_binding()\nif {condition}:\n    for n in T.serial(2):{exchange}"
     assert faults(kernel) == ["divergent-barrier"] * is_hazard
+
+
+# Which of these get a barrier between the store and the load was read from the compiler's CUDA.
+@pytest.mark.parametrize(("condition", "code"), [("t < 48", "split-warp"), ("t % 2 == 0", "divergent-barrier")])
+@pytest.mark.parametrize(
+    ("before", "after", "is_split"),
+    [
+        ("", "", True),
+        ("u = X[1, t]", " + u", True),
+        ("u = Y[1, t]", " + u", False),
+        ("", "\nelse:\n    Y[1, t] = 0", False),
+    ],
+)
+def test_a_barrier_fits_between_the_statements_of_a_branch(condition, code, before, after, is_split):
+    body = f"    {before}\n    tile[0, t] = X[0, t]\n    Y[0, t] = tile[0, (t + 34) % 48]{after}"
+    source = source_of(f"t = T.get_thread_binding()\nif {condition}:\n{body}")
+    findings = KernelFile(text=source).explain(target="sm_80", advice=False).kernel.findings
+    assert (code in [finding.code for finding in findings]) is not is_split
 
 
 @pytest.mark.parametrize(("end", "codes"), [("pass", ["missing-barrier"]), ("T.sync_threads()", [])])

@@ -17,7 +17,7 @@ from tilemodel.ir.analysis import known_divisor, variables
 from tilemodel.ir.arithmetic import substitute
 from tilemodel.ir.buffers import Buffer, Region
 from tilemodel.ir.expressions import Expr, Index, Op, Var, add
-from tilemodel.ir.statements import Atomic, Call, Copy, Fill, If, Loop, Parallel, Statement, While, walk
+from tilemodel.ir.statements import Atomic, Call, Copy, Fill, If, Let, Loop, Parallel, Statement, While, walk
 from tilemodel.models.copy.facts import Pipeline
 from tilemodel.models.gemm.rules import full_mma_k
 
@@ -63,7 +63,8 @@ def check_branches(lowered: LoweredKernel) -> Iterator[Diagnostic]:
     for branch in (branch for branch in branches if mentions(branch.condition, varying)):
         for holds, body in ((True, branch.body), (False, branch.orelse)):
             asked = next((s for s in walk(body) if type(s) is Call and s.name == "sync_threads" and not s.args), None)
-            race = first_race(body, lowered) if is_automatic else None
+            pieces = [body] if branch.orelse else _pieces(body)
+            race = next(filter(None, (first_race(piece, lowered) for piece in pieces if is_automatic)), None)
             runs = _runs(branch, holds, lowered) if asked or race else []
             if runs is not None and not any(thread % WARP_THREADS for run in runs for thread in (run.start, run.stop)):
                 continue
@@ -77,6 +78,19 @@ def check_branches(lowered: LoweredKernel) -> Iterator[Diagnostic]:
                 outcome = "The compiler moves that barrier out, so the race remains." if race else "Some never arrive."
                 message = f"Only some threads of a warp may take this branch, and {need}. {outcome}"
                 yield warning("divergent-barrier", message, fix, branch.line)
+
+
+def _pieces(body: Sequence[Statement]) -> Iterator[Sequence[Statement]]:
+    """An `if` with no `else` becomes one `if` for each statement, so barriers fit in between (if_stmt_binding.cc).
+
+    A named value that reads what the branch writes cannot be repeated in each, and keeps the rest together.
+    """
+    written = {region.buffer for statement in walk(body) for region in statement.accesses()[1]}
+    for position, statement in enumerate(body):
+        if type(statement) is Let and any(region.buffer in written for region in statement.accesses()[0]):
+            yield body[position:]
+            return
+        yield from _pieces(statement.body) if type(statement) is If and not statement.orelse else [(statement,)]
 
 
 def _runs(branch: If, holds: bool, lowered: LoweredKernel) -> list[range] | None:
