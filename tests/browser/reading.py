@@ -45,8 +45,9 @@ class Visit:
 
 def assert_shows(root, explorer, texts):
     output = root.locator('.tm-output:not([aria-busy="true"])')
-    shown = re.sub(r'(<pre[^>]*) tabindex="-?\d"', r"\1", output.inner_html())  # the theme adds this to code blocks
-    assert shown == output.evaluate(_AS_PARSED, str(explorer.render(texts))), texts
+    sides = output.inner_html(), output.evaluate(_AS_PARSED, str(explorer.render(texts)))
+    shown, computed = (re.sub(r'(<pre[^>]*) tabindex="-?\d"', r"\1", html) for html in sides)  # the theme sets this
+    assert shown == computed, texts
 
 
 def control(root, name):

@@ -14,9 +14,9 @@ from tilemodel.explorers import load_explorer
 CHAPTER = "gemm"
 VISIBLE = {name: cells for name, path in NOTEBOOKS.items() if (cells := reader.visible_cells(path))}
 
-# What an output says, and which parts of it are set as titles, tables and code.
+# What an output says, and which parts of it are set as titles, tables and code. Sphinx curls the apostrophes.
 OUTLINE = """(output) => ({
-  words: output.innerText.match(/\\S/g)?.join("") ?? "",
+  words: output.innerText.replaceAll("\\u2019", "'").match(/\\S/g)?.join("") ?? "",
   parts: ["strong", "th", "td.text-right", "td.text-left", ".highlight-python"]
     .map((part) => output.querySelectorAll(part).length),
 })"""
