@@ -14,7 +14,7 @@ from tilemodel.models.accesses.rules import BANK_BYTES, BANKS, LINE_BYTES, SECTO
 
 _LEFT, _TOP = 62, 30
 _ROW = 11
-_SMALL_FONT = 9
+_SMALL_FONT = 10
 _QUARTER = 8  # lanes that share a colour
 _LANE_COLOURS = {f"lanes {n * _QUARTER} to {(n + 1) * _QUARTER - 1}": palette.series_colour(n) for n in range(4)}
 
@@ -79,13 +79,14 @@ def _piece(x: float, y: float, width: float, lanes: list[int], place: str) -> Ma
     """Bytes that these lanes want, numbered by the first of them where there is room."""
     colour, tip = palette.series_colour(lanes[0] // _QUARTER), f"{place}: lane {', '.join(map(str, lanes))}"
     ink = palette.text_colour_on(colour)
-    number = svg.label(x + width / 2 - 0.4, y + _ROW / 2 - 0.5, lanes[0], anchor="middle", fill=ink, font_size=7)
+    middle = x + width / 2 - 0.4, y + _ROW / 2 - 0.5
+    number = svg.label(*middle, lanes[0], anchor="middle", fill=ink, font_size=7, class_="tm-fine")
     return join(svg.box(x, y, width - 0.8, _ROW - 1, colour, tip=tip), width > 9 and number)
 
 
 def _grid(down: str, rows: list[str], across: str, ticks: list[tuple[float, int]]) -> Iterator[Markup]:
-    yield svg.label(0, _TOP - 8, down, font_size=_SMALL_FONT + 1)
-    yield svg.label((_LEFT + svg.WIDTH) / 2, 7, across, anchor="middle", font_size=_SMALL_FONT + 1)
+    yield svg.label(0, _TOP - 8, down, font_size=_SMALL_FONT)
+    yield svg.label((_LEFT + svg.WIDTH) / 2, 7, across, anchor="middle", font_size=_SMALL_FONT)
     texts = [svg.label(x, _TOP - 8, value, anchor="middle") for x, value in ticks]
     for row, name in enumerate(rows):
         y = _TOP + row * _ROW

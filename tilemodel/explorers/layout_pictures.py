@@ -15,7 +15,7 @@ from tilemodel.models.accesses.rules import BANK_BYTES, BANKS
 
 _LEFT, _TOP = 30, 28
 _ROW, _WIDEST_CELL = 13, 64
-_SMALL_FONT = 9
+_SMALL_FONT = 10
 _MOST_ROWS = 16
 _MOST_BOXES = 16  # along a row, so that each has room for its number
 _MOST_COLUMNS = 256
