@@ -44,6 +44,8 @@ class Version:
     checks_reduction_dtypes: bool = False
     # The two tiles of an atomic have the same extents, not only as many (src/backend/common/op/atomic_simt.h).
     checks_atomic_extents: bool = False
+    # An atomic keeps its tensor's type, where int64 became unsigned and nvcc refused it (tl_templates/cuda/atomic.h).
+    keeps_atomic_types: bool = False
     # asin, log1p, atan2 and the like take 16-bit floats, and popcount any integer (intrin_rule_cuda.cc).
     has_more_intrinsics: bool = False
     # Ascend's estimate charges a copy from L1 to L0 for whole fractals, not for the tile's own bytes.
@@ -81,6 +83,7 @@ _0_1_16 = replace(
     checks_fill_end=True,
     checks_reduction_dtypes=True,
     checks_atomic_extents=True,
+    keeps_atomic_types=True,
 )
 VERSIONS = (_0_1_15, _0_1_16)
 DEFAULT_VERSION = VERSIONS[0]

@@ -156,6 +156,16 @@ def test_atomics(call, dtype, target, codes):
     assert faults(call, target, tensors={"H": f'(8,), "{dtype}"'}) == codes
 
 
+@pytest.mark.parametrize(
+    ("call", "dtype", "is_refused"),
+    [("T.atomic_max(H[0], 1)", "int64", False), ("T.atomic_addx4(H[0], H[4])", "float64", True)],
+)
+def test_atomics_keep_their_types_in_the_next_release(call, dtype, is_refused):
+    source = source_of(call, tensors={"H": f'(8,), "{dtype}"'})
+    report = KernelFile(text=source).explain(target="sm_90a", tilelang_version="0.1.16").kernel
+    assert ("nvcc-refuses" in [finding.code for finding in report.findings]) == is_refused
+
+
 @pytest.mark.parametrize(("start", "is_wrong"), [("2", True), ("4", False), ("n * 3", True), ("n * 8", False)])
 def test_a_tma_store_starts_on_16_bytes(start, is_wrong):
     kernel = f"T.copy(X[0, 0], tile)\nfor n in T.serial(4):\n    T.copy(tile, Y[n * 8, {start}])"

@@ -27,6 +27,10 @@ _REFUSED_ATOMICS = {
     "atomic_store": ("int64", *_HALVES),
     "atomic_or": ("int64", "float", "bfloat"),
 }
+_MENDED_ATOMICS: dict[str, tuple[str, ...]] = {
+    "atomic_add_prev": ("float8",),
+    **dict.fromkeys(("atomic_max", "atomic_max_prev", "atomic_min", "atomic_min_prev", "atomic_store"), ()),
+}
 
 
 def check_instructions(lowered: LoweredKernel) -> Iterator[Finding]:
@@ -36,12 +40,12 @@ def check_instructions(lowered: LoweredKernel) -> Iterator[Finding]:
             message = f"{_NVCC}: T.{statement.kind} is not defined for {len(threads)} threads."
             yield Finding("error", "nvcc-refuses", message, "Make the threads a power of two.", statement.line)
         elif type(statement) is Atomic and statement not in lowered.transfers:
-            yield from _check_atomic(f"atomic_{statement.kind}", statement.destination.buffer, statement.line)
+            yield from _check_atomic(f"atomic_{statement.kind}", statement.destination.buffer, statement.line, lowered)
             yield from _check_tile_atomic(statement, varying, lowered)
         elif type(statement) is Call and statement.name in _REFUSED_ATOMICS:
             yield from _check_element_atomic(statement, lowered)
         elif type(statement) is Store or type(statement) is Let:
-            yield from _check_returning_atomics(statement.value, statement.line)
+            yield from _check_returning_atomics(statement.value, statement.line, lowered)
     for statement, transfer in lowered.transfers.items():
         if transfer.instruction.startswith("Bulk") and isinstance(statement, Copy | Atomic):
             yield from _check_tma_origin(statement, transfer.instruction)
@@ -58,8 +62,9 @@ def _check_suffix(lowered: LoweredKernel) -> Iterator[Finding]:
         yield Finding("warning", "target-suffix", message, fix, lowered.kernel.line)
 
 
-def _check_atomic(function: str, buffer: Buffer, line: int) -> Iterator[Finding]:
-    if buffer.dtype.startswith(_REFUSED_ATOMICS.get(function, ())):
+def _check_atomic(function: str, buffer: Buffer, line: int, lowered: LoweredKernel) -> Iterator[Finding]:
+    refused = _REFUSED_ATOMICS | (_MENDED_ATOMICS if lowered.version.keeps_atomic_types else {})
+    if buffer.dtype.startswith(refused.get(function, ())):
         name = function.removesuffix("_prev")
         called = f"T.{name}" + " with return_prev=True" * (name != function)
         message = f"{_NVCC}: {called} is not defined for {buffer.dtype}."
@@ -68,22 +73,24 @@ def _check_atomic(function: str, buffer: Buffer, line: int) -> Iterator[Finding]
         yield Finding("error", "nvcc-refuses", message, fix, line)
 
 
-def _check_returning_atomics(value: object, line: int) -> Iterator[Finding]:
+def _check_returning_atomics(value: object, line: int, lowered: LoweredKernel) -> Iterator[Finding]:
     if isinstance(value, Expr) and Pointer in map(type, value.accesses):
         for call in subexpressions(value):
             if type(call) is Op and call.args and type(target := call.args[0]) is Pointer:
-                yield from _check_atomic(f"{call.name}_prev", target.buffer, line)
+                yield from _check_atomic(f"{call.name}_prev", target.buffer, line, lowered)
 
 
 def _check_element_atomic(call: Call, lowered: LoweredKernel) -> Iterator[Finding]:
     """The vector forms take their operands as floats whatever they are, and from sm_90 on the x4 form takes any sum."""
     buffers = [argument.buffer for argument in call.args if type(argument) is Pointer]
     if "addx" not in call.name or len(buffers) < 2:
-        yield from (finding for buffer in buffers[:1] for finding in _check_atomic(call.name, buffer, call.line))
+        for buffer in buffers[:1]:
+            yield from _check_atomic(call.name, buffer, call.line, lowered)
         return
     total, addend = buffers[:2]
-    if total.dtype not in _VECTOR_FLOATS and not (call.name == "atomic_addx4" and lowered.target.has_tma):
-        yield from _check_atomic(call.name, total, call.line)
+    takes_any_sum = call.name == "atomic_addx4" and lowered.target.has_tma and not lowered.version.keeps_atomic_types
+    if total.dtype not in _VECTOR_FLOATS and not takes_any_sum:
+        yield from _check_atomic(call.name, total, call.line, lowered)
     elif total.dtype not in _VECTOR_FLOATS or addend.dtype not in (total.dtype, "float32"):
         taken_as = total.dtype if total.dtype in _HALVES else "float32"
         message = f"T.{call.name} takes the {addend.dtype} bits of {addend.name} and adds them as {taken_as}."
