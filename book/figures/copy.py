@@ -53,7 +53,7 @@ def who_waits() -> Figure:
                 axes.barh(y, length - 0.03, left=start, height=0.8, color=_COLOURS[kind])
                 if length > _ASK:
                     ink = palette.text_colour_on(_COLOURS[kind])
-                    axes.text(start + length / 2, y, f"k={step}", ha="center", va="center", fontsize=8, color=ink)
+                    axes.text(start + length / 2, y, f"k={step}", ha="center", va="center", fontsize=9, color=ink)
         axes.set(title=title, xticks=[], ylim=(len(lanes) - 0.5, -0.5))
         axes.set_yticks(range(len(lanes)), list(lanes))
         axes.tick_params(length=0)

@@ -19,7 +19,7 @@ def draw_outcomes(
         for x, (outcome, text) in enumerate(cells):
             colour = colours[outcome]
             axes.add_patch(Rectangle((x - 0.47, y - 0.45), 0.94, 0.9, facecolor=colour, linewidth=0))
-            axes.text(x, y, text, ha="center", va="center", fontsize=8, color=palette.text_colour_on(colour))
+            axes.text(x, y, text, ha="center", va="center", fontsize=9, color=palette.text_colour_on(colour))
     axes.set(xlim=(-0.5, len(columns) - 0.5), ylim=(len(rows) - 0.5, -0.5))
     axes.set_xticks(range(len(columns)), [str(column) for column in columns])
     axes.set_yticks(range(len(rows)), list(rows))
