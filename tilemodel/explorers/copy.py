@@ -77,7 +77,7 @@ def _draw_arrow(arrow: _Arrow, top: float, copy: CopyLowering | None) -> Markup:
     for index, name in enumerate(arrow.names):
         weight = 700 if copy and emitted and name == copy.instruction else None
         parts.append(svg.label(x + 9, first + 14 * index, name, font_weight=weight))
-    parts.append(svg.label(x + 9, first + 14 * len(arrow.names), arrow.needs, font_size=10.5, opacity=0.75))
+    parts.append(svg.label(x + 9, first + 14 * len(arrow.names), arrow.needs, opacity=0.75))
     return tag("g", parts, opacity=None if copy is None or emitted or lost else 0.4)
 
 
