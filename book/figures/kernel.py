@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from tilemodel.core.markup import Markup
 from tilemodel.explorers.kit import palette, svg
+from tilemodel.models.gemm.rules import WARP_ROWS
 
 _PANEL = 176
-_WARP_ROWS = 16
 
 
 def _panel(left: float, title: str, down: int, across: int, *, whole_rows: bool) -> Iterator[Markup]:
@@ -26,6 +26,6 @@ def who_holds_scores(down: int, across: int) -> Markup:
         166,
         _panel(8, "the first GEMM leaves it in", down, across, whole_rows=False),
         _panel(svg.WIDTH - _PANEL - 8, "the second needs it in", down, across, whole_rows=True),
-        svg.label(svg.WIDTH / 2, 156, f"scores: {down * _WARP_ROWS} queries down, keys across", anchor="middle"),
+        svg.label(svg.WIDTH / 2, 156, f"scores: {down * WARP_ROWS} queries down, keys across", anchor="middle"),
         alt="Which warps hold each part of the scores, and which need it.",
     )

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from tilemodel.api.arguments import DEFAULT_TARGET
 from tilemodel.api.examples import EXAMPLES
 from tilemodel.api.finding_arguments import Argument, Attempt, find_arguments
 from tilemodel.api.kernel.lowering import lower_kernel
@@ -28,7 +29,6 @@ from tilemodel.hardware import Device, Gpu, Target, get_device, get_target
 from tilemodel.hardware.versions import DEFAULT_VERSION, Version, get_version
 from tilemodel.ir.statements import Kernel
 
-_DEFAULT_TARGET = "sm_90a"
 _ORIGIN_MARKS = {"guess": " (guessed)", "call": " (from a call)", "settings": " (from the settings)"}
 
 Devices = str | Device | Sequence[str | Device]
@@ -118,7 +118,7 @@ class Destination(NamedTuple):
 
     @property
     def assumed(self) -> AssumedDevice:
-        target = self.device.target if self.device else self.target or get_target(_DEFAULT_TARGET)
+        target = self.device.target if self.device else self.target or get_target(DEFAULT_TARGET)
         gpu = self.device if isinstance(self.device, Gpu) else None
         return AssumedDevice(target, gpu, self.version, self.forgives_imports)
 

@@ -7,6 +7,8 @@ from typing import Literal, overload
 from tilemodel.core.sizes import KIB
 
 WARP_THREADS = 32
+WARP_GROUP_THREADS = 128
+REGISTER_BITS = 32
 MAX_THREADS_PER_BLOCK = 1024
 MAX_REGISTERS_PER_THREAD = 255
 STATIC_SMEM_PER_BLOCK_BYTES = 48 * KIB  # what a block may use without opting in to more

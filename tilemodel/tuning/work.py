@@ -7,12 +7,11 @@ from typing import NamedTuple
 from tilemodel.api.arguments import read_switches
 from tilemodel.backends.cuda.loop_vectorize import least_padded_width
 from tilemodel.backends.cuda.registers import REGISTERS_PER_LOAD, operand_registers, spilled_registers, wanted_registers
-from tilemodel.backends.cuda.threads import WARP_GROUP_THREADS
 from tilemodel.backends.cuda.warp_group_reg_alloc import CONSUMER_REGISTERS
 from tilemodel.core.sizes import KIB, ceil_div, parse_size
 from tilemodel.hardware import DType, Target
 from tilemodel.hardware.dtypes import get_operand_dtype
-from tilemodel.hardware.targets import WARP_THREADS
+from tilemodel.hardware.targets import WARP_GROUP_THREADS, WARP_THREADS
 from tilemodel.models.accesses.rules import LINE_BYTES, WAVEFRONT_BYTES
 from tilemodel.models.gemm.plan import plan_gemm
 from tilemodel.models.gemm.request import GemmRequest, usual_accumulator

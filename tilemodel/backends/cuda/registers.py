@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.core.sizes import ceil_div
-from tilemodel.hardware.targets import MAX_REGISTERS_PER_THREAD, WARP_THREADS
+from tilemodel.hardware.targets import MAX_REGISTERS_PER_THREAD, REGISTER_BITS, WARP_THREADS
 from tilemodel.ir.buffers import FRAGMENT, GLOBAL, REDUCER, Buffer, product
 from tilemodel.ir.statements import Copy, Fill, Gemm, Loop, Reduce, Statement, While
 from tilemodel.models.gemm.plan import GemmPlan
 from tilemodel.models.gemm.rules import K_BITS
 from tilemodel.models.occupancy import most_registers
 
-REGISTER_BITS = 32
 LEAST_OTHER_REGISTERS = 8  # even the leanest loop needs a few for addresses and counters
 # Fitted to what ptxas reports: see book/reference/kernel.md.
 _OTHER_REGISTERS = 24

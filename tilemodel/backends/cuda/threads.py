@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from tilemodel.hardware.targets import WARP_GROUP_THREADS
 from tilemodel.ir.expressions import Expr, Op, Var, add, affine_parts
 from tilemodel.ir.statements import Block, If, Kernel, Statement
 
-WARP_GROUP_THREADS = 128
 _NEGATED = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt", "ne": "eq"}
 _MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq"}
 

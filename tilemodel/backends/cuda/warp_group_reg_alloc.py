@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from tilemodel.backends.cuda.lowered import LoweredKernel
-from tilemodel.backends.cuda.threads import WARP_GROUP_THREADS
+from tilemodel.hardware.targets import WARP_GROUP_THREADS
 from tilemodel.ir.statements import Call
 from tilemodel.models.occupancy import most_registers
 

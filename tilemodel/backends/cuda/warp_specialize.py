@@ -14,7 +14,7 @@ from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.backends.cuda.multi_version_buffers import version_buffers
 from tilemodel.backends.cuda.pipeline_planning import is_load
 from tilemodel.backends.cuda.prelude import Split
-from tilemodel.backends.cuda.threads import WARP_GROUP_THREADS
+from tilemodel.hardware.targets import WARP_GROUP_THREADS
 from tilemodel.ir.buffers import GLOBAL, LOCAL, SHARED, STATIC_SHARED, VARIABLE
 from tilemodel.ir.expressions import Op
 from tilemodel.ir.statements import Block, Call, Copy, If, Let, Loop, Statement, Store, While

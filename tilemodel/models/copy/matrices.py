@@ -3,8 +3,7 @@
 from math import gcd
 
 from tilemodel.models.copy.facts import CopyFacts, LayoutKind, divisor_of
-
-TMEM_LANES = 128
+from tilemodel.models.gemm.atoms import TMEM_LANES
 
 
 def covers_fragment(copy: CopyFacts) -> bool:

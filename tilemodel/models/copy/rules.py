@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from tilemodel.core.rules import Origin, Rule, first_unmet
-from tilemodel.hardware.targets import Feature, Target
+from tilemodel.hardware.targets import WARP_GROUP_THREADS, Feature, Target
 from tilemodel.models.copy import matrices, tma
 from tilemodel.models.copy.facts import CopyFacts, Pipeline, Scope
 
@@ -12,7 +12,6 @@ NORMAL, REFUSED = "Normal", "refused"
 BULK = "Bulk"  # stands for the four TMA instructions until the direction and the form are known
 PREFERENCES = ("tma", "cp_async", "sync")
 MIN_CP_ASYNC_BITS = 32
-WARP_GROUP_THREADS = 128
 
 CopyRule = Rule[CopyFacts]
 

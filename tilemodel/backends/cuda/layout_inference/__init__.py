@@ -14,15 +14,13 @@ from tilemodel.backends.cuda.layout_inference.solver import Solution, solve
 from tilemodel.backends.cuda.layout_inference.steps import LoopStep, Step
 from tilemodel.core.reasons import Finding
 from tilemodel.core.sizes import ceil_div
-from tilemodel.hardware.targets import Target
+from tilemodel.hardware.targets import REGISTER_BITS, Target
 from tilemodel.hardware.versions import Version
 from tilemodel.ir.buffers import FRAGMENT, Buffer
 from tilemodel.ir.index_map import Irregular, count, element_count
 from tilemodel.ir.layout import Layout
 from tilemodel.ir.statements import Gemm, Kernel, Statement, Store, Unresolved
 from tilemodel.models.gemm.plan import GemmPlan
-
-REGISTER_BITS = 32
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from tilemodel.backends.cuda.threads import WARP_GROUP_THREADS
-from tilemodel.hardware.targets import WARP_THREADS
+from tilemodel.hardware.targets import WARP_GROUP_THREADS, WARP_THREADS
 from tilemodel.ir.index_map import count, joined, packed
 from tilemodel.ir.layout import Layout, fragment, round_robin
+from tilemodel.models.gemm.atoms import TMEM_LANES
 from tilemodel.models.gemm.plan import GemmPlan
 
 ROW, COLUMN = 0, 1  # for A and B, the "columns" run along K
-_TMEM_LANES = 128
 
 # How the rows and columns of an operand are spread: over threads, as (axis, place, extent, stride), and then over a
 # thread's registers, as (axis, place, extent) with the fastest first.
@@ -84,9 +83,9 @@ def tmem_layout(shape: tuple[object, ...], threads: int) -> Layout | None:
     A tile of 64 rows fills the lanes with its left half and then its right.
     """
     groups, rows, columns = threads // WARP_GROUP_THREADS, shape[0], shape[-1]
-    if len(shape) != 2 or not isinstance(rows, int) or not isinstance(columns, int) or rows not in (64, _TMEM_LANES):
+    if len(shape) != 2 or not isinstance(rows, int) or not isinstance(columns, int) or rows not in (64, TMEM_LANES):
         return None
-    halves = _TMEM_LANES // rows
+    halves = TMEM_LANES // rows
     if not groups or columns % (halves * groups):
         return None
     width = columns // halves

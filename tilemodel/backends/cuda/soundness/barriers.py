@@ -19,12 +19,11 @@ from tilemodel.ir.buffers import Buffer, Region
 from tilemodel.ir.expressions import Expr, Index, Op, Var, add
 from tilemodel.ir.statements import Atomic, Call, Copy, Fill, If, Let, Loop, Parallel, Statement, While, walk
 from tilemodel.models.copy.facts import Pipeline
-from tilemodel.models.gemm.rules import full_mma_k
+from tilemodel.models.gemm.rules import WARP_ROWS, full_mma_k
 
 MOST_PENDING = 32  # accesses since the last barrier that are remembered, which keeps the cost linear
 _BARRIERS = ("sync_threads", "sync_warp", "sync_grid", "cluster_sync", "cluster_wait", "tvm_storage_sync")
 _WAITS = (*_BARRIERS, "mbarrier_wait_parity")
-_MMA_ROWS = 16
 
 
 class _Use(NamedTuple):
@@ -133,7 +132,7 @@ def _check_operand_stores(lowered: LoweredKernel) -> Iterator[Finding]:
         request, (m_warp, n_warp) = plan.request, plan.warp_partition or (1, 1)
         if plan.selected != "mma" or request.a_scope != "fragment" or n_warp == 1:
             continue
-        if request.m // m_warp <= _MMA_ROWS or request.k <= full_mma_k(request):
+        if request.m // m_warp <= WARP_ROWS or request.k <= full_mma_k(request):
             continue
         for statement, layout in lowered.fragments.loops.items():
             if not layout or layout.origin is not gemm or layout.replicas == 1:

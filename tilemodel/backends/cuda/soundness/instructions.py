@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from tilemodel.backends.cuda.arguments import SCANS
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.backends.cuda.soundness.divergence import differs_by_thread, thread_values
 from tilemodel.core.reasons import Finding
@@ -11,7 +12,6 @@ from tilemodel.ir.expressions import Expr, Index, Op, Var, affine_parts
 from tilemodel.ir.statements import Atomic, Call, Copy, Let, Reduce, Store
 
 _NVCC = "It lowers, but nvcc will refuse it"
-_SCANS = ("cumsum", "cummax")
 _SCAN_THREADS = (32, 64, 128, 256, 512, 1024)
 _TMA_ALIGNMENT_BITS = 128
 
@@ -36,7 +36,7 @@ _MENDED_ATOMICS: dict[str, tuple[str, ...]] = {
 def check_instructions(lowered: LoweredKernel) -> Iterator[Finding]:
     varying = thread_values(lowered, through_registers=True) if lowered.every(Atomic) else set()
     for statement, threads in lowered.threads.items():
-        if type(statement) is Reduce and statement.kind in _SCANS and len(threads) not in _SCAN_THREADS:
+        if type(statement) is Reduce and statement.kind in SCANS and len(threads) not in _SCAN_THREADS:
             message = f"{_NVCC}: T.{statement.kind} is not defined for {len(threads)} threads."
             yield Finding("error", "nvcc-refuses", message, "Make the threads a power of two.", statement.line)
         elif type(statement) is Atomic and statement not in lowered.transfers:

@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.backends.cuda.registers import Registers
-from tilemodel.backends.cuda.threads import WARP_GROUP_THREADS
 from tilemodel.backends.cuda.work.demands import Counter, is_vectorized
 from tilemodel.backends.cuda.work.streams import streams_of
 from tilemodel.backends.cuda.work.trips import Sampler
 from tilemodel.core.sizes import ceil_div
-from tilemodel.hardware.targets import WARP_THREADS
+from tilemodel.hardware.targets import WARP_GROUP_THREADS, WARP_THREADS
 from tilemodel.ir.statements import Block, Call, Copy, If, Loop, Parallel, While
 from tilemodel.ir.tree import Node, build, descend
 from tilemodel.models.speed.work import Demand, Peaks, Step, Work, block_order, dram_bytes, schedule, total
