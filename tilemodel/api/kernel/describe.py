@@ -19,6 +19,7 @@ from tilemodel.ir.tree import Node
 from tilemodel.models.occupancy import Occupancy, blocks_by_limit
 
 _SEVERITIES = ("error", "warning", "note")
+_MAX_LATER_GRID_SIDE = 65_535  # gridDim.y and gridDim.z, on every compute capability
 
 
 def outline(lowered: LoweredKernel, counted: Registers, *, searches_fixes: bool = False) -> KernelReport:
@@ -127,7 +128,7 @@ def _spills(registers: Registers, limit: int | None) -> Iterator[Finding]:
 
 
 def _overflows(lowered: LoweredKernel) -> Iterator[Finding]:
-    """One error for each limit of a block that the kernel passes."""
+    """One error for each limit of a launch that the kernel passes."""
     total_bytes, limit_bytes = lowered.placement.total_bytes, lowered.target.smem_per_block_bytes
     placement, line = lowered.placement, lowered.kernel.line
     if total_bytes > limit_bytes:
@@ -150,3 +151,6 @@ def _overflows(lowered: LoweredKernel) -> Iterator[Finding]:
         added = f", {lowered.producer.threads} of them added by warp specialisation" * bool(lowered.producer.threads)
         message = f"A block has {lowered.launch_threads:,} threads{added}; the most is {MAX_THREADS_PER_BLOCK:,}."
         yield Finding("error", "too-many-threads", message, "Ask for fewer threads.", line)
+    if long := [side for side in lowered.kernel.grid[1:] if isinstance(side, int) and side > _MAX_LATER_GRID_SIDE]:
+        message = f"The grid has a side of {long[0]:,} blocks, and only the first may pass {_MAX_LATER_GRID_SIDE:,}."
+        yield Finding("error", "launch-configuration", message, "Put that side first in T.Kernel.", line)
