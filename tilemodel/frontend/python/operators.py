@@ -7,11 +7,12 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from tilemodel.core.errors import InputError, quoted
 from tilemodel.frontend.failures import Unknown, guarded, invoke
 from tilemodel.frontend.operands import check_operand, check_operator
 from tilemodel.frontend.python.classes import Class
 from tilemodel.frontend.python.text import percent
-from tilemodel.frontend.python.values import Opaque, first_opaque, items, kind_of, known
+from tilemodel.frontend.python.values import GivenText, Opaque, first_opaque, items, kind_of, known
 from tilemodel.frontend.run import check_bits, checked, reserve, weigh
 from tilemodel.ir.arithmetic import ON_CONSTANTS, TypedFloat, binary, cast, common_dtype, is_index
 from tilemodel.ir.buffers import VARIABLE, Buffer, Load
@@ -36,6 +37,8 @@ def scalar(value: Any) -> Any:
         return Load(value, (0,))
     if type(value) is Buffer:
         raise Rejected(f"the whole of {value.name} is used as a number", "Index it, in a T.Parallel loop.")
+    if type(value) is GivenText:
+        raise InputError(f"{value.name} is used as a number, so it cannot be {quoted(str(value))}")
     raise Unknown(f"{kind_of(known(value))} is used as a number")
 
 
