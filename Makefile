@@ -57,6 +57,7 @@ oracle: $(ORACLE)/ready ## compare with the real compiler on fresh inputs (VERSI
 	$(if $(KINDS),,$(ORACLE)/bin/python -m tests.oracle.excerpts $(if $(ADD),--write))
 	$(if $(KINDS),,$(ORACLE)/bin/python -m tests.oracle.api_table $(if $(ADD),--write))
 	$(if $(KINDS),,$(ORACLE)/bin/python -m tests.oracle.checks)
+	$(if $(KINDS),,$(ORACLE)/bin/python -m tests.oracle.checks.examples)
 	$(if $(KINDS),,$(ORACLE)/bin/python -m tests.oracle.nvcc --seed $(SEED))
 	$(if $(KINDS),,$(ORACLE)/bin/python -m tests.oracle.autotuner)
 

@@ -1,73 +1,129 @@
-"""Write the index of errors from the tables of checks, messages and finding codes: `python -m book.tools.errors`."""
+"""Write the index of errors from the tables of checks, messages and examples: `python -m book.tools.errors`."""
 
 import difflib
 import re
+from collections import Counter
 from collections.abc import Iterator
 from textwrap import dedent
 
 from book.tools import BOOK
-from tilemodel.api.why import causes, other_causes
-from tilemodel.models.checks import CompilerCheck, compiler_checks
+from book.tools.error_examples import COMMAND, KERNEL_FILE, Example, Files, examples
+from tilemodel.api.why import Cause, causes, other_causes
+from tilemodel.models.checks import GAP, CompilerCheck, compiler_checks
 
 PAGE = BOOK / "reference" / "errors.md"
-_CODE_ROW = re.compile(r"^\| ((?:`[\w-]+`(?:, )?)+) \| (error|warning|note)[^|]* \| (.+) \|$", re.MULTILINE)
-_STAGES = {"lowering": "The compiler says", "nvcc": "nvcc says", "launch": "The launch says", "silent": "It warns"}
+_CODE_ROW = re.compile(r"^\| ((?:`[\w-]+`(?:, )?)+) \| (?:error|warning|note)", re.MULTILINE)
+# What every example has around its kernel, and the page gives once.
+_FRAME = re.compile(
+    r"import tilelang\nimport tilelang\S* as T\n+(?:@tilelang.jit\n|(@.*\n))def example\(\):\n.*prim_func\n"
+    r"((?s:.*))\n\n    return main\n"
+)
 _OPENING = """\
 # Errors, by their own words
 
-Find the words of your error below, or give it to [`tilemodel why`](why.md). `…` stands for whatever varies. After the \
-index, every finding code has an entry. Each kernel there is the inside of a `@T.prim_func`, with its fix as a diff, \
-and the tests hold both forms to the model. `make oracle` holds them to the compiler, as far as a CPU can.
+Find the words of your error in the list, where `…` stands for whatever varies, and follow them to the cause and the \
+fix. [`tilemodel why`](why.md) does the same for a whole log. [Every finding code](#the-codes) has an entry too.
+"""
+_CODES_OPENING = """\
+## The codes
+
+An example is a diff from the form that fails to the form that works. One that starts at `def main` is the \
+`@T.prim_func` that a `@tilelang.jit` function returns, to give to [`tilemodel explain`](explain.md) with its target. \
+The tests put both forms to the model, and `make oracle` puts them to the compiler, as far as a CPU can.
 """
 
 
-def documented_codes() -> dict[str, tuple[str, str]]:
-    """Each code in the manual's tables, with its page and its meaning."""
-    pages = (page for page in sorted(PAGE.parent.glob("*.md")) if page != PAGE)
-    rows = [(page, row) for page in pages for row in _CODE_ROW.findall(page.read_text(encoding="utf-8"))]
-    return {code: (page.name, row[2]) for page, row in reversed(rows) for code in re.findall(r"`([\w-]+)`", row[0])}
+def _tables() -> dict[str, str]:
+    """The page of the manual that has each code in a table."""
+    pages = (page for page in sorted(PAGE.parent.glob("*.md"), reverse=True) if page != PAGE)
+    rows = ((page, row) for page in pages for row in _CODE_ROW.findall(page.read_text(encoding="utf-8")))
+    return {code: page.name for page, row in rows for code in re.findall(r"`([\w-]+)`", row)}
+
+
+def codes() -> list[str]:
+    return sorted({*_tables(), *(cause.code for cause in causes())})
 
 
 def _quoted(message: str) -> str:
     return f"`` {message} ``" if "`" in message else f"`{message}`"
 
 
-def _shown(source: str) -> list[str]:
-    """The kernel, and its decorator if that has options."""
-    kernel = dedent(source[source.index("    def main") : source.rindex("\n\n    return main")])
-    return [*re.findall(r"@tilelang.jit\(.+", source), *kernel.splitlines()]
+def _lines(files: Files, *, is_framed: bool) -> list[str]:
+    texts = []
+    for name, text in files.items():
+        if name == KERNEL_FILE and is_framed and (parts := _FRAME.fullmatch(text)):
+            text = (parts[1] or "") + dedent(parts[2])
+        # One parameter to a line, since a page is narrow.
+        text = re.sub(
+            r"^( *)def main.*",
+            lambda row: re.sub(r"(?<=\),)(?= \w+: )", "\n" + row[1] + " " * 8, row[0]),
+            text,
+            flags=re.M,
+        )
+        heading = {COMMAND: "$ ", KERNEL_FILE: ""}.get(name, f"# {name}\n")
+        texts.append(heading + text.strip())
+    return re.sub(r"\n{3,}", "\n\n", "\n\n".join(texts)).splitlines()
 
 
-def _example(check: CompilerCheck) -> Iterator[str]:
-    said = f"{_STAGES[check.stage]} {_quoted(check.message)}." if check.message else "Nothing is printed."
+def _folded(summary: str, faulty: Files, fixed: Files, remark: str = "") -> Iterator[str]:
+    is_framed = all(_FRAME.fullmatch(files.get(KERNEL_FILE, "")) for files in (faulty, fixed))
+    changes = difflib.ndiff(_lines(faulty, is_framed=is_framed), _lines(fixed, is_framed=is_framed))
+    diff = "\n".join(line.rstrip() for line in changes if not line.startswith("?"))
+    yield f'<details class="tm-answer"><summary>{summary}</summary>'
+    yield from filter(None, (f"```diff\n{diff}\n```", remark, "</details>"))
+
+
+def _of_check(check: CompilerCheck) -> Iterator[str]:
     releases = f", in {' and '.join(check.releases)}" if check.releases else ""
-    yield f"{check.cause} {said} **Fix:** {check.fix}"
-    lines = difflib.ndiff(_shown(check.source), _shown(check.fixed_source))
-    diff = "\n".join(line.rstrip() for line in lines if not line.startswith("?"))
-    yield f'<details class="tm-answer"><summary>A kernel for {check.target}{releases}</summary>'
-    yield from (f"```diff\n{diff}\n```", "</details>")
+    return _folded(
+        f"Example for {check.target}{releases}", {KERNEL_FILE: check.source}, {KERNEL_FILE: check.fixed_source}
+    )
 
 
-def _entry(code: str, documented: dict[str, tuple[str, str]]) -> Iterator[str]:
-    yield f"### {code}"
-    checks = [check for check in compiler_checks() if check.code == code]
-    others = {(cause.cause, cause.fix) for cause in other_causes() if cause.code == code}
-    for check in checks:
-        yield from _example(check)
-    yield from (f"{cause} **Fix:** {fix}" for cause, fix in sorted(others))
-    if code in documented:
-        page, meaning = documented[code]
-        said = "" if checks else re.sub(r"\]\(#", f"]({page}#", f"{meaning[0].upper()}{meaning[1:].rstrip('.')}. ")
-        yield f"{said}See [its table]({page})."
+def _of_example(example: Example) -> Iterator[str]:
+    remark = example.untested and f"The tests cannot run this one. {example.untested}"
+    return _folded("Example", example.faulty, example.fixed, remark)
+
+
+def _explained(anchor: str, messages: list[str], cause: str, fix: str) -> Iterator[str]:
+    if messages:
+        yield f"({anchor})=\n" + "<br>\n".join(map(_quoted, messages))
+    yield f"{cause} **Fix:** {fix}"
 
 
 def text() -> str:
-    documented = documented_codes()
-    messages = sorted({(c.message, c.code) for c in causes() if c.message}, key=lambda row: (row[0].casefold(), row))
-    index = "\n".join(f"- {_quoted(message)}: [{code}](#{code})" for message, code in messages)
-    codes = sorted({*documented, *(cause.code for cause in causes())})
-    entries = (part for code in codes for part in _entry(code, documented))
-    return "\n\n".join([_OPENING.strip(), "## The index", index, "## The codes", *entries]) + "\n"
+    tables, shown = _tables(), {example.code: example for example in examples()}
+    index: dict[str, dict[str, str]] = {}  # by message and code, the anchor of its first explanation
+    entries: list[str] = []
+    counts: Counter[str] = Counter()
+
+    def explain(cause: Cause | CompilerCheck, messages: list[str]) -> None:
+        counts[cause.code] += 1
+        anchor, messages = f"message-{cause.code}-{counts[cause.code]}", list(filter(None, messages))
+        for message in messages:
+            index.setdefault(message, {}).setdefault(cause.code, anchor)
+        entries.extend(_explained(anchor, messages, cause.cause, cause.fix))
+
+    for code in codes():
+        # Docutils drops a leading digit from a heading's own anchor.
+        entries.append(f'<span id="{code}"></span>\n\n' * code[0].isdigit() + f"### {code}")
+        for check in (check for check in compiler_checks() if check.code == code):
+            explain(check, [check.message])
+            entries.extend(_of_check(check))
+        others = [cause for cause in other_causes() if cause.code == code]
+        for cause in {cause.cause: cause for cause in others}.values():
+            explain(cause, [other.message for other in others if other.cause == cause.cause])
+        if code in shown:
+            entries.extend(_of_example(shown[code]))
+        if code in tables:
+            entries.append(f"In the manual: [{tables[code].removesuffix('.md')}]({tables[code]}).")
+    rows = (
+        f"- [{_quoted(message)}](#{anchor}) {code}"
+        for message in sorted(index, key=lambda words: (re.sub(rf"[^\w ]|{GAP}", "", words).strip().casefold(), words))
+        for code, anchor in index[message].items()
+    )
+    listed = ['<div class="tm-messages">', "\n".join(rows), "</div>"]
+    return "\n\n".join([_OPENING.strip(), *listed, _CODES_OPENING.strip(), *entries]) + "\n"
 
 
 if __name__ == "__main__":

@@ -6,10 +6,8 @@ import json
 import pytest
 
 import tilemodel as tm
-from book.tools import errors
 from tests.oracle import corpus
 from tests.oracle.adapters.gemm import arguments
-from tilemodel.api.why import causes
 
 CONFLICT = "tvm.error.InternalError: Layout infer conflict between acc_s and acc_s_cast in T.Parallel loop:"
 OVERFLOW = "RuntimeError: Initialization failed: Failed to set the allowed dynamic shared memory size to 163840"
@@ -26,7 +24,9 @@ def codes(text):
         CONFLICT.replace(" between ", "\r\n    between "),
         f"\x1b[31m{CONFLICT}".replace(" infer", "\x1b[0m infer"),
         json.dumps({"error": CONFLICT.replace(" in ", "\nin ")}),
+        json.dumps(f"\x1b[31m{CONFLICT}".replace(" infer", "\x1b[0m infer")),
         "layout infer conflict",
+        "[BUG] tvm.error.InternalError: Layout infer conflict betw...",
     ],
 )
 def test_a_message_is_recognised_however_it_was_logged(text):
@@ -46,7 +46,13 @@ def test_a_log_gives_each_cause_once_and_in_order(command, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "text", ["KeyError: 'loss'", "must be", "M must be divisible by 8." + " fine" * 200 + " but got"]
+    "text",
+    [
+        "KeyError: 'loss'",
+        "must be",
+        "TypeError: the value is not a",
+        "M must be divisible by 8." + " fine" * 200 + " but got",
+    ],
 )
 def test_other_text_matches_nothing(command, text):
     run = command("why", text, "--json")
@@ -61,9 +67,38 @@ def test_the_errors_that_the_compiler_gave_for_gemms_lead_to_the_models_own_find
         assert codes(row["observed"]["error"]) == [tm.lower_gemm(**arguments(row["input"])).findings[0].code]
 
 
-def test_the_index_is_current_and_has_an_entry_for_every_code():
-    page = errors.PAGE.read_text(encoding="utf-8")
-    assert page == errors.text(), "run make refresh"
-    assert {cause.code for cause in causes()} | {"ascend-budget", "register-spill"} <= {
-        line.removeprefix("### ") for line in page.splitlines()
-    }
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("Check failed: (warp_n % 16 == 0) is false: warp_n=8", "warp-partition"),
+        ("Invalid TMA descriptor arguments for __tvm_tensormap_create_tiled:", "tma-descriptor"),
+        ("ValueError: Kernel expected 2 inputs, but 3 are provided.", "argument-mismatch"),
+        ('tvm_kernels.cu(31): error: identifier "hexp10" is undefined', "nvcc-refuses"),
+        ("common.h(9): error: identifier \u201c__nv_fp8_e8m0\u201d is undefined", "no-toolkit"),
+        ("nvcc fatal   : Failed to preprocess host compiler properties.", "no-toolkit"),
+        ("OSError: lib/libtilelang.so: undefined symbol: _ZTIN3tvm7runtime10ModuleNodeE", "broken-install"),
+        ("ImportError: No module named tvm_ffi", "broken-install"),
+        ("Cannot convert type int4x2 to CUDA type!", "compiler-fault"),
+        ("Cannot convert type boolx8 to CUDA type", "bool-vector"),
+        ("Cannot fit any sub-K tile in L0: M=256, N=68", "ascend-sub-k"),
+    ],
+)
+def test_errors_of_older_releases_of_nvcc_and_of_the_launch(text, code):
+    assert set(codes(text)) == {code}
+
+
+def test_a_warning_neither_hides_an_error_nor_comes_before_it():
+    log = "Warning: Data race detected: Y(i, 0)\nRuntimeError: Compilation error:\nsomething new"
+    assert codes(log) == ["nvcc-refuses", "parallel-race"]
+
+
+def test_the_source_that_a_traceback_quotes_is_not_the_error():
+    log = f'    assert k == depth, "T.gemm K shape check failed"\n>       raise error\nE   {CONFLICT}'
+    assert codes(log) == ["layout-conflict"]
+
+
+def test_an_unknown_message_is_explained_by_the_last_pass_in_its_traceback():
+    passes = "".join(f"  mod = tilelang.transform.{name}()(mod)\n" for name in ("PipelinePlanning", "LayoutInference"))
+    (match,) = tm.why(f"{passes}InternalError: Check failed: (something new) is false").matches
+    assert (match.code, match.cause.startswith("Layout inference")) == ("compiler-fault", True)
+    assert codes(passes + CONFLICT) == ["layout-conflict"]

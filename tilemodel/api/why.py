@@ -2,7 +2,6 @@
 
 import re
 import tomllib
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -17,17 +16,23 @@ from tilemodel.models.checks import GAP, compiler_checks
 MAX_LOG_BYTES = 16 * MIB
 _LONGEST_GAP = 400  # characters that may vary between two parts of one message
 _LEAST_WORDS = 3  # that someone must remember of a message
-_NOISE = re.compile(r"\x1b\[[\d;]*m|\\n|\\(?=[\"'])")  # colours, and what repr() and JSON add
+# Where a title or a terminal cuts a message off, what is left must have this many characters, and at most these words.
+_LEAST_CUT_LENGTH, _MOST_CUT_WORDS = 20, 12
+# Colours, which repr() and JSON spell out; and quotation marks, which they escape and people drop or curl.
+_NOISE = re.compile(r"(?:\x1b|\\x1b|\\u001b|\\033)\[[\d;]*[mK]|\\*[\"'`\u2018\u2019\u201c\u201d]")
+# A traceback may quote the source around the failure, with the messages of checks that passed.
+_SOURCE_LINE = re.compile(r"^[ \t>]*(?:assert |raise |f\").*", re.MULTILINE)
 
 
 class Cause(NamedTuple):
-    """A message's words, with `GAP` for whatever varies. A fallback is given only when nothing else matches."""
+    """A message's words, with `GAP` for whatever varies. A fallback is given only if no other error matches."""
 
     code: str
     message: str
     cause: str
     fix: str
     is_fallback: bool = False
+    is_warning: bool = False  # the compiler prints it and goes on
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,7 @@ class ErrorMatch:
 
 @dataclass(frozen=True)
 class Diagnosis(Record):
-    """What `why` recognised, in the order of the text."""
+    """What `why` recognised, in the order of the text, with warnings last."""
 
     matches: tuple[ErrorMatch, ...]
 
@@ -64,43 +69,55 @@ class Diagnosis(Record):
 
 @cache
 def other_causes() -> tuple[Cause, ...]:
-    """The messages that have no kernel among the checks."""
+    """The messages and the findings that have no kernel among the checks."""
     table = tomllib.loads(files("tilemodel.api").joinpath("messages.toml").read_text(encoding="utf-8"))
-    return tuple(Cause(message=words, **entry) for entry in table["cause"] for words in entry.pop("messages"))
+    messages = (Cause(message=words, **entry) for entry in table["cause"] for words in entry.pop("messages"))
+    return (*messages, *(Cause(code, "", *words) for code, words in table["findings"].items()))
 
 
 def causes() -> list[Cause]:
-    return [*(Cause(each.code, each.message, each.cause, each.fix) for each in compiler_checks()), *other_causes()]
+    checks = (Cause(c.code, c.message, c.cause, c.fix, is_warning=c.stage == "silent") for c in compiler_checks())
+    return [*checks, *other_causes()]
 
 
 def _plain(text: str) -> str:
-    return " ".join(_NOISE.sub(lambda noise: " " * (noise[0] == "\\n"), text).casefold().split())
+    return " ".join(_NOISE.sub("", text).replace("\\n", " ").casefold().split())
 
 
-def _spans(message: str, text: str) -> Iterator[range]:
-    """Where the message's parts stand in `text`, in order and close together."""
+def _span(message: str, text: str) -> range:
+    """Where the message's parts first stand in `text`, in order and close together."""
     parts = [re.escape(_plain(part)) for part in message.split(GAP) if part.strip()]
-    for found in re.finditer(f".{{0,{_LONGEST_GAP}}}?".join(parts), text) if parts else ():
-        yield range(*found.span())
+    found = re.search(f".{{0,{_LONGEST_GAP}}}?".join(parts), text)
+    return range(*found.span()) if found else range(0)
 
 
 def _recognised(text: str) -> list[Cause]:
-    first = {cause: span for cause in causes() if (span := next(_spans(cause.message, text), None))}
+    first = {cause: span for cause in causes() if (span := _span(cause.message, text))}
 
     def is_overruled(cause: Cause) -> bool:
-        """By a message that says the same and more, or by any at all if this is a fallback."""
-        span, own = first[cause], len(cause.message)
-        rivals = (other for other in first if not other.is_fallback)
-        return any(cause.is_fallback or (span.start in first[other] and len(other.message) > own) for other in rivals)
+        """By a message that says the same and more. A fallback, by any error, or by a later one of its own code."""
+        start = first[cause].start
+        if cause.is_fallback:
+            later = (other for other in first if other.code == cause.code and first[other].start > start)
+            return any(later) or any(not (other.is_fallback or other.is_warning) for other in first)
+        rivals = (other for other in first if not other.is_fallback and start in first[other])
+        return any(len(other.message) > len(cause.message) for other in rivals)
 
-    return sorted((cause for cause in first if not is_overruled(cause)), key=lambda cause: first[cause].start)
+    standing = (cause for cause in first if not is_overruled(cause))
+    return sorted(standing, key=lambda cause: (cause.is_warning, first[cause].start))
 
 
 def _remembered(text: str) -> list[Cause]:
-    """The text is a finding's code, or some words of a message."""
-    words = text.strip("\"'`[].: ")
-    is_phrase = len(words.split()) >= _LEAST_WORDS
-    return [cause for cause in causes() if cause.code == words or (is_phrase and words in _plain(cause.message))]
+    """The text is a finding's code, or some words of a message, or it breaks off in the middle of one."""
+    phrase = text.strip("[].…: ")
+    words = phrase.rsplit(maxsplit=_MOST_CUT_WORDS)
+    cuts = tuple(cut for first in range(len(words)) if len(cut := " ".join(words[first:])) >= _LEAST_CUT_LENGTH)
+
+    def is_meant(cause: Cause) -> bool:
+        said = _plain(cause.message)
+        return cause.code == phrase or (len(words) >= _LEAST_WORDS and phrase in said) or said.startswith(cuts)
+
+    return list(filter(is_meant, causes()))
 
 
 def why(text: str) -> Diagnosis:
@@ -109,6 +126,6 @@ def why(text: str) -> Diagnosis:
         raise InputError(f"give the text of an error or a log, not {quoted(text)}")
     if len(text) > MAX_LOG_BYTES:
         raise InputError(f"the text is longer than the limit of {MAX_LOG_BYTES:,} characters; give its end")
-    plain = _plain(text)
+    plain = _plain(_SOURCE_LINE.sub("", text)) or _plain(text)
     found = {(cause.code, cause.cause): cause for cause in _recognised(plain) or _remembered(plain)}.values()
     return Diagnosis(tuple(ErrorMatch(c.code, c.cause, c.fix, page_of(c.code), c.message) for c in found))
