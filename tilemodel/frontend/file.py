@@ -6,7 +6,6 @@ import ast
 import re
 import shlex
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 from tilemodel.core.errors import InputError, quoted, unknown_name
@@ -16,7 +15,7 @@ from tilemodel.core.options import option
 from tilemodel.core.reasons import Finding
 from tilemodel.frontend.arguments.binding import written_down
 from tilemodel.frontend.arguments.comments import Comments
-from tilemodel.frontend.arguments.supply import CallSite, Origin, Supply
+from tilemodel.frontend.arguments.supply import CallSite, Supply
 from tilemodel.frontend.arguments.uses import Uses, uses_in
 from tilemodel.frontend.discovery import (
     Definition,
@@ -30,11 +29,11 @@ from tilemodel.frontend.failures import FAILURES, Raised, Refused, describe, is_
 from tilemodel.frontend.libraries.frameworks import AssumedDevice
 from tilemodel.frontend.modules import Importer
 from tilemodel.frontend.python.values import MISSING
+from tilemodel.frontend.reading import Reading
 from tilemodel.frontend.run import running
 from tilemodel.frontend.settings import Settings
 from tilemodel.frontend.source import Source, parse, read_source
 from tilemodel.ir.errors import Rejected
-from tilemodel.ir.statements import Kernel
 
 _LISTED_KERNELS = 20
 _FIRST_CONFIGURATION = "the autotuner's first configuration"
@@ -42,38 +41,6 @@ _FIRST_CONFIGURATION = "the autotuner's first configuration"
 
 class LimitReached(InputError):
     """The file needs more work or memory than the reader allows."""
-
-
-@dataclass(slots=True, eq=False, repr=False)
-class Reading:
-    """The kernels that one call launches, or else the `failure` that stopped it short of any."""
-
-    name: str
-    kernels: list[Kernel] = field(default_factory=list)
-    failure: Finding | None = None  # an error if the real program is sure to raise, else a warning
-    notes: list[Finding] = field(default_factory=list)
-    arguments: dict[str, Any] = field(default_factory=dict)  # every parameter, with the value that it got
-    constants: set[str] = field(default_factory=set)  # the names among those that are T.const sizes
-    unused: list[str] = field(default_factory=list)  # the settings that nothing took
-    spellings: dict[str, str] = field(default_factory=dict)  # the setting that each parameter took
-    implied: list[str] = field(default_factory=list)  # the parameters that took an implied setting
-    imports: list[str] = field(default_factory=list)  # the other files that it needed
-    origins: dict[str, Origin] = field(default_factory=dict)
-    choices: dict[str, list[Any]] = field(default_factory=dict)  # the arguments that were guessed, and what each may be
-    configurations: int = 0  # how many the autotuner has, if one of them was used
-    lacks_name: bool = False  # the failure is for a module, a name or a keyword that this release of TileLang lacks
-    is_eager: bool = False
-    steps: int = 0  # the work that it took
-
-    @property
-    def plain_arguments(self) -> dict[str, Any]:
-        """The arguments that can be written down, in the form that `--set` takes."""
-        return {name: plain for name, value in self.arguments.items() if (plain := written_down(value)) is not MISSING}
-
-    def with_changes(self, given: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-        """Return `given` with some parameters changed, however it spelled them."""
-        replaced = {self.spellings.get(name) for name in changes}
-        return {**{name: value for name, value in given.items() if name not in replaced}, **changes}
 
 
 class SourceFile:
