@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +21,11 @@ class Span:
 
     def called_from(self, caller: Span | None) -> Span:
         return Span(self.file, self.line, self.column, self.end_line, self.end_column, caller) if caller else self
+
+    @property
+    def written(self) -> Span:
+        """The place alone, however it was reached."""
+        return replace(self, caller=None) if self.caller else self
 
     def __str__(self) -> str:
         return f"{self.file or '<source>'}:{self.line}:{self.column}"

@@ -8,7 +8,7 @@ from typing import Any
 
 from tilemodel.core.errors import InputError
 from tilemodel.core.sizes import parse_size
-from tilemodel.core.spans import line_at
+from tilemodel.core.spans import Span, line_at
 from tilemodel.frontend.arguments.binding import Binding
 from tilemodel.frontend.arguments.supply import Supply
 from tilemodel.frontend.discovery import eager_parameters
@@ -45,6 +45,7 @@ class Entry:
         self.binding = Binding(settings, supply)
         self.pass_configs: list[Any] = [self.binding.call.pass_configs]  # innermost last
         self.is_eager = False
+        self.option_uses: set[tuple[str, Span | None]] = set()
 
     def kernels(self, names: Scope) -> list[Kernel]:
         """Reading goes on past an argument that has no value, so that all such are asked for at once."""
@@ -126,6 +127,7 @@ class Entry:
         values = {name: given[name] for name in names if name in given}
         values |= self.binding.bind(function, defaults, code.parameters, getattr(callee, "configs", None))
         if code.more:
+            self.binding.takers |= {name: [None] for name in settings.unused}
             values |= {name: settings.take(name, MISSING) for name in list(settings.unused)}
         return values
 
@@ -139,7 +141,7 @@ class Entry:
     def _trace(self, function: Function, arguments: dict[str, Any], own_pass_configs: Any = None) -> list[Kernel]:
         run = RUN.get()
         tracer = Tracer(run, self.name, partial(self._constants, function) if self.is_eager else None)
-        code = function.code
+        code, self.option_uses = function.code, tracer.option_uses
         scope = Scope(function.scope, function.defaults | arguments)
         _reach(code)
         with tracing(tracer):

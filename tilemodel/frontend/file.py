@@ -30,6 +30,7 @@ from tilemodel.frontend.libraries.frameworks import AssumedDevice
 from tilemodel.frontend.modules import Importer
 from tilemodel.frontend.python.values import MISSING
 from tilemodel.frontend.reading import Reading
+from tilemodel.frontend.retuning import Retuner
 from tilemodel.frontend.run import running
 from tilemodel.frontend.settings import Settings
 from tilemodel.frontend.source import Source, parse, read_source
@@ -58,6 +59,7 @@ class SourceFile:
         self._source = Source(self.path, text, self._tree)
         self._imported: dict[str, Source | None] = {}
         self._idle: dict[tuple[object, ...], list[Importer]] = {}
+        self._retuner = Retuner()
 
     @property
     def files(self) -> tuple[str, ...]:
@@ -132,9 +134,18 @@ class SourceFile:
         supply: Supply | None = None,
     ) -> Reading:
         """Read one function. `implied` settings are used only where it has such an argument, and none is given."""
-        name = self.choose(function)
-        taker = Settings(settings, implied or {}, lambda: self.argument_names(name))
-        entry, reading = Entry(name, taker, supply or Supply()), Reading(name)
+        name, supply = self.choose(function), supply or Supply()
+        question = name, _key(assumed), implied
+        if supply.is_empty and (reading := self._retuner.retuned(question, settings)):
+            return reading
+        entry = Entry(name, Settings(settings, implied or {}, lambda: self.argument_names(name)), supply)
+        reading = self._trace(entry, assumed)
+        if supply.is_empty:
+            self._retuner.keep(question, settings, reading, entry)
+        return reading
+
+    def _trace(self, entry: Entry, assumed: AssumedDevice) -> Reading:
+        name, taker, reading = entry.name, entry.settings, Reading(entry.name)
         importer, idle = self._importer(assumed)
         run = importer.new_run()
         steps = run.steps
@@ -198,7 +209,8 @@ class SourceFile:
 
 
 def _key(assumed: AssumedDevice) -> tuple[object, ...]:
-    return assumed.target.name, assumed.gpu and (assumed.gpu.name, assumed.gpu.sms), *assumed[2:]
+    card = assumed.gpu and (assumed.gpu.name, assumed.gpu.sms)
+    return assumed.target.name, card, assumed.version.name, assumed.forgives_imports
 
 
 def _finding(failure: Exception, line: int, arguments: Mapping[str, Any]) -> Finding:

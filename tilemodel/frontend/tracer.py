@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from tilemodel.core.reasons import Finding
+from tilemodel.core.spans import Span, span_of
 from tilemodel.frontend.failures import TooMuch, Unknown
 from tilemodel.frontend.python.values import MISSING, Opaque, Scope
 from tilemodel.frontend.regions import NameRegion
@@ -50,6 +51,7 @@ class Tracer:
         self.annotations: dict[Buffer, str] = {}  # the first parameter that each was given to
         self.is_in_condition = False  # in an arm of a run-time `and`, `or` or `x if c else y`
         self.holding: list[Expr] = []  # the conditions of the `if` bodies that are open
+        self.option_uses: set[tuple[str, Span | None]] = set()  # see retuning.py
         self._count = 0
 
     def kernel(self) -> Kernel:
@@ -171,3 +173,10 @@ def current() -> Tracer:
     if tracer is None:
         raise Unknown("a TileLang operation is used outside a kernel")
     return tracer
+
+
+def use_option(keyword: str) -> None:
+    """Record that the current statement sets, or depends on, `num_stages`, `threads` or a swizzle's `enable`."""
+    if tracer := TRACER.get():
+        span = span_of(tracer.run.line)
+        tracer.option_uses.add((keyword, span and span.written))

@@ -28,6 +28,7 @@ class Binding:
         self.origins: dict[str, Origin] = {}
         self.choices: dict[str, list[Any]] = {}  # for each guess, all that it might have been
         self.missing: list[str] = []
+        self.takers: dict[str, list[Function | None]] = {}  # for each name, the functions that have it as a parameter
         self.configurations = 0  # how many the autotuner has, if one of them was used
 
     def bind(
@@ -35,6 +36,8 @@ class Binding:
     ) -> dict[str, Any]:
         """`defaults` has MISSING for a parameter that has none. One that gets no value is unknown, and `missing`."""
         values = {name: self._stated(name, default, function, siblings) for name, default in defaults.items()}
+        for name in values:
+            self.takers.setdefault(name, []).append(function if function and name in function.code.parameters else None)
         if configs is None and function and function.code.name == self.call.function.rpartition(".")[2]:
             configs = self.call.configs
         if configs is not None:

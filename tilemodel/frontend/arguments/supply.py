@@ -30,3 +30,7 @@ class Supply:
     call: CallSite | None = None
     configuration: int | None = None  # which of the autotuner's is used, in preference to the defaults
     guesses: Mapping[str, Any] | None = None  # None forbids guessing; a name that is not here gets its likeliest value
+
+    @property
+    def is_empty(self) -> bool:
+        return self.call is None and self.configuration is None and self.guesses is None

@@ -14,7 +14,7 @@ from tilemodel.frontend.python.attributes import get_item, index
 from tilemodel.frontend.python.operators import scalar
 from tilemodel.frontend.python.values import items, known
 from tilemodel.frontend.run import checked
-from tilemodel.frontend.tracer import MAX_LAUNCHES, Tracer, current
+from tilemodel.frontend.tracer import MAX_LAUNCHES, Tracer, current, use_option
 from tilemodel.hardware.targets import MAX_THREADS_PER_BLOCK
 from tilemodel.ir.analysis import bounds
 from tilemodel.ir.arithmetic import binary, ceildiv, floordiv, floormod
@@ -81,7 +81,12 @@ def _one_or_all(values: Any) -> Any:
     return fixed[0] if len(fixed) == 1 else fixed
 
 
+def thread_counters(extents: tuple[int, ...]) -> tuple[Var, ...]:
+    return tuple(counter(f"t{axis}", "thread", extent) for axis, extent in zip("xyz", extents, strict=True))
+
+
 def launch(dialect: str, *blocks: Any, threads: Any = None, prelude: Any = None, **annotations: Any) -> Frame:
+    use_option("threads")
     given_extents = tuple(map(whole, sizes(128 if known(threads) is None else threads)))
     if max(len(given_extents), len(blocks)) > 3:
         raise Rejected("a grid and a block have at most three axes", "Fold two of them into one, and divide its index.")
@@ -104,7 +109,7 @@ def launch(dialect: str, *blocks: Any, threads: Any = None, prelude: Any = None,
             raise TooMuch(f"the function launches more than {MAX_LAUNCHES} kernels")
         body: list[Statement] = []
         block = tuple(counter("", "block", extent) for extent in grid)
-        thread = tuple([counter(f"t{axis}", "thread", extent) for axis, extent in zip("xyz", extents, strict=False)])
+        thread = thread_counters(extents)
         tracer.launch = Kernel(tracer.name, body, [], tracer.tensors, grid, extents, block, thread, {}, {}, given)  # type: ignore[arg-type]
         tracer.launch.dialect, tracer.launch.line = dialect, tracer.run.line
         tracer.launch.faults = tracer.faults
@@ -160,6 +165,7 @@ def _pipelined(
 ) -> LoopFrame:
     places, stages = [tuple(map(whole, items(given))) if given else () for given in (order, stage)]
     options = options_of({}, annotations)
+    use_option("num_stages")
     return _counted("pipelined", start, stop, None, options, stages=whole(num_stages), order=places, stage=stages)
 
 
@@ -204,6 +210,7 @@ def _thread_binding(start: Any, stop: Any = None, thread: Any = None, **_: Any) 
     if isinstance(stop, str):
         stop, thread = None, stop
     kernel, axis = current().kernel(), "xyz".find(str(thread).removeprefix("threadIdx."))
+    use_option("threads")
     if axis < 0 or (start if stop is None else stop) != kernel.thread_extents[axis]:
         raise Unknown("a T.thread_binding that differs from the launch's threads is not modelled")
     return ThreadBinding(kernel.thread_variables[axis])
@@ -247,6 +254,8 @@ def _transparent(*args: Any, **options: Any) -> Frame:
 
 def _launch_queries(kind: str, variables: str, extents: str) -> dict[str, Any]:
     def read(field: str) -> list[Any]:
+        if kind == "thread":
+            use_option("threads")
         return list(getattr(current().kernel(), field))
 
     return {

@@ -14,7 +14,7 @@ from tilemodel.frontend.language.options import operand, whole
 from tilemodel.frontend.language.tiles import region
 from tilemodel.frontend.python.attributes import index
 from tilemodel.frontend.python.values import Opaque, items, known
-from tilemodel.frontend.tracer import current
+from tilemodel.frontend.tracer import current, use_option
 from tilemodel.ir.arithmetic import substitute
 from tilemodel.ir.buffers import Buffer
 from tilemodel.ir.errors import Rejected
@@ -127,6 +127,7 @@ def annotate(name: str, /, *args: Any, **keywords: Any) -> None:
 
 def _use_swizzle(panel_size: Any, order: Any = "row", enable: Any = True) -> None:
     # It reorders blocks, and changes nothing inside one, so it need not be known.
+    use_option("enable")
     if not any(isinstance(value, Opaque) for value in (panel_size, order, enable)) and enable:
         annotate("use_swizzle", panel_size, order)
 
