@@ -1,11 +1,16 @@
 """Arguments that several models take, read as users type them."""
 
-from typing import Any
+from collections.abc import Callable, Mapping
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
 
 from tilemodel.core.errors import InputError, choose, quoted
 from tilemodel.core.sizes import parse_size
 from tilemodel.hardware import Device, get_cuda_target, get_gpu
 from tilemodel.hardware.targets import MAX_THREADS_PER_BLOCK, Target
+
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
 
 DEFAULT_TARGET = "sm_90a"
 _TILELANG_SCOPES = {"shared.dyn": "shared", "smem": "shared", "local.fragment": "fragment", "shared.tmem": "tmem"}
@@ -37,3 +42,24 @@ def read_switches(**switches: object) -> dict[str, Any]:
         if value not in (True, False):
             raise InputError(f"{name} is {quoted(value)}; choose True or False")
     return {name: bool(value) for name, value in switches.items()}
+
+
+def also_spelled(
+    spellings: Mapping[str, str],
+) -> Callable[[Callable[Parameters, Result]], Callable[Parameters, Result]]:
+    """Let a function take the names that a printed fix uses, loose or in `pass_configs`. They win over its own."""
+
+    def decorate(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+        @wraps(function)
+        def respelled(*args: Parameters.args, **keywords: Parameters.kwargs) -> Result:
+            configs = keywords.pop("pass_configs", None) or {}
+            if not isinstance(configs, Mapping):
+                raise InputError(f"pass_configs is {quoted(configs)}; give a dict, as TileLang takes")
+            for theirs, ours in spellings.items():
+                if theirs in keywords or theirs in configs:
+                    keywords[ours] = keywords.pop(theirs, configs.get(theirs))
+            return function(*args, **keywords)
+
+        return respelled
+
+    return decorate

@@ -18,14 +18,6 @@ from tilemodel.ir.operations import REDUCTIONS, Tile, as_region, check_gemm, cou
 from tilemodel.ir.statements import Copy, Fill, Gemm, Kernel, Loop, Parallel, Reduce, Statement, Store
 from tilemodel.models.copy.rules import PREFERENCES
 
-_SCOPES = {
-    "global": buffers.GLOBAL,
-    "shared": buffers.SHARED,
-    "fragment": buffers.FRAGMENT,
-    "local": buffers.LOCAL,
-    "tmem": buffers.TMEM,
-}
-
 
 def _extents(values: Sequence[Index], what: str) -> tuple[Index, ...]:
     if not isinstance(values, tuple | list) or not values:
@@ -68,7 +60,9 @@ class KernelBuilder:
     def buffer(self, name: str, shape: Sequence[Index], dtype: str, *, scope: str = "shared") -> Buffer:
         """Allocate a buffer in global, shared, fragment, local or tmem scope."""
         sizes = _extents(shape, f"the shape of {name}")
-        self._buffers.append(Buffer(name, sizes, get_dtype(dtype).name, _SCOPES[choose("scope", scope, _SCOPES)]))
+        self._buffers.append(
+            Buffer(name, sizes, get_dtype(dtype).name, buffers.SCOPES[choose("scope", scope, buffers.SCOPES)])
+        )
         return self._buffers[-1]
 
     def barrier(self, name: str) -> Buffer:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from tilemodel.core.errors import InputError, choose, fold, quoted
 from tilemodel.core.report import EXIT_FINE, EXIT_REFUSED, EXIT_UNKNOWN, Record, Report, Table
 from tilemodel.core.sizes import format_bytes, format_shape, parse_shape, parse_size
+from tilemodel.core.values import listed
 from tilemodel.hardware import Device, DType, Npu, get_device, get_dtype
 from tilemodel.models.footprint import rules
 from tilemodel.models.footprint.rules import GPU_STORAGES, NPU_STORAGES
@@ -155,7 +156,7 @@ def estimate_footprint(
     if not counted:
         raise InputError("a footprint needs at least one tile, such as Tile('A_shared', (128, 64), 'float16')")
     used_bytes = rules.budget((tile.storage, tile.version_bytes, tile.versions or 1) for tile in counted)
-    devices = map(get_device, [device] if isinstance(device, str) or not isinstance(device, Iterable) else device)
+    devices = map(get_device, listed(device))
     limits = (fit for each in devices for storage, used in used_bytes.items() for fit in _fits(each, storage, used))
     return Footprint(counted, tuple(limits))
 

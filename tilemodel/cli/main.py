@@ -15,6 +15,7 @@ from tilemodel.core.errors import InputError, nearest, quoted, unknown_name
 from tilemodel.core.options import as_flags
 from tilemodel.core.report import Record
 from tilemodel.core.streams import exit_status, write_out
+from tilemodel.core.values import listed
 from tilemodel.hardware import get_device
 
 JSON_FORMAT = 1
@@ -103,8 +104,7 @@ def _run(name: str, arguments: Sequence[str]) -> int:
 
 def _device_notes(args: argparse.Namespace) -> list[str]:
     """How each ambiguous device name on the command line was read."""
-    given = getattr(args, "device", None) or []
-    names = [name for name in ([given] if isinstance(given, str) else given) if not name.casefold().endswith(".json")]
+    names = [name for name in listed(getattr(args, "device", None)) if name and not name.casefold().endswith(".json")]
     return [note for name in names if (note := get_device(name).note)]
 
 

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from tilemodel.core.errors import InputError, quoted
+
 _AS_FLAGS = ContextVar("as_flags", default=False)
 
 
@@ -29,3 +31,10 @@ def settings_option(names: Iterable[str]) -> str:
     if _AS_FLAGS.get():
         return " ".join(f"--set {name}=VALUE" for name in names)
     return "settings={" + ", ".join(f'"{name}": ...' for name in names) + "}"
+
+
+def split_assignment(text: str, flag: str, example: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (equals and name.strip()):
+        raise InputError(f"{flag} takes KEY=VALUE, as in {flag} {example}, not {quoted(text)}")
+    return name.strip(), value

@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any, ClassVar
@@ -59,11 +59,11 @@ class Table:
         ]
         return "\n".join([printable(self.title), *body] if self.title else body)
 
-    def to_markdown(self) -> str:
+    def to_markdown(self, escape: Callable[[str], str] = escape_markdown) -> str:
         rule = ["--:" if numeric else ":--" for numeric in self.numeric_columns()]
-        header, *body = [[escape_markdown(cell) for cell in line] for line in (self.columns, *self.cells())]
+        header, *body = [[escape(cell) for cell in line] for line in (self.columns, *self.cells())]
         table = "\n".join(f"| {' | '.join(line)} |" for line in (header, rule, *body))
-        return f"*{escape_markdown(self.title)}*\n\n{table}" if self.title else table
+        return f"*{escape(self.title)}*\n\n{table}" if self.title else table
 
     _repr_markdown_ = to_markdown
 
@@ -101,6 +101,16 @@ class Report:
     def to_markdown(self) -> str:
         parts = (escape_markdown(part) if isinstance(part, str) else part.to_markdown() for part in self.parts())
         return "\n\n".join([f"**{escape_markdown(self.title)}**", *parts])
+
+
+class Named:
+    """A dtype, target, device or release. Inside a result it stands as its name."""
+
+    __slots__ = ()
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class Record:
@@ -142,13 +152,13 @@ def _fields_as_json(record: Any) -> dict[str, Any]:
 
 
 def as_json(value: object) -> Any:
-    """`value` as JSON-ready data. A dtype, target or device inside a result becomes its name."""
+    """`value` as JSON-ready data."""
     if isinstance(value, Enum):
         return value.value
     if value is None or isinstance(value, str | int | float):
         return value
-    if name := getattr(value, "_json_name", None):
-        return name
+    if isinstance(value, Named):
+        return value.name
     if isinstance(value, Record):
         return value.to_dict()
     if dataclasses.is_dataclass(value):

@@ -78,6 +78,11 @@ def format_shape(shape: Iterable[object]) -> str:
     return "x".join(map(str, shape))
 
 
+def counted(count: int, unit: str) -> str:
+    """Such as "1 wave" or "1,024 waves"."""
+    return f"{count:,} {unit}{'s' * (count != 1)}"
+
+
 def ceil_div(numerator: int, denominator: int) -> int:
     return -(-numerator // denominator)
 

@@ -1,7 +1,9 @@
-"""Values from NumPy, pandas and torch as Python's own, without importing any of them."""
+"""Values as users hand them over: from NumPy, pandas or torch, none of which is imported; alone or in a list."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
+
+from tilemodel.core.errors import InputError, quoted
 
 
 def plain_value(value: Any) -> Any:
@@ -16,3 +18,19 @@ def plain_value(value: Any) -> Any:
         return {key: plain_value(item) for key, item in value.items()}
     is_dtype = type(value).__name__.casefold().endswith("dtype") and not isinstance(value, str)
     return str(value) if is_dtype else value
+
+
+def listed(value: Any) -> list[Any]:
+    """An argument that takes one value or several, as a list."""
+    if value is None:
+        return []
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str | bytes) else [value]
+
+
+def unique_keys(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """A dict in which no value silently replaces another."""
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if found.setdefault(key, value) is not value and found[key] != value:
+            raise InputError(f"{key} is given twice, as {quoted(found[key])} and {quoted(value)}")
+    return found

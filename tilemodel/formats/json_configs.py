@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from tilemodel.core.errors import InputError, quoted
 from tilemodel.core.files import BYTE_ORDER_MARK, decode_exactly, plain_name
+from tilemodel.core.values import unique_keys
 from tilemodel.formats.sources import MAX_ROWS, Source
 
 _SPACE = re.compile(rf"(?:[\s{BYTE_ORDER_MARK}]|(?://|#|```).*)*+")  # and comments, between configurations
@@ -40,19 +41,11 @@ class Document:
     without: Callable[[Collection[int]], bytes]
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for key, value in pairs:
-        if found.setdefault(key, value) is not value and found[key] != value:
-            raise InputError(f"{key} is given twice, as {quoted(found[key])} and {quoted(value)}")
-    return found
-
-
 class _Scanner:
     def __init__(self, text: str, name: str) -> None:
         self.text = text
         self.name = name
-        self._decode = json.JSONDecoder(object_pairs_hook=_unique).raw_decode
+        self._decode = json.JSONDecoder(object_pairs_hook=unique_keys).raw_decode
         self._counted = (0, 1)
 
     def skip(self, position: int) -> int:
@@ -132,9 +125,8 @@ def _find_members(scanner: _Scanner) -> tuple[list[_Member], str]:
             return scanner.members(member.value_start)[0], ""
     if any(_batch(member) is not None for member in members):
         return members, ""
-    return scanner.lines(first) if members else [], "" if plain_name(scanner.name).endswith(
-        (".jsonl", ".ndjson")
-    ) else "{}"
+    is_lines = plain_name(scanner.name).endswith((".jsonl", ".ndjson"))
+    return scanner.lines(first) if members else [], "" if is_lines else "{}"
 
 
 def _batch(member: _Member) -> int | None:

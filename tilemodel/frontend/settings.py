@@ -5,11 +5,12 @@ from __future__ import annotations
 import ast
 import math
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
 from tilemodel.core.errors import InputError, choose, fold, quoted
+from tilemodel.core.options import split_assignment
 from tilemodel.core.sizes import MAX_SIZE, parse_size
 from tilemodel.core.values import plain_value
 from tilemodel.frontend.language.dtypes import TORCH_TYPES, DataType, TorchType, spelled_dtype
@@ -85,6 +86,12 @@ def parse_value(text: str) -> Any:
         return text if isinstance(tree.body, ast.Name) else ast.literal_eval(_JsonWords().visit(tree))
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return text
+
+
+def parse_settings(assignments: Iterable[str]) -> dict[str, Any]:
+    """Return the values that each `--set KEY=VALUE` gives."""
+    pairs = (split_assignment(text, "--set", "block_M=128") for text in assignments)
+    return {name: parse_value(value) for name, value in pairs}
 
 
 def coerce(name: str, value: Any, default: Any) -> Any:

@@ -1,10 +1,12 @@
 """Device descriptions, format 1: the catalogue and users' own files share this one reader."""
 
+import json
 from collections.abc import Mapping
 
 from tilemodel.core.errors import InputError, choose, fold, quoted, unknown_name
 from tilemodel.core.files import PathLike, read_text
 from tilemodel.core.sizes import KIB, MAX_SIZE, MIB, parse_size
+from tilemodel.core.values import unique_keys
 from tilemodel.hardware.devices import STATUSES, Device, Figure, Gpu, Npu
 from tilemodel.hardware.targets import ASCEND, CUDA_TARGETS, LIMITS_SOURCE, Target, find_cuda_target, native_target
 
@@ -55,24 +57,13 @@ def from_description(description: object) -> Device:
 
 
 def load_device(path: PathLike) -> Device:
-    import json
-
     text = read_text(path, _MAX_FILE_BYTES)
     try:
-        return from_description(json.loads(text, object_pairs_hook=_without_repeats))
+        return from_description(json.loads(text, object_pairs_hook=unique_keys))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON: {error}") from None
-
-
-def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
-    found: dict[str, object] = {}
-    for key, value in pairs:
-        if key in found and found[key] != value:
-            raise InputError(f"the key {quoted(key)} has two different values")
-        found[key] = value
-    return found
 
 
 def _figure(name: str, entry: object) -> Figure:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tilemodel.core.errors import choose
-from tilemodel.core.report import Record, Report, Table, as_json
+from tilemodel.core.report import Named, Record, Report, Table, as_json
 from tilemodel.core.sizes import format_bytes
 from tilemodel.hardware.targets import ASCEND, Target
 
@@ -22,7 +22,7 @@ class Figure:
 
 
 @dataclass(frozen=True)
-class Device(Record):
+class Device(Record, Named):
     """What GPUs and NPUs share. `note` says how an ambiguous name was read."""
 
     name: str
@@ -44,10 +44,6 @@ class Device(Record):
         for figure in figures.values():
             del figure["name"]
         return {"format": 1, "name": self.name, "kind": self.target.kind, "figures": figures}
-
-    @property
-    def _json_name(self) -> str:
-        return self.name
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tilemodel.core.errors import unknown_name
+from tilemodel.core.report import Named
 from tilemodel.core.sizes import ceil_div
 from tilemodel.core.values import plain_value
 
@@ -11,7 +12,7 @@ Kind = Literal["float", "int", "uint", "bool"]
 
 
 @dataclass(frozen=True, slots=True)
-class DType:
+class DType(Named):
     """An element type under TileLang's name for it, with the bits that one element takes in memory."""
 
     name: str
@@ -25,13 +26,6 @@ class DType:
     @property
     def is_fp8(self) -> bool:
         return self.name.startswith("float8")
-
-    @property
-    def _json_name(self) -> str:
-        return self.name
-
-    def __str__(self) -> str:
-        return self.name
 
 
 # Name, bits, kind, other spellings. Names and widths are TileLang's (language/dtypes.py).

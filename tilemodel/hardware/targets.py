@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Literal, overload
 
+from tilemodel.core.report import Named
 from tilemodel.core.sizes import KIB
 
 WARP_THREADS = 32
@@ -35,7 +36,7 @@ class Feature:
 
 
 @dataclass(frozen=True, slots=True)
-class Target:
+class Target(Named):
     """What TileLang compiles for. `sm` is the compute capability times ten; it and the limits are 0 on Ascend.
 
     Code asks what a target has, not what number it is. The ranges are the compiler's (src/cuda/target_utils.cc).
@@ -73,13 +74,6 @@ class Target:
     @property
     def reserved_smem_per_block_bytes(self) -> int:
         return _reserved_smem_bytes(self.sm)
-
-    @property
-    def _json_name(self) -> str:
-        return self.name
-
-    def __str__(self) -> str:
-        return self.name
 
 
 def _reserved_smem_bytes(sm: int) -> int:

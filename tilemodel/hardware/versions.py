@@ -3,10 +3,11 @@
 from dataclasses import dataclass, replace
 
 from tilemodel.core.errors import unknown_name
+from tilemodel.core.report import Named
 
 
 @dataclass(frozen=True, slots=True)
-class Version:
+class Version(Named):
     """One TileLang release, as the behaviours that set it apart. The defaults are the oldest release's."""
 
     name: str
@@ -52,10 +53,6 @@ class Version:
     charges_l0_padding: bool = False
     # On Ascend, a load and the fills that pad its tile are one task, not several (insert_oob_padding.cc).
     pads_within_the_load: bool = False
-
-    @property
-    def _json_name(self) -> str:
-        return self.name
 
 
 # Each release is written as its differences from the one before.

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tilemodel.core.report import EXIT_FINE, EXIT_REFUSED, Record, Report, Table
-from tilemodel.core.sizes import ceil_div, round_up
+from tilemodel.core.sizes import ceil_div, counted, round_up
 from tilemodel.hardware import Target
 from tilemodel.hardware.targets import MAX_REGISTERS_PER_THREAD, MAX_THREADS_PER_BLOCK, WARP_THREADS
 
@@ -36,9 +36,8 @@ class Occupancy(Record):
 
     def report(self) -> Report:
         bound = "At most " if self.is_upper_bound and self.blocks_per_sm else ""
-        blocks = "block" if self.blocks_per_sm == 1 else "blocks"
         return Report(
-            f"{bound}{self.blocks_per_sm} {blocks} per SM, limited by {' and '.join(self.limited_by)}",
+            f"{bound}{counted(self.blocks_per_sm, 'block')} per SM, limited by {' and '.join(self.limited_by)}",
             [Table(("limit", "blocks it allows"), list(self.blocks_by_limit.items()))],
         )
 

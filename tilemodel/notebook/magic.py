@@ -11,7 +11,7 @@ from tilemodel.api.explanation import Explanation, KernelFile
 from tilemodel.api.live_source import cell_source
 from tilemodel.core.errors import InputError
 from tilemodel.core.options import as_flags
-from tilemodel.frontend.settings import parse_value
+from tilemodel.frontend.settings import parse_settings
 from tilemodel.hardware.versions import DEFAULT_VERSION
 
 
@@ -31,12 +31,9 @@ def explain_cell(line: str, cell: str, namespace: Mapping[str, Any]) -> Explanat
         options = vars(_parser().parse_args(shlex.split(line)))
     except ValueError as error:  # an open quotation mark
         raise UsageError(str(error)) from None
-    pairs = [text.partition("=") for text in options.pop("set")]
-    if not all(name.strip() and equals for name, equals, _ in pairs):
-        raise UsageError("--set takes KEY=VALUE, as in --set block_M=128")
     try:
         with as_flags():
-            settings = {name.strip(): parse_value(value) for name, _, value in pairs}
+            settings = parse_settings(options.pop("set"))
             return KernelFile(text=cell_source(cell, namespace)).explain(settings=settings, **options)
     except InputError as error:
         raise UsageError(str(error)) from None

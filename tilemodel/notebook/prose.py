@@ -38,10 +38,7 @@ def sides(shape: Iterable[object]) -> str:
 
 def markdown_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """A table for `say` or `exercise`, whose cells are Markdown. Quantities are aligned right."""
-    table = Table(columns, list(rows))
-    rule = ["--:" if numeric else ":--" for numeric in table.numeric_columns()]
-    lines = ([format_cell(cell).replace("|", r"\|") for cell in line] for line in (columns, rule, *table.rows))
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return Table(list(map(format_cell, columns)), list(rows)).to_markdown(lambda cell: cell.replace("|", r"\|"))
 
 
 @dataclass(frozen=True)

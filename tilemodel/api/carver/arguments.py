@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from tilemodel.api.arguments import read_switches
 from tilemodel.core.errors import InputError, choose, quoted
-from tilemodel.core.sizes import parse_bytes, parse_shape, parse_size
+from tilemodel.core.sizes import counted, parse_bytes, parse_shape, parse_size
 from tilemodel.hardware import DType, Gpu, get_dtype, get_gpu
 from tilemodel.hardware.dtypes import get_operand_dtype
 from tilemodel.models.carver import rules, textbook
@@ -96,7 +96,7 @@ def _usual_output(dtype: DType, accum_dtype: DType) -> str | DType:
 def read_sides(value: Shape, name: str, count: int) -> Sides:
     sides = parse_shape(value, name)
     if len(sides) != count:
-        raise InputError(f"{name} must have {count} side{'s' * (count != 1)} here, not {quoted(value)}")
+        raise InputError(f"{name} must have {counted(count, 'side')} here, not {quoted(value)}")
     return sides
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from tilemodel.api.carver.self_test import ClosedFormCheck, closed_form_table
 from tilemodel.core.reasons import Check, Finding, check_table
 from tilemodel.core.report import EXIT_FINE, EXIT_REFUSED, Record, Report, Table
-from tilemodel.core.sizes import KIB, format_shape
+from tilemodel.core.sizes import KIB, counted, format_shape
 from tilemodel.models.carver.hints import Hint
 from tilemodel.models.carver.problem import CarverGpu, Operator
 from tilemodel.models.carver.rules import REGISTERS_PER_SM, SM_PARTITIONS, SMEM_CAPS_PER_SM, Score, Walk
@@ -132,7 +132,7 @@ class CarverRanking(Record):
         return (
             f"{format_shape(best.block)} has the lowest priority, (traffic + 1) x waves, of the tiles that give a hint:"
             f" {whose} moves {best.traffic_bytes:,.0f} bytes, and the blocks ({best.grid_blocks:,}, at "
-            f"{best.blocks_per_sm} per SM) take {best.waves:,} wave{'s' * (best.waves != 1)}.{ties}"
+            f"{best.blocks_per_sm} per SM) take {counted(best.waves or 0, 'wave')}.{ties}"
         )
 
     @property

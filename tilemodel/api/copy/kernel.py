@@ -17,7 +17,6 @@ GEMM_COLUMNS = 64
 GEMM_DEPTH = 32
 COPY_LINE, FILL_LINE, GEMM_LINE = 1, 2, 3  # by which a finding tells what it is about
 PASS_CONFIGS = {f"tl.{name}": name for name in ("disable_tma_lower", "disable_warp_specialized", "enable_async_copy")}
-_SCOPES = {"shared": buffers.SHARED, "fragment": buffers.FRAGMENT, "local": buffers.LOCAL, "tmem": buffers.TMEM}
 
 
 class Setting(NamedTuple):
@@ -50,7 +49,7 @@ class Setting(NamedTuple):
 def _side(setting: Setting, name: str, scope: str, dtype: DType, trip: Index) -> Region:
     """A tile on chip, or the tile of the tensor that a loop has reached on its way down the first axis."""
     if scope != "global" or setting.tensor is None:
-        return Buffer(name, setting.tile, dtype.name, _SCOPES[scope]).whole
+        return Buffer(name, setting.tile, dtype.name, buffers.SCOPES[scope]).whole
     tensor = Buffer("the tensor", setting.tensor, dtype.name, line=COPY_LINE, strides=setting.strides)
     if setting.dynamic_width:
         tensor = Buffer("the tensor", (*setting.tensor[:-1], Var("width", "runtime", 1)), dtype.name)

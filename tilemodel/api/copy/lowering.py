@@ -1,20 +1,18 @@
 """`lower_copy`: the compiler's answer for one T.copy, with its reasons."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
-from tilemodel.api.arguments import read_switches, read_target, read_threads
+from tilemodel.api.arguments import also_spelled, read_switches, read_target, read_threads
 from tilemodel.api.copy import arguments
 from tilemodel.api.copy.advice import checks_for, findings_for, reason_for
 from tilemodel.api.copy.kernel import FILL_LINE, GEMM_LINE, PASS_CONFIGS, Setting, build_kernel
 from tilemodel.api.gemm import advice as gemm_advice
-from tilemodel.api.keywords import Keywords, also_spelled
-from tilemodel.api.lowerings import Lowering
+from tilemodel.api.lowerings import Keywords, Lowering
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.backends.cuda.pipeline import PASSES, lower
 from tilemodel.core.errors import InputError
-from tilemodel.core.reasons import Check, Finding
+from tilemodel.core.reasons import Finding
 from tilemodel.core.report import Report, as_json
 from tilemodel.core.sizes import format_shape, parse_shape, parse_size
 from tilemodel.hardware import Device, DType, Target, get_dtype
@@ -28,18 +26,11 @@ Sides = str | int | Sequence[int]
 
 @dataclass(frozen=True)
 class CopyLowering(Lowering):
-    """What the compiler does with one copy. Fields that it never got as far as deciding are None."""
+    """What the compiler does with one copy."""
 
-    arguments: Mapping[str, Any]
-    instruction: str
-    selected: str | None
     route: str
     launch_threads: int | None
     cp_async_bytes: int | None
-    reason: str
-    checks: tuple[Check, ...]
-    findings: tuple[Finding, ...]
-    works: bool
 
     def report(self) -> Report:
         tile = format_shape(self.arguments["tile"]) + " {dtype}, {src} to {dst}, {target}".format_map(self.arguments)

@@ -4,12 +4,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from tilemodel.api.arguments import read_scope, read_switches, read_target, read_threads
+from tilemodel.api.arguments import also_spelled, read_scope, read_switches, read_target, read_threads
 from tilemodel.api.gemm import arguments
 from tilemodel.api.gemm.advice import diagnose, reason_for
-from tilemodel.api.keywords import Keywords, also_spelled
-from tilemodel.api.lowerings import Lowering
-from tilemodel.core.reasons import Check, Finding
+from tilemodel.api.lowerings import Keywords, Lowering
+from tilemodel.core.reasons import Check
 from tilemodel.core.report import Report, as_json
 from tilemodel.core.rules import checks_until_unmet
 from tilemodel.core.sizes import format_shape, parse_size
@@ -37,21 +36,14 @@ class GemmFix:
 
 @dataclass(frozen=True)
 class GemmLowering(Lowering):
-    """What the compiler does with one T.gemm. Fields that it never got as far as deciding are None."""
+    """What the compiler does with one T.gemm."""
 
-    arguments: Mapping[str, Any]
-    instruction: str
-    selected: str | None
-    works: bool
     warp_partition: Partition | None
     valid_partitions: tuple[Partition, ...]
     shape: Shape | None
     atom: Tcgen05Atom | None
     issues: int | None
     dropped_columns: int
-    reason: str
-    checks: tuple[Check, ...]
-    findings: tuple[Finding, ...]
     fixes: tuple[GemmFix, ...]
 
     def report(self) -> Report:

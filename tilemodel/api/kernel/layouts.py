@@ -9,6 +9,7 @@ from typing import Literal, cast
 
 from tilemodel.api.kernel.memory import BufferLayout
 from tilemodel.backends.cuda.lowered import LoweredKernel
+from tilemodel.core.sizes import counted
 from tilemodel.ir.analysis import all_constant
 from tilemodel.ir.buffers import Buffer
 from tilemodel.ir.index_map import IndexMap, Skewed, compose, identity
@@ -71,7 +72,7 @@ def _tile_summary(layout: Layout, shape: tuple[int, ...]) -> str:
 
 
 def _fragment_summary(layout: Layout, role: str | None) -> str:
-    held = f"{layout.size} element{'s' * (layout.size != 1)} a thread"
+    held = f"{counted(layout.size, 'element')} a thread"
     copies = f", each in {layout.replicas} threads" * (layout.replicas > 1)
     if type(layout.origin) is not Gemm:
         return held + copies

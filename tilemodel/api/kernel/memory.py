@@ -8,6 +8,7 @@ from typing import Literal
 
 from tilemodel.core.errors import InputError
 from tilemodel.core.report import Table
+from tilemodel.core.sizes import counted
 from tilemodel.ir.index_map import evaluate
 from tilemodel.ir.layout import Layout
 
@@ -40,8 +41,7 @@ class Access:
     def cost(self) -> str:
         """Such as "32 wavefronts"."""
         count = self.sectors or self.wavefronts
-        unit = "wavefront" if self.scope == "shared" else "sector"
-        return f"{count} {unit}{'s' * (count != 1)}" if count else "not known"
+        return counted(count, "wavefront" if self.scope == "shared" else "sector") if count else "not known"
 
 
 @dataclass(frozen=True)

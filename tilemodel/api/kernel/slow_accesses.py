@@ -15,7 +15,7 @@ from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.backends.cuda.pipeline import lower
 from tilemodel.backends.cuda.soundness import check_soundness
 from tilemodel.core.reasons import Finding
-from tilemodel.core.sizes import format_bytes
+from tilemodel.core.sizes import counted, format_bytes
 from tilemodel.hardware import Device, Gpu, Target, get_gpu
 
 LEAST_SAVING = 1 / 8  # of the kernel's modelled time
@@ -86,7 +86,7 @@ def _message(fault: Fault, lowered: LoweredKernel) -> str:
     request, cost = fault.request, fault.request.cost
     what = f"{'load from' if request.kind == 'load' else 'store to'} {request.buffer.name}"
     if fault.code == NARROW:
-        size = _counted(request.vector_bytes, "byte")
+        size = counted(request.vector_bytes, "byte")
         return f"A thread's {what} moves {size} at a time, and not {WIDE_BYTES}: {limit_of(request, lowered)}."
     if fault.code == BANK_CONFLICT:
         conflict = f"a {fault.waste(request):.0f}-way bank conflict"
@@ -98,9 +98,5 @@ def _message(fault: Fault, lowered: LoweredKernel) -> str:
 def _outcome(cured: Request | None) -> str:
     if cured is None:
         return "TMA then moves it"
-    cost = _counted(cured.cost.units, "wavefront" if cured.buffer.is_shared else "sector")
-    return f"A request of {_counted(cured.vector_bytes, 'byte')} a thread then takes {cost}"
-
-
-def _counted(count: int, unit: str) -> str:
-    return f"{count} {unit}{'s' * (count != 1)}"
+    cost = counted(cured.cost.units, "wavefront" if cured.buffer.is_shared else "sector")
+    return f"A request of {counted(cured.vector_bytes, 'byte')} a thread then takes {cost}"

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import lru_cache
+from typing import cast
 
 from tilemodel.backends.cuda.decisions import Transfer, not_modelled
 from tilemodel.backends.cuda.loop_vectorize import load_vectors
@@ -22,13 +23,6 @@ from tilemodel.models.copy.facts import Axis, CopyFacts, Hints, LayoutKind, Pipe
 from tilemodel.models.copy.rules import ENCODABLE_LAYOUT, Decision, decide_copy, specializes_loop
 
 PLAIN_KINDS = ("copy", "tma_copy", "async_copy")
-_SCOPES: dict[str, Scope] = {
-    buffers.GLOBAL: "global",
-    buffers.SHARED: "shared",
-    buffers.STATIC_SHARED: "shared",
-    buffers.FRAGMENT: "fragment",
-    buffers.TMEM: "tmem",
-}
 _ALIGNMENT_PERIOD = 32  # trips after which the alignment of a tile's start repeats, whatever its dtype
 _DTYPES = {dtype.name: dtype for dtype in DTYPES}
 _EARLY_LOAD = "The warp-specialized loop below reads this tile, so it goes to TMA too, with a barrier of its own."
@@ -58,7 +52,7 @@ def _side(region: Region) -> facts.Region:
     """The part of the facts that no pass changes."""
     buffer, is_global = region.buffer, region.buffer.scope == buffers.GLOBAL
     return facts.Region(
-        _SCOPES.get(buffer.scope, "local"),
+        cast(Scope, buffers.SHORT_SCOPES.get(buffer.scope, "local")),
         _DTYPES.get(buffer.dtype) or DType(buffer.dtype, buffer.bits, "uint"),  # such as float16x4
         tuple(map(_axis, region.starts, region.extents, buffer.shape, buffer.element_strides)),
         follows_loop=is_global and _follows_loop(region),

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from tilemodel.api.check.checking import check
 from tilemodel.api.check.outputs import github_lines, sarif_log
 from tilemodel.api.check.results import ProjectCheck
-from tilemodel.cli.commands.kernel_options import read_settings
 from tilemodel.cli.printing import report_lines
 from tilemodel.cli.progress import progress_bar
 from tilemodel.core.errors import InputError
 from tilemodel.core.report import Report, printable
+from tilemodel.frontend.settings import parse_settings
 
 # At Python's 700, a third of the time goes on walking syntax trees. This many objects take some 350 MB.
 _OBJECTS_BETWEEN_COLLECTIONS = 3_000_000
@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> ProjectCheck:
     asked = {name: getattr(args, name) for name in ("target", "device", "tilelang_version", "ignore", "allow_unknown")}
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)  # until `main` puts it back
     with progress_bar("Checking") as progress:
-        return check(args.paths or ".", settings=read_settings(args), progress=progress, **asked)
+        return check(args.paths or ".", settings=parse_settings(args.set), progress=progress, **asked)
 
 
 def lines(result: ProjectCheck, args: argparse.Namespace, notes: list[str]) -> Iterator[str]:

@@ -2,9 +2,10 @@ import argparse
 
 from tilemodel.api.explanation import KernelFile
 from tilemodel.backends.cuda.pipeline import PASSES
-from tilemodel.cli.commands.kernel_options import add_kernel_options, read_settings
+from tilemodel.cli.commands.kernel_options import add_kernel_options
 from tilemodel.core.files import check_output, write_atomically
 from tilemodel.core.report import Record
+from tilemodel.frontend.settings import parse_settings
 
 EXAMPLE = """
 tilemodel explain my_kernel.py --device "RTX 4090" --set block_M=128
@@ -29,8 +30,8 @@ def run(args: argparse.Namespace) -> Record:
     file = KernelFile(args.file)
     asked = {name: getattr(args, name) for name in ("function", "target", "device", "tilelang_version")}
     if args.after is not None:
-        return file.listing(args.after, settings=read_settings(args), **asked)
-    explanation = file.explain(settings=read_settings(args), registers=args.registers, **asked)
+        return file.listing(args.after, settings=parse_settings(args.set), **asked)
+    explanation = file.explain(settings=parse_settings(args.set), registers=args.registers, **asked)
     if args.html:
         from tilemodel.explorers.memory_map import report_page
 

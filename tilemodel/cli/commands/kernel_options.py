@@ -1,10 +1,7 @@
 """The options that `explain` and `prune` share."""
 
 import argparse
-from typing import Any
 
-from tilemodel.core.errors import InputError, quoted
-from tilemodel.frontend.settings import parse_value
 from tilemodel.hardware.versions import DEFAULT_VERSION
 
 
@@ -20,15 +17,3 @@ def add_kernel_options(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--target", help="such as sm_89, instead of --device (default: sm_90a)")
     parser.add_argument("--tilelang-version", default=DEFAULT_VERSION.name, help="0.1.15 (the default) or 0.1.16")
-
-
-def split_assignment(text: str, flag: str, example: str) -> tuple[str, str]:
-    name, equals, value = text.partition("=")
-    if not (equals and name.strip()):
-        raise InputError(f"{flag} takes KEY=VALUE, as in {flag} {example}, not {quoted(text)}")
-    return name.strip(), value
-
-
-def read_settings(args: argparse.Namespace) -> dict[str, Any]:
-    pairs = (split_assignment(text, "--set", "block_M=128") for text in args.set)
-    return {name: parse_value(value) for name, value in pairs}

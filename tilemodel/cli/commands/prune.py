@@ -2,11 +2,12 @@ import argparse
 from typing import Any
 
 from tilemodel.api.explanation import KernelFile
-from tilemodel.cli.commands.kernel_options import add_kernel_options, read_settings, split_assignment
+from tilemodel.cli.commands.kernel_options import add_kernel_options
 from tilemodel.cli.progress import progress_bar
 from tilemodel.core.errors import InputError
+from tilemodel.core.options import split_assignment
 from tilemodel.core.report import Record
-from tilemodel.frontend.settings import parse_value
+from tilemodel.frontend.settings import parse_settings, parse_value
 from tilemodel.tuning.pruning import prune
 
 EXAMPLE = """
@@ -44,7 +45,7 @@ def run(args: argparse.Namespace) -> Record:
             args.configs,
             grid=args.grid and _grid(args.grid),
             function=args.function,
-            settings=read_settings(args),
+            settings=parse_settings(args.set),
             target=args.target,
             device=args.device,
             keep_spills=args.keep_spills,
