@@ -19,7 +19,6 @@ def drop_unused_lets(body: Sequence[Statement], used: set[Var]) -> None:
         kept.append(statement)
         for inner in reversed(statement.bodies):
             drop_unused_lets(inner, used)
-        for value in statement.values():
-            used |= variables(value)
+        used |= variables(*statement.values())
     if len(kept) < len(body):
         body[:] = reversed(kept)  # type: ignore[index]

@@ -10,6 +10,8 @@ from tilemodel.core.sizes import KIB
 WARP_THREADS = 32
 WARP_GROUP_THREADS = 128
 REGISTER_BITS = 32
+VECTOR_BYTES = 16  # the most that a thread moves at once, but for 256-bit vectors in global memory
+VECTOR_BITS = 8 * VECTOR_BYTES
 MAX_THREADS_PER_BLOCK = 1024
 MAX_REGISTERS_PER_THREAD = 255
 STATIC_SMEM_PER_BLOCK_BYTES = 48 * KIB  # what a block may use without opting in to more

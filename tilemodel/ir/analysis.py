@@ -91,9 +91,9 @@ def known_divisor(value: Value | str) -> int:
     return abs(value) if isinstance(value, int) else 1
 
 
-def subexpressions(value: object) -> list[Expr]:
-    """Return `value` and every expression inside it. A let variable is a leaf: its `value` is not entered."""
-    found, pending = [], [value]
+def subexpressions(*values: object) -> list[Expr]:
+    """Return `values` and every expression inside them. A let variable is a leaf: its `value` is not entered."""
+    found, pending = [], [*values]
     while pending:
         node = pending.pop()
         if not isinstance(node, Expr):
@@ -110,9 +110,9 @@ def subexpressions(value: object) -> list[Expr]:
     return found
 
 
-def variables(value: object) -> set[Var]:
-    """Return the variables that appear in `value`."""
-    return {node for node in subexpressions(value) if type(node) is Var}
+def variables(*values: object) -> set[Var]:
+    """Return the variables that appear in `values`."""
+    return {node for node in subexpressions(*values) if type(node) is Var}
 
 
 def all_constant(values: Iterable[object]) -> bool:

@@ -27,6 +27,14 @@ ON_CONSTANTS: dict[str, Callable[..., Any]] = {
     "and": lambda a, b: bool(a and b),
     "or": lambda a, b: bool(a or b),
 }
+# For an analysis that gives the variables numbers: all that it can then work out.
+ON_NUMBERS: dict[str, Callable[..., Any]] = {
+    **ON_CONSTANTS,
+    "cast": lambda value: value,
+    "not": operator.not_,
+    "if_then_else": lambda test, then, otherwise: then if test else otherwise,
+    "Select": lambda test, then, otherwise: then if test else otherwise,
+}
 COMPARISONS = frozenset({"lt", "le", "gt", "ge", "eq", "ne"})
 _WIDEST_SHIFT = 63
 

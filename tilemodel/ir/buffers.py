@@ -20,6 +20,7 @@ REDUCER = "local.reducer"
 TMEM = "shared.tmem"
 BARRIER = "shared.barrier"
 CLUSTER_BARRIER = "shared.cluster_barrier"
+IN_REGISTERS = (FRAGMENT, LOCAL, VARIABLE)
 # The scopes by the short names that the models use, and the reverse.
 SCOPES: dict[str, str] = {"global": GLOBAL, "shared": SHARED, "fragment": FRAGMENT, "local": LOCAL, "tmem": TMEM}
 SHORT_SCOPES = {STATIC_SHARED: "shared", **{scope: name for name, scope in SCOPES.items()}}

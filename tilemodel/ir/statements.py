@@ -19,6 +19,7 @@ from tilemodel.ir.layout import Layout
 
 Options = Mapping[str, Any]
 _Accesses = tuple[tuple[Region, ...], tuple[Region, ...]]
+_Operands = tuple[tuple[Region, ...], tuple[Region, ...], tuple[object, ...]]
 
 
 class Statement:
@@ -36,7 +37,7 @@ class Statement:
     def bodies(self) -> tuple[Sequence[Statement], ...]:
         return ()
 
-    def _operands(self) -> tuple[tuple[Region, ...], tuple[Region, ...], tuple[object, ...]]:
+    def _operands(self) -> _Operands:
         """Return the tiles read, the tiles written, and the scalar values that are evaluated."""
         return (), (), ()
 
@@ -74,7 +75,13 @@ class Statement:
         return f"{type(self).__name__}({', '.join(f'{part}={getattr(self, part)!r}' for part in parts)})"
 
 
-_Operands = tuple[tuple[Region, ...], tuple[Region, ...], tuple[object, ...]]
+class _WithBody(Statement):
+    __slots__ = ()
+    body: Sequence[Statement]
+
+    @property
+    def bodies(self) -> tuple[Sequence[Statement], ...]:
+        return (self.body,)
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -219,7 +226,7 @@ class Unresolved(Statement):
 
 
 @dataclass(slots=True, eq=False, repr=False)
-class Loop(Statement):
+class Loop(_WithBody):
     """`variable` takes `extent` values from `start`. `kind` is serial, unroll, vectorized, pipelined or persistent.
 
     A loop with a step counts from 0 and scales its variable. A persistent loop counts waves, and its body holds the
@@ -237,16 +244,12 @@ class Loop(Statement):
     options: Options = field(default_factory=dict)
     line: int = 0
 
-    @property
-    def bodies(self) -> tuple[Sequence[Statement], ...]:
-        return (self.body,)
-
     def _operands(self) -> _Operands:
         return (), (), (self.start, self.extent)
 
 
 @dataclass(slots=True, eq=False, repr=False)
-class Parallel(Statement):
+class Parallel(_WithBody):
     """`T.Parallel`: the block's threads share the iterations. Directly nested ones stay nested."""
 
     variables: tuple[Var, ...]
@@ -255,25 +258,17 @@ class Parallel(Statement):
     options: Options = field(default_factory=dict)  # coalesced_width, loop_layout, prefer_async
     line: int = 0
 
-    @property
-    def bodies(self) -> tuple[Sequence[Statement], ...]:
-        return (self.body,)
-
     def _operands(self) -> _Operands:
         return (), (), self.extents
 
 
 @dataclass(slots=True, eq=False, repr=False)
-class While(Statement):
+class While(_WithBody):
     """A loop whose condition is decided at run time."""
 
     condition: Value
     body: Sequence[Statement]
     line: int = 0
-
-    @property
-    def bodies(self) -> tuple[Sequence[Statement], ...]:
-        return (self.body,)
 
     def _operands(self) -> _Operands:
         return (), (), (self.condition,)
@@ -297,7 +292,7 @@ class If(Statement):
 
 
 @dataclass(slots=True, eq=False, repr=False)
-class Block(Statement):
+class Block(_WithBody):
     """`with T.<name>(*args, **options):`. For "ws", `args` are the warp groups, of 128 threads each, that run it."""
 
     name: str
@@ -305,10 +300,6 @@ class Block(Statement):
     body: Sequence[Statement]
     options: Options = field(default_factory=dict)
     line: int = 0
-
-    @property
-    def bodies(self) -> tuple[Sequence[Statement], ...]:
-        return (self.body,)
 
 
 @dataclass(slots=True, eq=False, repr=False)

@@ -10,7 +10,7 @@ from tilemodel.ir.analysis import Bounds, bounds, variables
 from tilemodel.ir.arithmetic import substitute
 from tilemodel.ir.buffers import BARRIER, CLUSTER_BARRIER, GLOBAL, Buffer, Region
 from tilemodel.ir.expressions import Expr, Index, Op, Value, Var, affine_parts
-from tilemodel.ir.statements import Atomic, Copy, Fill, Gemm, If, Let, Loop, Reduce, Statement
+from tilemodel.ir.statements import Atomic, Call, Copy, Fill, Gemm, If, Let, Loop, Parallel, Reduce, Statement, walk
 
 BARRIERS = (BARRIER, CLUSTER_BARRIER)
 TILE_OPERATIONS = frozenset((Copy, Gemm, Reduce, Fill, Atomic))
@@ -127,14 +127,37 @@ def buffers_of(regions: Iterable[Region]) -> set[Buffer]:
     return {region.buffer for region in regions}
 
 
+def storages_of(regions: Iterable[Region]) -> set[Buffer]:
+    return {region.buffer.storage for region in regions}
+
+
+def buffers_in(body: Iterable[Statement]) -> tuple[list[Buffer], list[Buffer]]:
+    """The buffers that these statements and all inside them read, and those that they write, in order."""
+    inside = [statement.accesses() for statement in walk(body)]
+    return [r.buffer for reads, _ in inside for r in reads], [w.buffer for _, writes in inside for w in writes]
+
+
+def flattened(loop: Parallel) -> Parallel:
+    """A perfect nest of parallel loops as one loop."""
+    while len(loop.body) == 1 and type(inner := loop.body[0]) is Parallel:
+        variables, extents = loop.variables + inner.variables, loop.extents + inner.extents
+        loop = Parallel(variables, extents, inner.body, loop.options, loop.line)
+    return loop
+
+
+def is_vectorized(statement: Statement) -> bool:
+    return type(statement) is Loop and statement.kind == "vectorized"
+
+
+def is_atomic(statement: Statement) -> bool:
+    """Whether it is an atomic on one element."""
+    return type(statement) is Call and statement.name.startswith("atomic_") and bool(statement.args)
+
+
 def lets_used(node: Node) -> set[Var]:
     """The let variables that `node` or its body mentions."""
-    found: set[Var] = set()
-    for inner in descend((node,)):
-        for value in inner.statement.values():
-            if isinstance(value, Expr):
-                found |= variables(value)
-    return {variable for variable in found if variable.kind == "let"}
+    mentioned = variables(*[value for inner in descend((node,)) for value in inner.statement.values()])
+    return {variable for variable in mentioned if variable.kind == "let"}
 
 
 def may_overlap(first: Region, second: Region) -> bool:

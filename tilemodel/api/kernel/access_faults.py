@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from tilemodel.api.kernel.width_limits import WIDE_BYTES
 from tilemodel.backends.cuda.accesses import Request
+from tilemodel.hardware.targets import VECTOR_BYTES
 from tilemodel.ir.buffers import Load
 
 LEAST_WASTE = 4  # times what the same bytes need
@@ -22,7 +22,7 @@ class Fault(NamedTuple):
     def waste(self, request: Request) -> float:
         """Of this kind, in the request before or after a fix."""
         cost = request.cost
-        return WIDE_BYTES / request.vector_bytes if self.code == NARROW else cost.units / cost.fewest_units
+        return VECTOR_BYTES / request.vector_bytes if self.code == NARROW else cost.units / cost.fewest_units
 
 
 def faults_in(requests: Sequence[Request]) -> list[Fault]:
@@ -38,14 +38,14 @@ def _fault_of(request: Request) -> Fault | None:
     is_wasteful = request.cost.units >= LEAST_WASTE * request.cost.fewest_units
     if request.buffer.is_shared:
         return Fault(BANK_CONFLICT, request) if is_wasteful else None
-    if is_wasteful and gap_bytes(request) > WIDE_BYTES:  # closer lanes are a vector that has been cut up
+    if is_wasteful and gap_bytes(request) > VECTOR_BYTES:  # closer lanes are a vector that has been cut up
         return Fault(UNCOALESCED, request)
     reason, subject = request.limit
-    if reason in ("scalar", "broadcast", "threads") or request.vector_bytes * LEAST_WASTE > WIDE_BYTES:
+    if reason in ("scalar", "broadcast", "threads") or request.vector_bytes * LEAST_WASTE > VECTOR_BYTES:
         return None
     # A word a thread is what an accumulator or a transposed tile usually gives, and it fills its sectors.
     is_usual = reason == "fragment" or (isinstance(subject, Load) and subject.buffer.is_shared)
-    return None if is_usual and request.vector_bytes * LEAST_WASTE == WIDE_BYTES else Fault(NARROW, request)
+    return None if is_usual and request.vector_bytes * LEAST_WASTE == VECTOR_BYTES else Fault(NARROW, request)
 
 
 def gap_bytes(request: Request) -> int:

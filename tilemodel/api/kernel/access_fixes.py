@@ -9,7 +9,7 @@ from typing import NamedTuple, cast
 
 from tilemodel.backends.cuda.accesses import Request
 from tilemodel.backends.cuda.accesses.partition import as_loop
-from tilemodel.backends.cuda.accesses.sites import Site, is_atomic, sites_in
+from tilemodel.backends.cuda.accesses.sites import Site, sites_in
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.ir.analysis import accesses, all_constant, known_divisor, variables
 from tilemodel.ir.arithmetic import ceildiv
@@ -19,6 +19,7 @@ from tilemodel.ir.layout import Layout
 from tilemodel.ir.rewriting import exchanged
 from tilemodel.ir.shared_layouts import CHUNK_BITS, for_mma
 from tilemodel.ir.statements import Copy, Kernel, Parallel, Statement, Store
+from tilemodel.ir.tree import is_atomic
 from tilemodel.models.accesses.rules import BANK_BYTES, WAVEFRONT_BYTES
 
 _PADDINGS_BITS = (32, 64, 128, 256)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tilemodel.api.kernel.access_faults import BANK_CONFLICT, NARROW, Fault, gap_bytes
 from tilemodel.api.kernel.access_fixes import fixes_for
 from tilemodel.api.kernel.timing import time_of
-from tilemodel.api.kernel.width_limits import WIDE_BYTES, limit_of
+from tilemodel.api.kernel.width_limits import limit_of
 from tilemodel.backends.cuda.accesses import Request, all_requests
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.backends.cuda.pipeline import lower
@@ -17,6 +17,7 @@ from tilemodel.backends.cuda.soundness import check_soundness
 from tilemodel.core.reasons import Finding
 from tilemodel.core.sizes import counted, format_bytes
 from tilemodel.hardware import Device, Gpu, Target, get_gpu
+from tilemodel.hardware.targets import VECTOR_BYTES
 
 LEAST_SAVING = 1 / 8  # of the kernel's modelled time
 _GROSS_WASTE = 8  # less than this is found in tuned kernels too, so its fix must save twice as much
@@ -87,7 +88,7 @@ def _message(fault: Fault, lowered: LoweredKernel) -> str:
     what = f"{'load from' if request.kind == 'load' else 'store to'} {request.buffer.name}"
     if fault.code == NARROW:
         size = counted(request.vector_bytes, "byte")
-        return f"A thread's {what} moves {size} at a time, and not {WIDE_BYTES}: {limit_of(request, lowered)}."
+        return f"A thread's {what} moves {size} at a time, and not {VECTOR_BYTES}: {limit_of(request, lowered)}."
     if fault.code == BANK_CONFLICT:
         conflict = f"a {fault.waste(request):.0f}-way bank conflict"
         return f"A warp's {what} has {conflict}: it takes {cost.units} wavefronts where {cost.fewest_units} would do."

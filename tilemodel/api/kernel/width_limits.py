@@ -6,6 +6,7 @@ from tilemodel.backends.cuda.accesses import Request
 from tilemodel.backends.cuda.accesses.partition import widest_global_bits
 from tilemodel.backends.cuda.loop_vectorize import flat_offset
 from tilemodel.backends.cuda.lowered import LoweredKernel
+from tilemodel.hardware.targets import VECTOR_BYTES
 from tilemodel.ir.analysis import accesses, known_divisor, variables
 from tilemodel.ir.arithmetic import substitute
 from tilemodel.ir.buffers import Load
@@ -13,7 +14,6 @@ from tilemodel.ir.expressions import Var
 from tilemodel.ir.shared_layouts import linear
 from tilemodel.ir.statements import Copy
 
-WIDE_BYTES = 16  # the most that a thread moves at once, but for 256-bit vectors in global memory
 _LIMITS = {
     "scalar": "it is not in a vectorised loop",
     "broadcast": "one element serves the whole vector",
@@ -31,7 +31,7 @@ _LIMITS = {
 
 def limit_of(request: Request, lowered: LoweredKernel) -> str:
     """What keeps the vector from being wider, as a phrase; nothing if the hardware has none wider."""
-    widest_bytes = WIDE_BYTES if request.buffer.is_shared else widest_global_bits(lowered) // 8
+    widest_bytes = VECTOR_BYTES if request.buffer.is_shared else widest_global_bits(lowered) // 8
     reason, subject = request.limit
     if request.vector_bytes >= widest_bytes:
         return ""
@@ -40,7 +40,7 @@ def limit_of(request: Request, lowered: LoweredKernel) -> str:
     if not isinstance(subject, Load) or reason != "element":
         return _LIMITS[reason].format(subject=subject)
     elements, buffer = 8 * request.vector_bytes // request.buffer.bits, subject.buffer
-    if elements * buffer.bits >= 8 * WIDE_BYTES:
+    if elements * buffer.bits >= 8 * VECTOR_BYTES:
         return f"{buffer.name} moves {elements * buffer.bits // 8} bytes at a time, which is its most"
     return _obstacle(subject, request.lane, elements, lowered)
 

@@ -44,7 +44,7 @@ def _axis(start: Index, extent: Index, size: Index, stride: Index) -> Axis:
 
 
 def _follows_loop(region: Region) -> bool:
-    return any(variable.kind == "loop" for start in region.starts for variable in variables(start))
+    return any(variable.kind == "loop" for variable in variables(*region.starts))
 
 
 @lru_cache(maxsize=64)  # warp specialisation asks about a load twice, and LowerTileOp again
@@ -157,7 +157,7 @@ def lower_copy(copy: Copy, threads: int, lowered: LoweredKernel) -> tuple[Transf
 def _prologue_sources(load: Copy, lowered: LoweredKernel) -> list[Region]:
     """What a software pipeline loads ahead of its loop, where the loop's variable is a constant."""
     source = load.source
-    used = set().union(*map(variables, source.starts))
+    used = variables(*source.starts)
     for loop, schedule in lowered.loops.items():
         if loop.variable in used and isinstance(loop.start, int):
             trips = ({loop.variable: loop.start + trip} for trip in range(min(schedule.lag, _ALIGNMENT_PERIOD)))

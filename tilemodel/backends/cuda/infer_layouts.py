@@ -13,8 +13,8 @@ from tilemodel.ir.buffers import FRAGMENT, SHARED, STATIC_SHARED, TMEM, Buffer
 from tilemodel.ir.statements import Gemm, Reduce
 from tilemodel.models.gemm.plan import GemmPlan, plan_gemm
 from tilemodel.models.gemm.request import GemmRequest
+from tilemodel.models.gemm.rules import K_BITS
 
-_TCGEN05_K_BITS = 256
 _SCOPES = {SHARED: "shared", STATIC_SHARED: "shared", FRAGMENT: "fragment", TMEM: "tmem"}
 
 
@@ -36,7 +36,7 @@ def infer_layouts(lowered: LoweredKernel) -> LoweredKernel:
 def _check_slices(gemm: Gemm) -> Iterator[Diagnostic]:
     """tcgen05 reads K in steps of 32 bytes (validate_tcgen05_operand_regions, tcgen05_macro_generator.py:410)."""
     for side, axis in ((gemm.a, -2 if gemm.transpose_a else -1), (gemm.b, -1 if gemm.transpose_b else -2)):
-        step = _TCGEN05_K_BITS // max(side.buffer.bits, 8)
+        step = K_BITS // max(side.buffer.bits, 8)
         if isinstance(start := side.starts[axis], int) and start % step:
             message = f"{side} starts at {start} along K, and tcgen05 reads K in steps of {step}."
             yield refusal("operand-layout", message, f"Start the slice at a multiple of {step}.", gemm.line)

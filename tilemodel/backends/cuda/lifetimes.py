@@ -11,7 +11,7 @@ from tilemodel.backends.cuda.decisions import Touch
 from tilemodel.backends.cuda.loop_partition import partition_loop
 from tilemodel.backends.cuda.loop_vectorize import Limits
 from tilemodel.backends.cuda.lowered import LoweredKernel
-from tilemodel.hardware.targets import MAX_THREADS_PER_BLOCK
+from tilemodel.hardware.targets import MAX_THREADS_PER_BLOCK, VECTOR_BITS
 from tilemodel.ir.buffers import SHARED, Buffer, Load, product
 from tilemodel.ir.expressions import Expr
 from tilemodel.ir.statements import Copy, Fill, Gemm, If, Let, Loop, Parallel, Reduce, While
@@ -92,7 +92,7 @@ class _Clock:
         loop = node.statement
         if type(loop) is not Parallel or {type(inner.statement) for inner in node.body[:-1]} != {Let}:
             return False
-        limits = Limits(loop, 128, self.lowered.target, {})
+        limits = Limits(loop, VECTOR_BITS, self.lowered.target, {})
         return limits.has_cast and limits.touches_memory and partition_loop(loop, self.lowered).width > 1
 
     def _conversion(self, node: Node, phase: str, depth: int) -> list[Touch]:

@@ -9,10 +9,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from math import gcd, prod
 
-from tilemodel.hardware.targets import Target
+from tilemodel.hardware.targets import VECTOR_BITS, Target
 from tilemodel.ir.analysis import known_divisor
 from tilemodel.ir.arithmetic import ON_CONSTANTS, binary, cast, select, substitute
-from tilemodel.ir.buffers import FRAGMENT, GLOBAL, LOCAL, VARIABLE, Buffer, Load, Pointer, Region, element_bits, product
+from tilemodel.ir.buffers import FRAGMENT, GLOBAL, IN_REGISTERS, Buffer, Load, Pointer, Region, element_bits, product
 from tilemodel.ir.expressions import Affine, Expr, Index, Op, Value, Var, add, affine_parts
 from tilemodel.ir.operations import counter
 from tilemodel.ir.statements import Call, Copy, If, Let, Loop, Parallel, Statement, Store
@@ -20,7 +20,6 @@ from tilemodel.models.copy.facts import Vectors
 from tilemodel.models.copy.rules import MIN_CP_ASYNC_BITS
 
 ANY_WIDTH = 256  # wider than any vector
-IN_REGISTERS = (FRAGMENT, LOCAL, VARIABLE)
 _CONDITIONALS = ("if_then_else", "Select")
 _HAVE_VECTOR_FORMS = frozenset(ON_CONSTANTS) | {
     *("neg", "not", "cast", "bitwise_not", "popcount", "fma", "fmul", "clamp", "pow", "abs", "fabs", "likely"),
@@ -33,7 +32,7 @@ def vector_width(
     loop: Parallel, target: Target, *, allow_256_bits: bool = True, runs: Mapping[Buffer, int] | None = None
 ) -> int:
     """Return the widest legal vector, in elements. `runs` caps the fragments whose layout is already chosen."""
-    limits = Limits(loop, 128, target, runs or {})
+    limits = Limits(loop, VECTOR_BITS, target, runs or {})
     if allow_256_bits and target.has_256_bit_vectors and limits.is_global_only:
         limits = Limits(loop, 256, target, runs or {})
     if limits.width() == limits.extent and limits.can_fuse:  # only the length of a row holds it back
@@ -83,7 +82,7 @@ def copy_as_loop(copy: Copy, *, guarded: bool = True) -> Parallel:
     source, destination = copy.source, copy.destination
     extents = tuple(extent for extent in looped_side(copy).extents if extent != 1)
     variables = tuple(counter("i", "parallel", extent) for extent in extents)
-    read, written = _element(source, variables), _element(destination, variables)
+    read, written = element_of(source, variables), element_of(destination, variables)
     value = cast(read, destination.buffer.dtype)
     if guarded:
         value = select(_in_bounds(read, source), value, 0)
@@ -99,7 +98,8 @@ def looped_side(copy: Copy) -> Region:
     return max(sides, key=lambda side: (side.buffer.scope in IN_REGISTERS, side.buffer.is_shared))
 
 
-def _element(region: Region, variables: tuple[Var, ...]) -> Load:
+def element_of(region: Region, variables: tuple[Var, ...]) -> Load:
+    """Return the element of a tile that these variables pick, one for each axis that is longer than 1."""
     pending = iter(variables)
     axes = zip(region.starts, region.extents, strict=True)
     return Load(region.buffer, tuple(start if extent == 1 else add(start, next(pending, 0)) for start, extent in axes))

@@ -9,9 +9,8 @@ from tilemodel.ir.buffers import TMEM, Buffer
 from tilemodel.ir.index_map import element_count
 from tilemodel.ir.statements import Call
 from tilemodel.ir.tree import buffers_of
-from tilemodel.models.gemm.atoms import TMEM_COLUMNS, TMEM_LANES
+from tilemodel.models.gemm.atoms import TMEM_COLUMN_BITS, TMEM_COLUMNS, TMEM_LANES
 
-_COLUMN_BITS = 32
 _LEAST_ALLOCATION = 32  # in columns, and the alignment of any buffer that is as wide
 _SCALE_ALIGNMENT = 4
 _SMALLER = "Use narrower tiles or fewer of them."
@@ -57,7 +56,7 @@ def _released(lowered: LoweredKernel) -> set[Buffer]:
 def _columns(buffer: Buffer, lowered: LoweredKernel) -> int:
     """An accumulator has a whole column for each element, whatever its dtype. Other buffers are packed."""
     rows, width = element_count(buffer.shape[:-1]), element_count(buffer.shape[-1:])
-    packed = ceil_div(width * buffer.bits, _COLUMN_BITS)
+    packed = ceil_div(width * buffer.bits, TMEM_COLUMN_BITS)
     for gemm, plan in lowered.gemms.items():
         if plan.atom and buffer is gemm.a.buffer.storage:
             return ceil_div(rows, plan.atom.rows_per_block) * packed

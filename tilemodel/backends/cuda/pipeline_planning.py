@@ -20,6 +20,7 @@ from tilemodel.ir.tree import (
     descend,
     is_replayable,
     lets_used,
+    storages_of,
 )
 
 NO_PIPELINE = "or set num_stages=0"
@@ -251,8 +252,7 @@ def _check_dependencies(slots: list[Slot], lowered: LoweredKernel) -> None:
 def _reads_from(reader: Node, writer: Node, lowered: LoweredKernel) -> bool:
     if lowered.version.plans_through_indices:
         return any_overlap(writer.writes, reader.reads)
-    written = {region.buffer.storage for region in writer.writes}
-    return any(region.buffer.storage in written for region in reader.reads)
+    return bool(storages_of(writer.writes) & storages_of(reader.reads))
 
 
 def _is_guarded_load(slot: Slot) -> bool:

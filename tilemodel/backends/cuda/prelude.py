@@ -6,7 +6,7 @@ Those after it go to the consumers. One before it follows the registers that it 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from tilemodel.ir.buffers import FRAGMENT, LOCAL, VARIABLE, Buffer, Region
+from tilemodel.ir.buffers import IN_REGISTERS, Buffer, Region
 from tilemodel.ir.expressions import Var
 from tilemodel.ir.statements import Atomic, Copy, Fill, Gemm, Let, Reduce
 from tilemodel.ir.tree import Node, Phase, descend, lets_used
@@ -17,7 +17,7 @@ Private = set[Buffer | Var]
 
 
 def _private(regions: Sequence[Region]) -> Private:
-    return {region.buffer for region in regions if region.buffer.scope in (FRAGMENT, LOCAL, VARIABLE)}
+    return {region.buffer for region in regions if region.buffer.scope in IN_REGISTERS}
 
 
 def private_defs(node: Node) -> Private:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.core.sizes import ceil_div
-from tilemodel.hardware.targets import MAX_REGISTERS_PER_THREAD, REGISTER_BITS, WARP_THREADS
+from tilemodel.hardware.targets import MAX_REGISTERS_PER_THREAD, REGISTER_BITS, VECTOR_BYTES, WARP_THREADS
 from tilemodel.ir.buffers import FRAGMENT, GLOBAL, REDUCER, Buffer, product
 from tilemodel.ir.statements import Copy, Fill, Gemm, Loop, Reduce, Statement, While
 from tilemodel.models.gemm.plan import GemmPlan
@@ -19,7 +19,6 @@ LEAST_OTHER_REGISTERS = 8  # even the leanest loop needs a few for addresses and
 _OTHER_REGISTERS = 24
 REGISTERS_PER_LOAD = 3  # a pointer, and a place in shared memory
 _OPERAND_STEPS = 3  # of mma's steps along K, whose operands ptxas keeps loaded at once
-_LOAD_BYTES = 16
 
 
 class Registers(NamedTuple):
@@ -142,5 +141,5 @@ def _loads(lowered: LoweredKernel) -> float:
         if type(copy) is Copy and copy.source.buffer.scope == GLOBAL and transfer.instruction in ("Normal", "CPAsync"):
             elements = product(copy.destination.extents)
             if isinstance(elements, int) and copy.destination.buffer.is_shared:
-                total += elements * copy.source.buffer.bits / 8 / _LOAD_BYTES / len(lowered.threads[copy])
+                total += elements * copy.source.buffer.bits / 8 / VECTOR_BYTES / len(lowered.threads[copy])
     return total

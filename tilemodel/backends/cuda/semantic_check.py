@@ -10,7 +10,7 @@ from tilemodel.core.reasons import Finding
 from tilemodel.ir.analysis import all_constant, variables
 from tilemodel.ir.buffers import FRAGMENT, LOCAL, Load
 from tilemodel.ir.statements import Call, Copy, Gemm, If, Let, Loop, Parallel, Statement, Store, Unresolved, walk
-from tilemodel.ir.tree import BARRIERS, TILE_OPERATIONS
+from tilemodel.ir.tree import BARRIERS, TILE_OPERATIONS, flattened
 
 _USE_SERIAL = "Make the outer loop a T.serial, or write this part element by element."
 _PAIRS = ((2, 1, 1), (1, 2, 1))
@@ -38,7 +38,7 @@ def _check_kernel(lowered: LoweredKernel) -> Iterator[Diagnostic]:
     cluster = kernel.annotations.get("cluster_dims")
     has_locals = any(buffer.scope == LOCAL for buffer in kernel.buffers)
     for loop in lowered.every(Parallel):
-        yield from _check_parallel(loop, has_locals=has_locals)
+        yield from _check_parallel(flattened(loop), has_locals=has_locals)
     for gap in lowered.every(Unresolved):
         yield Diagnostic(Finding("warning", "unresolved", gap.cause, line=gap.line), "gap")
     for gemm in lowered.every(Gemm):
@@ -63,8 +63,6 @@ def _is_dropped(statement: Statement) -> bool:
 
 def _check_parallel(loop: Parallel, *, has_locals: bool) -> Iterator[Diagnostic]:
     """Refuse the first statement of the body that breaks a rule."""
-    while len(loop.body) == 1 and type(inner := loop.body[0]) is Parallel:  # a perfect nest is one loop
-        loop = Parallel(loop.variables + inner.variables, loop.extents + inner.extents, inner.body)
     checks_indices = has_locals or not all_constant(loop.extents)
     for statement in walk(loop.body):
         if fault := _misplaced(statement) or (checks_indices and _misindexed(statement, loop)):
@@ -84,7 +82,7 @@ def _misplaced(statement: Statement) -> tuple[str, str] | None:
 
 def _misindexed(statement: Statement, loop: Parallel) -> tuple[str, str] | None:
     for buffer, indices, _ in elements_of(statement):
-        used = set().union(*map(variables, indices)) if buffer.scope in (LOCAL, FRAGMENT) else set()
+        used = variables(*indices) if buffer.scope in (LOCAL, FRAGMENT) else set()
         for variable, extent in zip(loop.variables, loop.extents, strict=True):
             if variable in used and buffer.scope == LOCAL:
                 message = f"Each thread has its own {buffer.name}, so a T.Parallel cannot spread it over threads."

@@ -6,7 +6,9 @@ from tilemodel.backends.cuda.accesses import is_whole_loop, requests_of
 from tilemodel.backends.cuda.decisions import Diagnostic, refusal
 from tilemodel.backends.cuda.loop_vectorize import Limits, steady_width, vector_width
 from tilemodel.backends.cuda.lowered import LoweredKernel
+from tilemodel.hardware.targets import VECTOR_BITS
 from tilemodel.ir.analysis import subexpressions
+from tilemodel.ir.arithmetic import COMPARISONS
 from tilemodel.ir.buffers import element_bits
 from tilemodel.ir.expressions import Expr, Op, Var
 from tilemodel.ir.statements import Copy, Let, Loop, Parallel, Statement, Store, While
@@ -14,8 +16,6 @@ from tilemodel.ir.tree import Node
 from tilemodel.models.copy.rules import MIN_CP_ASYNC_BITS
 
 BOOL_LANES = 4  # code generation has no type for more (src/cuda/codegen/codegen_cuda.cc:1106)
-_VECTOR_BITS = 128
-_COMPARISONS = frozenset(("lt", "le", "gt", "ge", "eq", "ne"))
 
 
 def vectorize_loops(lowered: LoweredKernel) -> LoweredKernel:
@@ -64,7 +64,7 @@ def _tests(value: object, parent: str = "") -> Iterator[tuple[Op, str]]:
     """The comparisons that are used as values, each with the operation that uses it. A branch stays scalar."""
     if type(value) is not Op or value.name == "if_then_else":
         return
-    if value.name in _COMPARISONS:
+    if value.name in COMPARISONS:
         yield value, parent
     for arg in value.args:
         yield from _tests(arg, parent if value.dtype == "bool" else value.name)
@@ -77,9 +77,9 @@ def _check_tests(
     lane = nest.variables[-1]
     for test, parent in tests:
         bits = max(element_bits(side.dtype) for side in test.args if isinstance(side, Expr))
-        if _VECTOR_BITS // bits <= BOOL_LANES or not _varies(test, lane):
+        if VECTOR_BITS // bits <= BOOL_LANES or not _varies(test, lane):
             continue
-        if parent == "Select" and Limits(nest, _VECTOR_BITS, lowered.target, {}).has_cast:
+        if parent == "Select" and Limits(nest, VECTOR_BITS, lowered.target, {}).has_cast:
             continue
         lanes = [request.vector_bytes * 8 // request.element.buffer.bits for request in requests_of(outermost, lowered)]
         if max(lanes, default=1) > BOOL_LANES:

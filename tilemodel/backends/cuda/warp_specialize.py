@@ -18,7 +18,7 @@ from tilemodel.hardware.targets import WARP_GROUP_THREADS
 from tilemodel.ir.buffers import GLOBAL, LOCAL, SHARED, STATIC_SHARED, VARIABLE
 from tilemodel.ir.expressions import Op
 from tilemodel.ir.statements import Block, Call, Copy, If, Let, Loop, Statement, Store, While
-from tilemodel.ir.tree import BARRIERS, TILE_OPERATIONS, Guard, Node, any_overlap, descend, lets_used
+from tilemodel.ir.tree import BARRIERS, TILE_OPERATIONS, Guard, Node, any_overlap, descend, lets_used, storages_of
 from tilemodel.models.copy.facts import Pipeline
 
 _CP_ASYNC_CALLS = ("ptx_cp_async", "ptx_commit_group", "ptx_wait_group")
@@ -201,7 +201,7 @@ def _is_movable(node: Node, lowered: LoweredKernel) -> bool:
 
 def _users(filler: Node, consumers: list[Node]) -> tuple[list[int], list[int]]:
     """The places of the consumers that read what `filler` puts in shared memory, and of those that write it."""
-    tiles = {region.buffer.storage for region in filler.writes}
+    tiles = storages_of(filler.writes)
     users = [(place, node) for place, node in enumerate(consumers) if not tiles.isdisjoint(node.tiles)]
     readers = [place for place, node in users if any(region.buffer.storage in tiles for region in node.reads)]
     writers = [place for place, node in users if any(region.buffer.storage in tiles for region in node.writes)]

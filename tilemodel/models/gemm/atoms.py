@@ -8,6 +8,7 @@ from tilemodel.models.gemm.request import is_integer, is_narrow_float
 
 TMEM_LANES = 128
 TMEM_COLUMNS = 512
+TMEM_COLUMN_BITS = 32
 
 
 class Tcgen05Atom(NamedTuple):

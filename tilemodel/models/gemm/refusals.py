@@ -8,7 +8,7 @@ from tilemodel.core.sizes import ceil_div
 from tilemodel.hardware.dtypes import DType
 from tilemodel.hardware.targets import WARP_THREADS
 from tilemodel.models.gemm import rules
-from tilemodel.models.gemm.atoms import TMEM_COLUMNS, TMEM_LANES, Tcgen05Atom
+from tilemodel.models.gemm.atoms import TMEM_COLUMN_BITS, TMEM_COLUMNS, TMEM_LANES, Tcgen05Atom
 from tilemodel.models.gemm.request import GemmRequest, is_narrow_float
 
 Requirements = tuple[Rule[GemmRequest], ...]
@@ -27,7 +27,6 @@ _TEMPLATE = Origin("MmaDispatcher", "src/tl_templates/cuda/instruction/mma.h", 1
 
 _SWIZZLE_BITS = 256  # the narrowest swizzle spans 32 bytes
 _UNSWIZZLED_BITS = 128  # a K-major row of one 16-byte unit needs none
-_TMEM_COLUMN_BITS = 32
 _SCALE_COLUMNS = 8  # the least that the scale factors of A and B take
 _UNNAMED_DTYPES = frozenset({"hf32", "float8_e8m0fnu", "int64", "int16", "uint64", "uint32", "uint16", "uint4", "bool"})
 _UNPACKED = "float4_e2m1_unpacked"
@@ -110,7 +109,7 @@ def _has_tmem_layout(gemm: GemmRequest, atom: Tcgen05Atom) -> bool:
 def _fits_tmem(gemm: GemmRequest, atom: Tcgen05Atom) -> bool:
     """C takes 32-bit columns, and so do A and the scale factors if they are there too."""
     if gemm.a_scope == "tmem":
-        a_columns = ceil_div(gemm.k * gemm.a_dtype.bits, _TMEM_COLUMN_BITS)
+        a_columns = ceil_div(gemm.k * gemm.a_dtype.bits, TMEM_COLUMN_BITS)
         return gemm.m // atom.rows_per_block * (gemm.n + a_columns) <= TMEM_COLUMNS
     columns = max(gemm.m * gemm.n // TMEM_LANES, atom.n if _interleaves(gemm, atom) else 0)
     return columns + (_SCALE_COLUMNS if gemm.block_scaled else 0) <= TMEM_COLUMNS

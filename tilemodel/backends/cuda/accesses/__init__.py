@@ -13,7 +13,7 @@ from math import prod
 from typing import NamedTuple
 
 from tilemodel.backends.cuda.accesses.partition import as_loop, sizes_of
-from tilemodel.backends.cuda.accesses.sites import Kind, Site, is_atomic, own_sites, sites_in, touches_memory
+from tilemodel.backends.cuda.accesses.sites import Kind, Site, own_sites, sites_in, touches_memory
 from tilemodel.backends.cuda.accesses.warp import Condition, Lanes, Warp
 from tilemodel.backends.cuda.accesses.widths import (
     SCALAR,
@@ -37,7 +37,7 @@ from tilemodel.ir.expressions import Index, Var
 from tilemodel.ir.layout import Layout
 from tilemodel.ir.rewriting import exchanged, structure
 from tilemodel.ir.statements import Atomic, Copy, Fill, If, Loop, Parallel, Statement, Store, walk
-from tilemodel.ir.tree import Guard, Node
+from tilemodel.ir.tree import Guard, Node, is_atomic, is_vectorized
 from tilemodel.models.accesses import rules
 
 _BY_THREADS = ("Normal", "CPAsync")
@@ -145,7 +145,7 @@ def all_requests(lowered: LoweredKernel) -> list[Request]:
 
 
 def is_whole_loop(statement: Statement) -> bool:
-    return type(statement) is Parallel or (type(statement) is Loop and statement.kind == "vectorized")
+    return type(statement) is Parallel or is_vectorized(statement)
 
 
 def _visit(nodes: Sequence[Node], outer: _Context) -> Iterator[tuple[Statement, _Context]]:

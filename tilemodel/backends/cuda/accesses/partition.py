@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from math import prod
 
 from tilemodel.backends.cuda.accesses.warp import TYPICAL_SIZE, Condition
-from tilemodel.backends.cuda.loop_vectorize import ANY_WIDTH, Limits, copy_as_loop, flat_offset
+from tilemodel.backends.cuda.loop_vectorize import ANY_WIDTH, Limits, copy_as_loop, element_of, flat_offset
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.core.sizes import ceil_div
+from tilemodel.hardware.targets import VECTOR_BITS
 from tilemodel.ir.analysis import bounds
 from tilemodel.ir.arithmetic import binary, floordiv, floormod, substitute
 from tilemodel.ir.buffers import FRAGMENT, Buffer, Pointer, Region, element_region
@@ -18,16 +18,13 @@ from tilemodel.ir.index_map import IndexMap, Irregular, complement, compose, ide
 from tilemodel.ir.layout import Layout
 from tilemodel.ir.operations import counter
 from tilemodel.ir.statements import Atomic, Call, Copy, Fill, Parallel, Statement, Store
+from tilemodel.ir.tree import flattened
 
 
 def as_loop(statement: Parallel | Copy | Fill | Atomic) -> Parallel:
     """The one `T.Parallel` that a statement stands for."""
     if isinstance(statement, Parallel):
-        loop = statement
-        while len(loop.body) == 1 and type(inner := loop.body[0]) is Parallel:
-            variables, extents = loop.variables + inner.variables, loop.extents + inner.extents
-            loop = replace(loop, variables=variables, extents=extents, body=inner.body)
-        return loop
+        return flattened(statement)
     if isinstance(statement, Copy) and statement.kind != "transpose":
         return copy_as_loop(statement)
     destination, line = statement.destination, statement.line
@@ -35,19 +32,12 @@ def as_loop(statement: Parallel | Copy | Fill | Atomic) -> Parallel:
     extents = (source if isinstance(source, Region) and type(statement) is Copy else destination).extents
     variables = tuple(counter("i", "parallel", extent) for extent in extents if extent != 1)
 
-    def element(region: Region, order: Sequence[Var]) -> tuple[Index, ...]:
-        pending = iter(order)
-        return tuple(
-            at if n == 1 else at + next(pending, 0) for at, n in zip(region.starts, region.extents, strict=True)
-        )
-
-    value = source.buffer[element(source, variables)] if isinstance(source, Region) else source
+    value = element_of(source, variables) if isinstance(source, Region) else source
     is_turned = type(statement) is Copy and 1 not in extents[-2:]
-    indices = element(destination, (*variables[:-2], *variables[:-3:-1]) if is_turned else variables)
-    body: Statement = Store(destination.buffer, indices, value, line)  # type: ignore[arg-type]
+    cell = element_of(destination, (*variables[:-2], *variables[:-3:-1]) if is_turned else variables)
+    body: Statement = Store(cell.buffer, cell.indices, value, line)
     if isinstance(statement, Atomic):
-        cell = Pointer(element_region(destination.buffer[indices]), "rw")  # type: ignore[arg-type]
-        body = Call(f"atomic_{statement.kind}", (cell, value), line=line)
+        body = Call(f"atomic_{statement.kind}", (Pointer(element_region(cell), "rw"), value), line=line)
     return Parallel(variables, tuple(extent for extent in extents if extent != 1), (body,), line=line)
 
 
@@ -98,7 +88,7 @@ class Partition:
         """What the vectoriser finds along the steps, or along a serial loop inside them."""
         lowered = self.lowered
         loop = Parallel((self.step,), (self.layout.size,), self.loop.body)
-        limits = _PartitionedLimits(loop, 128, self)
+        limits = _PartitionedLimits(loop, VECTOR_BITS, self)
         if limits.is_global_only and (bits := widest_global_bits(lowered)) > limits.bits:
             return _PartitionedLimits(loop, bits, self)
         return limits

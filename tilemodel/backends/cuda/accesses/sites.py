@@ -9,7 +9,8 @@ from tilemodel.backends.cuda.accesses.warp import Condition
 from tilemodel.ir.analysis import accesses
 from tilemodel.ir.buffers import GLOBAL, Buffer, Load, Pointer
 from tilemodel.ir.expressions import Affine, Expr, Op
-from tilemodel.ir.statements import Call, If, Loop, Statement, Store
+from tilemodel.ir.statements import If, Loop, Statement, Store
+from tilemodel.ir.tree import is_atomic
 
 Kind = Literal["load", "store"]
 
@@ -63,10 +64,6 @@ def touches_memory(statement: Statement) -> bool:
 
 def _is_memory(buffer: Buffer) -> bool:
     return buffer.is_shared or buffer.scope == GLOBAL
-
-
-def is_atomic(statement: Statement) -> bool:
-    return type(statement) is Call and statement.name.startswith("atomic_") and bool(statement.args)
 
 
 def _loads(value: object, choices: tuple[Condition, ...]) -> Iterator[tuple[Load, tuple[Condition, ...]]]:

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from zlib import crc32
 
-from tilemodel.ir.arithmetic import ON_CONSTANTS
+from tilemodel.ir.arithmetic import ON_NUMBERS
 from tilemodel.ir.buffers import Load
 from tilemodel.ir.expressions import Affine, Op, Var
 
-TYPICAL_SIZE = 4096  # stands for a size that is given at launch
+TYPICAL_SIZE = 4096  # stands for a size that is given at launch, or a length in memory
 
 Lanes = Sequence[int]
 Condition = tuple[object, bool]  # a test, and the outcome under which a statement runs
@@ -72,13 +72,7 @@ class Warp:
         return [variable.low or 0] * self.lanes
 
     def _operation(self, op: Op) -> Lanes | None:
-        if op.name == "cast":
-            return self.evaluate(op.args[0])
-        if op.name == "not":
-            return [not holds for holds in self.evaluate(op.args[0])]
-        if op.name in ("if_then_else", "Select"):
-            return [a if holds else b for holds, a, b in zip(*map(self.evaluate, op.args), strict=True)]
         if op.name == "shift_left" and max(self.evaluate(op.args[1])) >= 64:
             return None
-        function = ON_CONSTANTS.get("floordiv" if op.name == "div" else op.name)
+        function = ON_NUMBERS.get("floordiv" if op.name == "div" else op.name)
         return function and list(map(function, *map(self.evaluate, op.args)))

@@ -26,12 +26,13 @@ from tilemodel.backends.cuda.loop_vectorize import (
 )
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.core.sizes import ceil_div
-from tilemodel.hardware.targets import WARP_THREADS
+from tilemodel.hardware.targets import VECTOR_BITS, WARP_THREADS
 from tilemodel.ir.analysis import all_constant, greatest
 from tilemodel.ir.arithmetic import binary, substitute
 from tilemodel.ir.buffers import FRAGMENT, GLOBAL, LOCAL, Buffer, Load
 from tilemodel.ir.expressions import Expr, Index, Var
 from tilemodel.ir.statements import Loop, Parallel, Statement, walk
+from tilemodel.ir.tree import buffers_in
 
 Reason = Literal[
     "widest", "scalar", "broadcast", "element", "condition", "call", "cast", "extent", "threads", "hint", "fragment",
@@ -73,8 +74,7 @@ class Plan(NamedTuple):
 
 
 def plan_loop(statement: Statement, loop: Parallel, lowered: LoweredKernel, outer: Mapping[Var, Index]) -> Plan:
-    inside = [inner.accesses() for inner in walk(loop.body)]
-    read, written = ({region.buffer for sides in inside for region in sides[side]} for side in (0, 1))
+    read, written = map(set, buffers_in(loop.body))
     scopes, sizes = {buffer.scope for buffer in read | written}, sizes_of(loop.extents)
     is_exact = all_constant(loop.extents) or len(sizes) == 1
     is_exact &= all(is_laid_out(buffer, lowered) for buffer in read | written)
@@ -181,7 +181,10 @@ class _Vector(NamedTuple):
 def _vector(site: Site, whole: Width, partition: Partition) -> _Vector:
     buffer, lane = site.element.buffer, site.loops[-1].variable if site.loops else partition.step
     address = partition.address(buffer, site.element.indices)
-    steady, bits = steady_width(address, lane), 128 if buffer.is_shared else widest_global_bits(partition.lowered)
+    steady, bits = (
+        steady_width(address, lane),
+        VECTOR_BITS if buffer.is_shared else widest_global_bits(partition.lowered),
+    )
     legal = max(
         min(consecutive_width(address, lane), max(bits // buffer.bits, 1)), steady if site.kind == "load" else 1
     )

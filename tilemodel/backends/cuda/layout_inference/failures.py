@@ -10,7 +10,8 @@ from tilemodel.hardware.targets import WARP_THREADS
 from tilemodel.ir.buffers import FRAGMENT, Buffer
 from tilemodel.ir.index_map import element_count
 from tilemodel.ir.layout import Layout
-from tilemodel.ir.statements import Gemm, Statement, walk
+from tilemodel.ir.statements import Gemm, Statement
+from tilemodel.ir.tree import buffers_in
 from tilemodel.models.gemm.plan import GemmPlan, plan_gemm
 
 Plans = Mapping[Gemm, GemmPlan]
@@ -135,7 +136,7 @@ class SkewedRows(Failure):
 
     def culprit(self) -> Buffer:
         """A reducer has no rows of its own: they are those of the largest thing that its loop reads."""
-        read = [region.buffer for inner in walk((self.statement,)) for region in inner.accesses()[0]]
+        read = buffers_in([self.statement])[0]
         held = [buffer for buffer in read if not buffer.is_reducer] if self.buffer.is_reducer else []
         return max(held, key=lambda buffer: element_count(buffer.shape), default=self.buffer)
 

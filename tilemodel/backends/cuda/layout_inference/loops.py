@@ -15,18 +15,11 @@ from tilemodel.backends.cuda.layout_inference.failures import (
 from tilemodel.backends.cuda.layout_inference.program import Layouts, Program
 from tilemodel.backends.cuda.layout_inference.shifts import scrambled_digits
 from tilemodel.backends.cuda.layout_inference.steps import LoopStep, Use, access_of, pushed
-from tilemodel.backends.cuda.loop_vectorize import copy_as_loop, least_padded_width, vector_width
+from tilemodel.backends.cuda.loop_vectorize import capped_width, copy_as_loop, least_padded_width, vector_width
 from tilemodel.core.sizes import MAX_SIZE
 from tilemodel.ir.analysis import accesses, variables
 from tilemodel.ir.expressions import affine_parts
-from tilemodel.ir.index_map import (
-    IndexMap,
-    Irregular,
-    Skewed,
-    compose,
-    count,
-    element_count,
-)
+from tilemodel.ir.index_map import IndexMap, Irregular, Skewed, compose, count, element_count
 from tilemodel.ir.layout import Layout, fragment, replicated, round_robin
 from tilemodel.ir.statements import Copy, Loop, Parallel
 
@@ -185,8 +178,8 @@ def _planned(program: Program, step: LoopStep, known: Known, widest: int | None)
             width //= 2
     elif not asked:
         width = least_padded_width(width, total, step.threads)
-    while isinstance(asked, int) and width > max(asked, 1):
-        width //= 2
+    if isinstance(asked, int):
+        width = capped_width(width, max(asked, 1))
     return round_robin(step.iterations, width, step.threads)
 
 

@@ -151,8 +151,7 @@ class Program:
 
     def _is_wrapped(self, store: Store) -> bool:
         """AddWrapperForSingleBufStore puts such a store in a T.Parallel(1), so that it follows the fragment."""
-        mentioned = (variable for value in store.values() for variable in variables(value))
-        return store not in self._pipelined and all(variable.kind != "thread" for variable in mentioned)
+        return store not in self._pipelined and all(each.kind != "thread" for each in variables(*store.values()))
 
     def _replicate_walked(self) -> None:
         """A T.Parallel(1) can follow only a layout with no copies. Otherwise it chooses, and every thread gets all."""

@@ -22,6 +22,7 @@ from tilemodel.ir.index_map import (
 )
 from tilemodel.ir.layout import Layout, fragment
 from tilemodel.ir.statements import Call, Copy, Loop, Parallel, Statement, Store, walk
+from tilemodel.ir.tree import flattened, is_atomic
 
 _HELD = (FRAGMENT, REDUCER)  # once finalised, a reducer is read like any fragment
 _ANY_INDEX = Var("i", "parallel")
@@ -110,17 +111,15 @@ def _whole_copy_step(copy: Copy, threads: int) -> LoopStep | None:
 def loop_step(statement: Parallel | Copy, threads: int) -> LoopStep | None:
     """Return None if the loop touches no fragment and no reducer."""
     if isinstance(statement, Parallel):
-        loop = statement
+        loop = flattened(statement)
     elif whole := _whole_copy_step(statement, threads):
         return whole
     else:
         loop = copy_as_loop(statement, guarded=False)
-    variables, extents, body = loop.variables, loop.extents, loop.body
-    while len(body) == 1 and type(inner := body[0]) is Parallel:
-        variables, extents, body = variables + inner.variables, extents + inner.extents, inner.body
+    variables, extents = loop.variables, loop.extents
     step = LoopStep(statement, threads, {}, extents, element_count(extents))
     uses: dict[Buffer, Use] = {}
-    for part in walk(body):
+    for part in walk(loop.body):
         if type(part) is Loop:
             step.inner_variables.append(part.variable)
         updated = _note_update(step, part)
@@ -167,7 +166,7 @@ def elements_of(statement: Statement) -> list[tuple[Buffer, tuple[Index, ...], b
     stored = [(statement.buffer, statement.indices, True)] if type(statement) is Store else []
     values = (*statement.indices, statement.value) if type(statement) is Store else statement.values()
     loads = [access for value in values for access in accesses(value) if type(access) is Load]
-    if type(statement) is Call and statement.name.startswith("atomic_") and type(cell := statement.args[0]) is Pointer:
+    if is_atomic(statement) and type(cell := statement.values()[0]) is Pointer:
         loads.insert(0, Load(cell.buffer, cell.region.starts))
     return stored + [(load.buffer, load.indices, False) for load in loads]
 

@@ -18,6 +18,7 @@ from tilemodel.ir.arithmetic import substitute
 from tilemodel.ir.buffers import Buffer, Region
 from tilemodel.ir.expressions import Expr, Index, Op, Var, add
 from tilemodel.ir.statements import Atomic, Call, Copy, Fill, If, Let, Loop, Parallel, Statement, While, walk
+from tilemodel.ir.tree import buffers_in, is_atomic
 from tilemodel.models.copy.facts import Pipeline
 from tilemodel.models.gemm.rules import WARP_ROWS, full_mma_k
 
@@ -84,7 +85,7 @@ def _pieces(body: Sequence[Statement]) -> Iterator[Sequence[Statement]]:
 
     A named value that reads what the branch writes cannot be repeated in each, and keeps the rest together.
     """
-    written = {region.buffer for statement in walk(body) for region in statement.accesses()[1]}
+    written = set(buffers_in(body)[1])
     for position, statement in enumerate(body):
         if type(statement) is Let and any(region.buffer in written for region in statement.accesses()[0]):
             yield body[position:]
@@ -137,7 +138,7 @@ def _check_operand_stores(lowered: LoweredKernel) -> Iterator[Finding]:
         for statement, layout in lowered.fragments.loops.items():
             if not layout or layout.origin is not gemm or layout.replicas == 1:
                 continue
-            stored = [region.buffer for inner in walk((statement,)) for region in inner.accesses()[1]]
+            stored = buffers_in([statement])[1]
             is_operand = lowered.fragments.roles.get(gemm.a.buffer) and layout == lowered.layout_of(gemm.a.buffer)
             if is_operand and stored and all(buffer.is_shared for buffer in stored):
                 message = (
@@ -191,22 +192,19 @@ def _conflict(earlier: _Use, later: _Use, lowered: LoweredKernel) -> bool:
     if first.buffer.storage is not second.buffer.storage:
         is_dealt_alike = first.extents == second.extents and type(earlier.statement) is type(later.statement) is Fill
         return not is_dealt_alike and _share_bytes(first.buffer.storage, second.buffer.storage, lowered)
-    if earlier.writes == later.writes or earlier.statement is later.statement or all(map(_is_atomic, (earlier, later))):
+    are_atomic = all(type(use.statement) is Atomic or is_atomic(use.statement) for use in (earlier, later))
+    if earlier.writes == later.writes or earlier.statement is later.statement or are_atomic:
         return False
-    ours, theirs = (set().union(*map(variables, region.starts)) for region in (first, second))
+    ours, theirs = (variables(*region.starts) for region in (first, second))
     inner = {v for v in ours | theirs if v.kind == "let" or (v.kind == "loop" and v not in ours & theirs)}
     if not footprint(first, inner).meets(footprint(second, inner)):
         return False
     if _is_element_wise(earlier) and _is_element_wise(later):  # two such loops are dealt to the threads alike
         layouts = [lowered.fragments.loops.get(use.statement) for use in (earlier, later)]
         return any(layout and layout.origin for layout in layouts)
-    is_own = any(v.kind in ("thread", "parallel", "let") for start in first.starts for v in variables(start))
+    is_own = any(v.kind in ("thread", "parallel", "let") for v in variables(*first.starts))
     same = (first.starts, first.extents) == (second.starts, second.extents)
     return not (same and (is_own or threads[0] == threads[1]))
-
-
-def _is_atomic(use: _Use) -> bool:
-    return type(use.statement) is Atomic or (type(use.statement) is Call and use.statement.name.startswith("atomic"))
 
 
 def _is_element_wise(use: _Use) -> bool:

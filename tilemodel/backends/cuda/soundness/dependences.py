@@ -17,17 +17,16 @@ from tilemodel.backends.cuda.soundness.footprints import Footprint, footprint
 from tilemodel.core.reasons import Finding
 from tilemodel.ir.analysis import bounds, variables
 from tilemodel.ir.arithmetic import substitute
-from tilemodel.ir.buffers import FRAGMENT, GLOBAL, LOCAL, VARIABLE, Buffer, Region
+from tilemodel.ir.buffers import FRAGMENT, GLOBAL, IN_REGISTERS, VARIABLE, Buffer, Region
 from tilemodel.ir.expressions import Expr, Var
 from tilemodel.ir.statements import Gemm, If, Let, Loop, Statement, walk
-from tilemodel.ir.tree import BARRIERS, Node, Phase, buffers_of, descend, lets_used
+from tilemodel.ir.tree import BARRIERS, Node, Phase, buffers_of, descend, lets_used, storages_of
 
 # These keep the cost linear in the kernel's size.
 MOST_ACCESSES = 64  # to one buffer in one iteration
 MOST_ITERATIONS = 8
 
 _CODE = "pipeline-wrong-value"
-_PRIVATE = (VARIABLE, LOCAL, FRAGMENT)
 _ITERATIONS = {0: "the same iteration", -1: "the iteration before", 1: "the next iteration"}
 
 Time = tuple[float, float]  # the steps after its iteration's own, and the place within a step
@@ -81,7 +80,7 @@ def check_dependences(lowered: LoweredKernel) -> Iterator[Finding]:
 def _software_pipeline(slots: Sequence[Slot], lowered: LoweredKernel) -> tuple[list[Access], dict[Buffer, int]]:
     users: dict[Buffer, list[Slot]] = defaultdict(list)
     for slot in slots:
-        for storage in {region.buffer.storage for region in slot.node.reads + slot.node.writes}:
+        for storage in storages_of(slot.node.reads + slot.node.writes):
             users[storage].append(slot)
     written = dict.fromkeys(region.buffer.storage for slot in slots for region in slot.node.writes)
     written_whole = {region.buffer for slot in slots for region in slot.node.writes}  # not only through a view
@@ -124,13 +123,13 @@ def _producer_and_consumer(
         timings[node] = Timing((-loop.stages, len(places) + turn), (0, min(wait, len(places)) - 1 / (turn + 2)), True)
     accesses: list[Access] = []
     head = Timing((-loop.stages, len(places) - 1), (0, -1), True)
-    if repeated := [node for node in schedule.repeated if written & {read.buffer.storage for read in node.own_reads}]:
+    if repeated := [node for node in schedule.repeated if written & storages_of(node.own_reads)]:
         needed: set[Var] = set().union(*map(lets_used, schedule.waits))
         for node in reversed(repeated):
             if type(let := node.statement) is not Let or let.variable in needed:
                 needed |= lets_used(node.around(()))
                 timings[node.around(())] = head
-                touched |= {read.buffer.storage for read in node.own_reads}
+                touched |= storages_of(node.own_reads)
     followed = written & (touched | lowered.versions.keys())
     for node in (node for node in timings if node not in places):
         _collect(node, head, (), followed, accesses)
@@ -185,7 +184,7 @@ def _check_loop(loop: Loop, accesses: list[Access], versions: Mapping[Buffer, in
 
         def copy_of(event: Event) -> object:
             buffer = event.access.region.buffer
-            side = buffer.scope in _PRIVATE and event.access.timing.on_producer
+            side = buffer.scope in IN_REGISTERS and event.access.timing.on_producer
             return event.iteration % max(versions.get(buffer, 1), 1), side
 
         expected = _run(events, lambda event: None)
@@ -260,7 +259,7 @@ def _finding(read: Event, missed: Event | None, instead: Event | None) -> Findin
         return f"what line {write.access.node.line} writes {'in ' * (distance in _ITERATIONS)}{when}"
 
     buffer, code = read.access.region.buffer, _CODE
-    if missed and buffer.scope in _PRIVATE and missed.access.timing.on_producer != read.access.timing.on_producer:
+    if missed and buffer.scope in IN_REGISTERS and missed.access.timing.on_producer != read.access.timing.on_producer:
         outcome = f"Warp specialisation gives the two lines to different threads, each with a {buffer.name} of its own"
         code = "fragment-split" if buffer.scope == FRAGMENT else code
     elif missed and missed.access.timing.latest[0] == inf and missed.label < read.label:
@@ -300,7 +299,7 @@ def _check_outer_loops(loop: Loop, lowered: LoweredKernel) -> Iterator[Finding]:
         resets = {w.buffer.storage: node for node in leaves if node.statement not in inside for w in node.writes}
         stale = buffers_of(sides["producer"].reads) - buffers_of(sides["producer"].writes)
         for buffer, reader in _first_reads(inside).items():
-            if buffer.scope not in _PRIVATE or buffer not in updates:
+            if buffer.scope not in IN_REGISTERS or buffer not in updates:
                 continue
             carried = f"The loop at line {around.line} carries {buffer.name} from one iteration to the next."
             if buffer in resets:

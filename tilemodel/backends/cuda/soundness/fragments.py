@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from tilemodel.backends.cuda.layout_inference.steps import LoopStep, ReduceStep, Step, Use
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.core.reasons import Finding
+from tilemodel.hardware.targets import VECTOR_BITS
 from tilemodel.ir.analysis import accesses, variables
 from tilemodel.ir.buffers import GLOBAL, Buffer
 from tilemodel.ir.expressions import affine_parts
 from tilemodel.ir.index_map import element_count
-from tilemodel.ir.statements import Store, walk
-
-_WIDEST_VECTOR_BITS = 128
+from tilemodel.ir.statements import Store
+from tilemodel.ir.tree import buffers_in
 
 Users = dict[Buffer, list[Step]]
 
@@ -57,7 +57,7 @@ def _was_searched(step: LoopStep, fragment: Buffer, lowered: LoweredKernel) -> b
 
 def _is_uniform_fill(store: Store, fragment: Buffer) -> bool:
     """Writing one value everywhere comes out right, whichever threads do it."""
-    counters = set().union(*map(variables, store.indices))
+    counters = variables(*store.indices)
     is_uniform = not accesses(store.value) and all(v.kind != "let" for v in variables(store.value))
     return store.buffer is fragment and is_uniform and counters.isdisjoint(variables(store.value))
 
@@ -74,7 +74,7 @@ def _sets_layout(step: LoopStep, use: Use) -> bool:
     counters = sorted(step.variables, key=lambda counter: -step.variables[counter][0])
     if step.iterations % step.threads or list(terms) != [{counter: 1} for counter in counters]:
         return False
-    is_one_round = step.iterations * use.buffer.bits <= step.threads * _WIDEST_VECTOR_BITS
+    is_one_round = step.iterations * use.buffer.bits <= step.threads * VECTOR_BITS
     return not any(offsets[1:]) and (not offsets[0] or is_one_round)
 
 
@@ -104,5 +104,5 @@ def _check_part(part: LoopStep, fragment: Buffer, users: Users, checked: set[Buf
 
 
 def _has_effect(step: LoopStep) -> bool:
-    written = (region.buffer for inner in walk((step.statement,)) for region in inner.accesses()[1])
+    written = buffers_in([step.statement])[1]
     return bool(step.updates) or any(buffer.is_shared or buffer.scope == GLOBAL for buffer in written)

@@ -8,7 +8,7 @@ from tilemodel.ir.analysis import accesses, subexpressions
 from tilemodel.ir.buffers import GLOBAL, VARIABLE, Buffer, Pointer
 from tilemodel.ir.expressions import Op
 from tilemodel.ir.statements import Block, Gemm, If, Statement
-from tilemodel.ir.tree import BARRIERS
+from tilemodel.ir.tree import BARRIERS, storages_of
 
 _SET_UP_ELSEWHERE = (GLOBAL, VARIABLE, *BARRIERS)  # a T.alloc_var starts at zero
 _CHOICES = ("if_then_else", "and", "or")  # they may leave an operand unread
@@ -23,7 +23,7 @@ def check_initialization(lowered: LoweredKernel) -> Iterator[Finding]:
     written_by_others: set[Buffer] = set()
     for statement, is_conditional in _walk(lowered.kernel.body, False):
         reads, writes = statement.accesses()
-        stored = {region.buffer.storage for region in writes}
+        stored = storages_of(writes)
         read = (region.buffer.storage for region in reads)
         if unwritten := [storage for storage in read if storage not in written and _starts_empty(storage)]:
             # An intrinsic may write through any pointer, and a GEMM may clear C when it is told to.
@@ -31,7 +31,7 @@ def check_initialization(lowered: LoweredKernel) -> Iterator[Finding]:
             unread = {a.buffer.storage for value in values for a in accesses(value) if type(a) is Pointer}
             if type(statement) is Gemm and statement.clear_accum is not False:
                 unread.add(statement.c.buffer.storage)
-            chooses = any(type(e) is Op and e.name in _CHOICES for v in values for e in subexpressions(v))
+            chooses = any(type(e) is Op and e.name in _CHOICES for e in subexpressions(*values))
             stored |= unread
             for storage in unwritten:
                 if storage not in unread:

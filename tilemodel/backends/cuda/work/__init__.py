@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.backends.cuda.registers import Registers
-from tilemodel.backends.cuda.work.demands import Counter, is_vectorized
+from tilemodel.backends.cuda.work.demands import Counter
 from tilemodel.backends.cuda.work.streams import streams_of
 from tilemodel.backends.cuda.work.trips import Sampler
 from tilemodel.core.sizes import ceil_div
 from tilemodel.hardware.targets import WARP_GROUP_THREADS, WARP_THREADS
 from tilemodel.ir.statements import Block, Call, Copy, If, Loop, Parallel, While
-from tilemodel.ir.tree import Node, build, descend
+from tilemodel.ir.tree import Node, build, descend, is_vectorized, storages_of
 from tilemodel.models.speed.work import Demand, Peaks, Step, Work, block_order, dram_bytes, schedule, total
 
 _LOADS_IN_FLIGHT = 4  # nvcc unrolls a thread's own loop, and issues this many of its loads together
@@ -133,12 +133,8 @@ def _step(tasks: Sequence[Task], demands: Sequence[Demand], trips: Trips, lowere
 
 
 def _readers(writer: Node, tasks: Sequence[Task]) -> list[int]:
-    written = {region.buffer.storage for region in writer.writes}
-    return [
-        place
-        for place, (node, _) in enumerate(tasks)
-        if node is not writer and any(region.buffer.storage in written for region in node.reads)
-    ]
+    written = storages_of(writer.writes)
+    return [at for at, (node, _) in enumerate(tasks) if node is not writer and written & storages_of(node.reads)]
 
 
 def _is_asynchronous(node: Node, lowered: LoweredKernel) -> bool:

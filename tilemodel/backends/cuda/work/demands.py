@@ -12,7 +12,7 @@ from tilemodel.ir.analysis import variables
 from tilemodel.ir.buffers import GLOBAL, Region
 from tilemodel.ir.expressions import Affine, Op, Var, affine_parts
 from tilemodel.ir.statements import Atomic, Copy, Fill, Gemm, Loop, Parallel, Reduce, Statement
-from tilemodel.ir.tree import Node
+from tilemodel.ir.tree import Node, is_vectorized
 from tilemodel.models.accesses.rules import SECTOR_BYTES, WAVEFRONT_BYTES
 from tilemodel.models.speed.work import VECTOR_BYTES, Demand, Peaks, arithmetic, gemm_demand, requests_per_row, total
 
@@ -135,10 +135,6 @@ class Counter:
             counts += [self._in_body(inner, runs * trips) for inner in statement.bodies]
             ordinary, special = ordinary + sum(each[0] for each in counts), special + sum(each[1] for each in counts)
         return ordinary, special
-
-
-def is_vectorized(statement: Statement) -> bool:
-    return type(statement) is Loop and statement.kind == "vectorized"
 
 
 def _is_inside(variable: Var, request: Request) -> bool:

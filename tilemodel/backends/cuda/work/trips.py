@@ -1,17 +1,17 @@
 """How often a statement runs: trip counts and conditions, worked out on a sample of the blocks and iterations."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 
+from tilemodel.backends.cuda.accesses.warp import TYPICAL_SIZE
 from tilemodel.core.sizes import ceil_div
 from tilemodel.ir.analysis import subexpressions
-from tilemodel.ir.arithmetic import ON_CONSTANTS
+from tilemodel.ir.arithmetic import ON_NUMBERS
 from tilemodel.ir.buffers import Load, Region
 from tilemodel.ir.expressions import Affine, Expr, Op, Value, Var
 from tilemodel.ir.statements import If, Loop
 from tilemodel.ir.tree import build
 
-RUN_TIME_SIZE = 4096  # what a size, or a length in memory, is taken to be
 _SAMPLES = 16
 _STRIDES = (1, 7, 11, 5)  # each variable takes its sampled values in another order
 
@@ -56,7 +56,7 @@ class Sampler:
         try:
             samples = [max(each, 0) for each in self._samples(loop.extent, guesses=False)]
         except FromData:
-            count = min(self.size(loop.extent), *self._room(loop), RUN_TIME_SIZE)
+            count = min(self.size(loop.extent), *self._room(loop), TYPICAL_SIZE)
             self.assume(f"The trip count at line {loop.line} comes from data, and is taken to be {count:,}.")
             return count, count
         return sum(samples) / len(samples), max(samples)
@@ -101,32 +101,25 @@ class Sampler:
                 if part not in given:
                     given[part] = variable(part)
                 return given[part]
-            if type(part) is Op and part.name in _OPERATORS:
+            if type(part) is Op and part.name in ON_NUMBERS:
                 with suppress(ArithmeticError, TypeError, ValueError):
-                    return _OPERATORS[part.name](*map(number, part.args))
+                    result: float = ON_NUMBERS[part.name](*map(number, part.args))
+                    return result
             if not guesses:
                 raise FromData
-            return RUN_TIME_SIZE
+            return TYPICAL_SIZE
 
         def variable(part: Var) -> float:
             if part.kind == "let":
                 return number(part.value)
             if part.kind == "runtime":
-                self.assume(f"{part.name} is known only at run time, and is taken to be {RUN_TIME_SIZE:,}.")
-                return RUN_TIME_SIZE
+                self.assume(f"{part.name} is known only at run time, and is taken to be {TYPICAL_SIZE:,}.")
+                return TYPICAL_SIZE
             low, high = part.low or 0, number(part.high if part.last is None else part.last)
             place = index * _STRIDES[len(given) % len(_STRIDES)] % count if count == _SAMPLES else index
             return low + round((high - low) * place / max(count - 1, 1))
 
         return number(value)
-
-
-_OPERATORS: dict[str, Callable[..., float]] = {
-    **ON_CONSTANTS,
-    "cast": lambda value: value,
-    "not": lambda value: not value,
-    "if_then_else": lambda test, then, otherwise: then if test else otherwise,
-}
 
 
 def leaves(value: object) -> list[Expr]:
