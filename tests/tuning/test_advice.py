@@ -65,7 +65,9 @@ def test_the_bound_never_hides_a_faster_tile():
                 each for each in configs if search.tensor_core_instruction(problem, each, target, DEFAULT_VERSION)
             ]
             best_of_each += sorted(estimate(problem, each, machine).time_us for each in usable)[:1]
-        assert [time for time, _, _ in search.fastest(problem, machine, DEFAULT_VERSION, 5)] == sorted(best_of_each)[:5]
+        assert [each.time_us for each, _ in search.fastest(problem, machine, DEFAULT_VERSION, 5)] == sorted(
+            best_of_each
+        )[:5]
 
 
 def test_advice_past_the_timed_range_is_marked():

@@ -104,3 +104,17 @@ def test_bad_configurations_are_named(configs, words):
 def test_a_grid_of_more_than_a_million_is_refused_before_it_is_made():
     with pytest.raises(InputError, match="1,000,000,000,000 configurations are more than the limit"):
         prune(GEMM, grid=dict.fromkeys(("block_m", "block_n", "block_k"), range(1, 10_001)), device="H100")
+
+
+@pytest.mark.parametrize("panel_size", [10, 0])
+@pytest.mark.parametrize("orders", [(True, False), (False, True)])
+def test_configurations_that_share_their_lowering_get_what_each_gets_alone(orders, panel_size):
+    text = (KERNELS / "rasterized_gemm.py").read_text().replace("panel_size=10", f"panel_size={panel_size}")
+    grid = {"block_m": (96, 128), "stages": (0, 3), "threads": (128, 256), "rasterized": orders}
+    asked = {"settings": {"M": 16384, "N": 16384}, "device": "H100", "top": 16}
+    together = prune(text, grid=grid, **asked)
+    alone = [prune(text, [each.config], **asked) for each in together.configs]
+    assert list(together.configs) == [each.configs[0] for each in alone]
+    times_us = {index: each.top[0].time_us for index, each in enumerate(alone) if each.top}
+    assert {best.index: best.time_us for best in together.top} == times_us
+    assert len(set(times_us.values())) == (8 if panel_size else 4)

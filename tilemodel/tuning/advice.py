@@ -15,7 +15,7 @@ from tilemodel.hardware.versions import DEFAULT_VERSION, Version, get_version
 from tilemodel.models.speed.calibration import CalibratedGpu, machine_for
 from tilemodel.tuning.estimate import TimeEstimate, estimate
 from tilemodel.tuning.search import fastest
-from tilemodel.tuning.work import Config, Matmul, count_work, read_problem
+from tilemodel.tuning.work import Config, Matmul, read_problem
 
 _WITHOUT_TENSOR_CORES = ("refused", "miscompiled", "fma")
 _PLAIN_TILE: dict[str, Any] = {"m": 128, "n": 128, "k": 64}
@@ -124,8 +124,8 @@ def _row(label: str, config: dict[str, int], instruction: str | None, time: Time
 
 def advise_on(problem: Matmul, machine: CalibratedGpu, version: Version, count: int) -> Advice:
     configs = tuple(
-        AdvisedConfig(time_us, problem, config, count_work(problem, config, machine.peaks), machine, instruction)
-        for time_us, config, instruction in fastest(problem, machine, version, count)
+        AdvisedConfig(time_us, problem, config, work, machine, instruction)
+        for (time_us, config, work), instruction in fastest(problem, machine, version, count)
     )
     return Advice(configs, problem, machine, version)
 

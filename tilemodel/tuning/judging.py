@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
 
 from tilemodel.api.explanation import Destination, lower_reading, unused_settings
 from tilemodel.api.kernel.describe import outline
 from tilemodel.api.kernel.report import KernelReport
+from tilemodel.backends.cuda.arguments import launch_faults
 from tilemodel.backends.cuda.pipeline import lower
 from tilemodel.backends.cuda.registers import count_registers
 from tilemodel.backends.cuda.soundness import check_soundness
@@ -16,12 +18,14 @@ from tilemodel.core.sizes import format_bytes
 from tilemodel.frontend import LimitReached, Reading, SourceFile
 from tilemodel.frontend.python.values import MISSING
 from tilemodel.frontend.settings import as_setting, meaning, same_setting
+from tilemodel.ir.statements import Kernel
 from tilemodel.tuning.ranking import Launch
 from tilemodel.tuning.verdicts import DROP, KEEP, UNKNOWN, PrunedConfig
 
 _SPILL = "register-spill"
 _TOO_BIG = "shared-memory-overflow"
 _CAUSES_OF_UNKNOWN = ("unresolved", "not-modelled", "unknown-layout", "model-fault")
+_RECENT_BLOCKS = 16
 _MISSPELLED = 0.8  # how alike a key and an argument must be for the key to count as a slip of the hand
 
 
@@ -66,7 +70,9 @@ class Judge:
         self._function = function
         self._settings = settings
         self._where = where
+        self._assumed = where.assumed
         self._keep_spills = keep_spills
+        self._blocks: dict[object, tuple[KernelReport, Launch]] = {}
         self.imports: dict[str, None] = {}
         self._ignored: dict[str, None] = {}
         self._implied: dict[str, None] = {}
@@ -84,17 +90,31 @@ class Judge:
 
     def _lower(self, reading: Reading) -> tuple[list[KernelReport], list[Launch]]:
         """A verdict needs less than `explain` gives. What is out of the ordinary is left to that, to put in words."""
-        target, reports, launches = self._where.assumed.target, [], []
-        if not reading.failure and all(kernel.dialect == target.kind == "cuda" for kernel in reading.kernels):
+        reports, launches = [], []
+        if not reading.failure and all(each.dialect == self._assumed.target.kind == "cuda" for each in reading.kernels):
             with suppress(Exception):  # a fault of the model's, which comes up again below
-                for kernel in reading.kernels:
-                    lowered = lower(kernel, target, self._where.version, stops_if_refused=True)
-                    launches.append(Launch(check_soundness(lowered, hazards=False), count_registers(lowered)))
-                    reports.append(outline(*launches[-1]))
-                    if reports[-1].status == "refused":
-                        return reports[-1:], []
+                for report, launch in map(self._launch, reading.kernels):
+                    if report.status == "refused":
+                        return [report], []
+                    reports.append(report)
+                    launches.append(launch)
                 return reports, launches
         return lower_reading(reading, self._where, advice=False, hazards=False), []
+
+    def _launch(self, kernel: Kernel) -> tuple[KernelReport, Launch]:
+        """The order of the blocks changes nothing inside one. So kernels that differ only there are lowered once."""
+        block, is_launchable = (id(kernel.body), kernel.thread_extents), not any(launch_faults(kernel))
+        if is_launchable and block in self._blocks:
+            report, launch = self._blocks.pop(block)
+            return report, launch._replace(lowered=replace(launch.lowered, kernel=kernel))
+        lowered = lower(kernel, self._assumed.target, self._where.version, stops_if_refused=True)
+        launch = Launch(check_soundness(lowered, hazards=False), count_registers(lowered))
+        report = outline(*launch)
+        if is_launchable and (lowered.gemms or lowered.transfers):  # an idle kernel's launch hangs on its annotations
+            self._blocks[block] = report, launch
+            if len(self._blocks) > _RECENT_BLOCKS:
+                del self._blocks[next(iter(self._blocks))]
+        return report, launch
 
     def notes(self) -> list[str]:
         remarks = (
@@ -113,7 +133,7 @@ class Judge:
                 self._overridden[name] = None
             else:
                 given[name] = value
-        reading = self._file.read(self._function, given, self._where.assumed, implied)
+        reading = self._file.read(self._function, given, self._assumed, implied)
         self._implied |= dict.fromkeys(reading.implied)
         self.imports |= dict.fromkeys(reading.imports)
         passed_over = [key for key in reading.unused if key in config]

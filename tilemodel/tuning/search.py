@@ -3,6 +3,8 @@
 from bisect import insort
 from collections.abc import Iterator
 from itertools import product
+from math import inf
+from typing import NamedTuple
 
 from tilemodel.core.sizes import ceil_div
 from tilemodel.hardware import Target
@@ -11,7 +13,7 @@ from tilemodel.models.gemm.plan import plan_gemm
 from tilemodel.models.gemm.request import usual_accumulator
 from tilemodel.models.speed.calibration import CalibratedGpu
 from tilemodel.models.speed.rules import time_us
-from tilemodel.models.speed.work import VECTOR_BYTES
+from tilemodel.models.speed.work import VECTOR_BYTES, Work
 from tilemodel.tuning.work import ASYNC_BYTES, BARRIER_BYTES, Config, Matmul, count_work, least_work, runs_alone
 
 SIDES = (16, 32, 64, 128, 256)
@@ -59,21 +61,29 @@ def tensor_core_instruction(problem: Matmul, config: Config, target: Target, ver
     return None if plan.fault or plan.instruction == "fma" else plan.instruction
 
 
-def fastest(problem: Matmul, machine: CalibratedGpu, version: Version, count: int) -> list[tuple[float, Config, str]]:
-    """The time, configuration and instruction of the best `count` tiles, each with the pipeline that suits it best."""
+class Timed(NamedTuple):
+    time_us: float
+    config: Config
+    work: Work
+
+
+def fastest(problem: Matmul, machine: CalibratedGpu, version: Version, count: int) -> list[tuple[Timed, str]]:
+    """The best `count` tiles, each with the pipeline that suits it best, and with its instruction."""
     peaks, constants, target = machine.peaks, machine.constants, machine.gpu.target
+
+    def timed(config: Config) -> Timed:
+        work = count_work(problem, config, peaks)
+        return Timed(time_us(work, constants), config, work)
+
     bounded = sorted((time_us(least_work(problem, *tile, peaks), constants), tile) for tile in tiles(problem, target))
-    best: list[tuple[float, Config, str]] = []
+    best: list[tuple[Timed, str]] = []
     for least_us, (block_m, block_n, threads) in bounded:
-        if len(best) >= count and least_us >= best[count - 1][0]:
+        to_beat_us = best[count - 1][0].time_us if len(best) >= count else inf
+        if least_us >= to_beat_us:
             break
-        configs = [Config(block_m, block_n, *each, threads) for each in pipelines(problem, block_m, block_n, target)]
-        for each_us, config in sorted(
-            [(time_us(count_work(problem, each, peaks), constants), each) for each in configs]
-        ):
-            if len(best) >= count and each_us >= best[count - 1][0]:
-                break
-            if instruction := tensor_core_instruction(problem, config, target, version):
-                insort(best, (each_us, config, instruction))
+        configs = (Config(block_m, block_n, *each, threads) for each in pipelines(problem, block_m, block_n, target))
+        for each in sorted(each for each in map(timed, configs) if each.time_us < to_beat_us):
+            if instruction := tensor_core_instruction(problem, each.config, target, version):
+                insort(best, (each, instruction))
                 break
     return best[:count]

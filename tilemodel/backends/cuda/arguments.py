@@ -43,7 +43,7 @@ _CHOICES = {
 
 def check_arguments(lowered: LoweredKernel) -> Iterator[Diagnostic]:
     kernel = lowered.kernel
-    yield from (refusal(*fault, kernel.line) for fault in _launch(kernel))
+    yield from (refusal(*fault, kernel.line) for fault in launch_faults(kernel))
     yield from (refusal(*fault, buffer.line) for buffer in kernel.buffers for fault in _allocation(buffer))
     for node in descend(lowered.body):
         if check := _CHECKS.get(type(node.statement)):
@@ -55,7 +55,7 @@ def is_integer(buffer: Buffer) -> bool:
     return buffer.dtype.startswith(("int", "uint", "bool"))
 
 
-def _launch(kernel: Kernel) -> Faults:
+def launch_faults(kernel: Kernel) -> Faults:
     """The launch, and the annotations that it carries."""
     given = kernel.annotations
     (panel, order), (across, *others) = given.get("use_swizzle", (None, "row")), given.get("cluster_dims", (1, 1, 1))

@@ -1,6 +1,7 @@
 """What becomes of one T.gemm: select, tile, then look for a refusal. No text is built here, so it is quick."""
 
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from tilemodel.core.rules import Rule, first_unmet
@@ -19,6 +20,7 @@ class GemmPlan(NamedTuple):
     shape: rules.Shape | None = None
     atom: Tcgen05Atom | None = None
     refusal: Rule[GemmRequest] | None = None
+    fault: Rule[GemmRequest] | None = None  # the refusal, or else what is wrong with the code that is emitted
 
     @property
     def instruction(self) -> str:
@@ -30,13 +32,6 @@ class GemmPlan(NamedTuple):
     @property
     def dropped_columns(self) -> int:
         return self.request.n - rules.tcgen05_columns(self.request, self.atom) if self.atom and not self.refusal else 0
-
-    @property
-    def fault(self) -> Rule[GemmRequest] | None:
-        """The refusal, or else what is wrong with the code that the compiler emits without complaint."""
-        gemm = self.request
-        is_plain_mma = self.selected == "mma" and not gemm.block_scaled and not gemm.target.is_volta
-        return self.refusal or first_unmet(TCGEN05_FAULTS if self.atom else MMA_FAULTS if is_plain_mma else (), gemm)
 
     @property
     def works(self) -> bool:
@@ -67,14 +62,19 @@ def native_family(gemm: GemmRequest) -> tuple[rules.Family, Rule[GemmRequest] | 
     return family, unmet
 
 
+@lru_cache(maxsize=1024)  # many of an autotuner's configurations share a tile
 def plan_gemm(gemm: GemmRequest) -> GemmPlan:
     selected = rules.select_instruction(gemm)
     if selected is None:
         family, unmet = native_family(gemm)
-        return GemmPlan(gemm, refusal=unmet and replace(unmet, code=f"{family.instruction}-unavailable"))
+        refusal = unmet and replace(unmet, code=f"{family.instruction}-unavailable")
+        return GemmPlan(gemm, refusal=refusal, fault=refusal)
     partition = rules.choose_partition(gemm, selected)
     atom = rules.tcgen05_atom(gemm) if selected == "tcgen05" else None
     shape = atom[:3] if atom else None
     if partition and selected in ("mma", "wgmma"):
         shape = rules.mma_shape(gemm) if selected == "mma" else rules.wgmma_shape(gemm)
-    return GemmPlan(gemm, selected, partition, shape, atom, first_unmet(requirements(gemm, selected), gemm))
+    refusal = first_unmet(requirements(gemm, selected), gemm)
+    is_plain_mma = selected == "mma" and not gemm.block_scaled and not gemm.target.is_volta
+    fault = refusal or first_unmet(TCGEN05_FAULTS if atom else MMA_FAULTS if is_plain_mma else (), gemm)
+    return GemmPlan(gemm, selected, partition, shape, atom, refusal, fault)
