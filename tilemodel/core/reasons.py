@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 from tilemodel.core.report import Table
 from tilemodel.core.spans import Span, span_of
 
 Severity = Literal["error", "warning", "note"]
+_SEVERITIES = get_args(Severity)
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,3 +55,7 @@ def page_of(code: str) -> str:
 def check_table(checks: Iterable[Check], title: str = "Conditions, in the order tested") -> Table:
     rows = [(check.condition, "yes" if check.holds else "no", check.source) for check in checks]
     return Table(("condition", "holds", "where"), rows, title)
+
+
+def gravest_first(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    return tuple(sorted(findings, key=lambda finding: _SEVERITIES.index(finding.severity)))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import get_args
 
 from tilemodel.api.kernel.access_faults import faults_in
 from tilemodel.api.kernel.layouts import describe_layouts
@@ -12,7 +11,7 @@ from tilemodel.api.kernel.report import KernelReport
 from tilemodel.api.kernel.width_limits import limit_of
 from tilemodel.backends.cuda.accesses import Request, all_requests
 from tilemodel.backends.cuda.lowered import LoweredKernel
-from tilemodel.core.reasons import Severity
+from tilemodel.core.reasons import gravest_first
 
 
 def with_accesses(report: KernelReport, lowered: LoweredKernel) -> KernelReport:
@@ -21,9 +20,8 @@ def with_accesses(report: KernelReport, lowered: LoweredKernel) -> KernelReport:
         from tilemodel.api.kernel.slow_accesses import slow_accesses  # and the speed model, which few kernels need
 
         findings += slow_accesses(faults, requests, lowered, report.device)
-        findings.sort(key=lambda finding: get_args(Severity).index(finding.severity))
     accesses, layouts = _describe(requests, lowered), describe_layouts(lowered)
-    return replace(report, accesses=accesses, layouts=layouts, findings=tuple(findings))
+    return replace(report, accesses=accesses, layouts=layouts, findings=gravest_first(findings))
 
 
 def _describe(requests: list[Request], lowered: LoweredKernel) -> tuple[Access, ...]:

@@ -9,8 +9,8 @@ from tilemodel.api.kernel.report import CopyDecision, GemmDecision, KernelReport
 from tilemodel.backends.cuda.decisions import Touch, Transfer
 from tilemodel.backends.cuda.lower_shared_tmem import allocated_columns
 from tilemodel.backends.cuda.lowered import LoweredKernel
-from tilemodel.backends.cuda.registers import LEAST_OTHER_REGISTERS, Registers, count_registers
-from tilemodel.core.reasons import Finding
+from tilemodel.backends.cuda.registers import LEAST_OTHER_REGISTERS, Registers, accumulator_registers, count_registers
+from tilemodel.core.reasons import Finding, gravest_first
 from tilemodel.core.sizes import format_bytes
 from tilemodel.hardware import Device, Gpu
 from tilemodel.hardware.targets import MAX_THREADS_PER_BLOCK, STATIC_SMEM_PER_BLOCK_BYTES
@@ -18,7 +18,6 @@ from tilemodel.ir.statements import Atomic, Copy, Loop, Parallel, Reduce, While
 from tilemodel.ir.tree import Node
 from tilemodel.models.occupancy import Occupancy, blocks_by_limit
 
-_SEVERITIES = ("error", "warning", "note")
 _MAX_LATER_GRID_SIDE = 65_535  # gridDim.y and gridDim.z, on every compute capability
 
 
@@ -36,7 +35,7 @@ def outline(lowered: LoweredKernel, counted: Registers, *, searches_fixes: bool 
         dynamic_shared_bytes=placement.dynamic_bytes,
         static_shared_bytes=placement.static_bytes,
         shared_limit_bytes=lowered.target.smem_per_block_bytes,
-        findings=tuple(sorted(findings, key=lambda found: _SEVERITIES.index(found.severity))),
+        findings=gravest_first(findings),
     )
 
 
@@ -52,7 +51,7 @@ def describe(
         tensor_memory_columns=allocated_columns(lowered),
         launch_threads=lowered.launch_threads,
         warp_specialized=lowered.producer.threads > 0,
-        accumulator_registers=lowered.fragments.accumulator_registers,
+        accumulator_registers=accumulator_registers(lowered),
         live_registers=counted.live,
         estimated_registers=counted.estimate,
         register_limit=lowered.register_limit,

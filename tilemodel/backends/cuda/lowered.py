@@ -43,7 +43,7 @@ class LoweredKernel:
 
     # From LayoutInference and the passes after it.
     gemms: Mapping[Gemm, GemmPlan] = field(default_factory=dict)
-    fragments: Fragments = field(default_factory=lambda: Fragments({}, 0))
+    fragments: Fragments = field(default_factory=lambda: Fragments({}))
     transfers: Mapping[Statement, Transfer] = field(default_factory=dict)
     alignment_bytes: Mapping[Buffer, int] = field(default_factory=dict)
     placement: Placement = field(default_factory=Placement)

@@ -131,7 +131,19 @@ def _size(value: _Lifetime, lowered: LoweredKernel) -> int:
     layout, buffer = lowered.layout_of(value.buffer), value.buffer
     if layout and layout.threads:
         return ceil_div(layout.size * buffer.bits, REGISTER_BITS)
-    return ceil_div((buffer.size_bytes or 0) * 8, REGISTER_BITS * len(value.threads))
+    return _even_share(buffer, value.threads)
+
+
+def _even_share(buffer: Buffer, threads: range) -> int:
+    return ceil_div((buffer.size_bytes or 0) * 8, REGISTER_BITS * len(threads))
+
+
+def accumulator_registers(lowered: LoweredKernel) -> int:
+    """Warp groups that run different GEMMs each hold only their own, so the fullest thread counts."""
+    gemms = (gemm for gemm, plan in lowered.gemms.items() if gemm.c.buffer.scope == FRAGMENT and not plan.refusal)
+    holders = {gemm.c.buffer.storage: lowered.threads[gemm] for gemm in gemms}
+    shares = [(threads, _even_share(buffer, threads)) for buffer, threads in holders.items()]
+    return max((sum(size for threads, size in shares if own.start in threads) for own, _ in shares), default=0)
 
 
 def _loads(lowered: LoweredKernel) -> float:

@@ -13,10 +13,9 @@ from tilemodel.backends.cuda.layout_inference.shifts import is_torn, leaves_hole
 from tilemodel.backends.cuda.layout_inference.solver import Solution, solve
 from tilemodel.backends.cuda.layout_inference.steps import LoopStep, Step
 from tilemodel.core.reasons import Finding
-from tilemodel.core.sizes import ceil_div
-from tilemodel.hardware.targets import REGISTER_BITS, Target
+from tilemodel.hardware.targets import Target
 from tilemodel.hardware.versions import Version
-from tilemodel.ir.buffers import FRAGMENT, Buffer
+from tilemodel.ir.buffers import Buffer
 from tilemodel.ir.index_map import Irregular, count, element_count
 from tilemodel.ir.layout import Layout
 from tilemodel.ir.statements import Gemm, Kernel, Statement, Store, Unresolved
@@ -28,7 +27,6 @@ class Fragments:
     """`scratch` lists the hidden shared buffers of each statement. `unknown` says why that list may be short."""
 
     layouts: Layouts
-    accumulator_registers: int
     scratch: dict[Statement, tuple[Buffer, ...]] = field(default_factory=dict)
     refusal: Finding | None = None
     unknown: Finding | None = None
@@ -61,10 +59,8 @@ def infer_fragments(
             refusal = failure.finding(plans)
     loops: dict[Statement, Layout | None] = {step.statement: layout for step, layout in solution.loops.items()}
     roles = {buffer: program.role(layout) for buffer, layout in solution.fragments.items()}
-    registers, forced = _accumulator_registers(plans, runners), frozenset(step.statement for step in solution.forced)
-    return Fragments(
-        solution.fragments, registers, scratch, refusal, unknown, loops, roles, forced, program.steps, program.walks
-    )
+    forced = frozenset(step.statement for step in solution.forced)
+    return Fragments(solution.fragments, scratch, refusal, unknown, loops, roles, forced, program.steps, program.walks)
 
 
 def _check_uses(step: LoopStep, solution: Solution) -> Finding | None:
@@ -91,17 +87,6 @@ def _check_uses(step: LoopStep, solution: Solution) -> Finding | None:
                 fix = f"Keep {storage.name} in shared memory."
                 return Finding("warning", "unknown-layout", message, fix, step.statement.line)
     return None
-
-
-def _accumulator_registers(plans: Mapping[Gemm, GemmPlan], runners: Runners) -> int:
-    """Warp groups that run different GEMMs each hold only their own, so the fullest thread counts."""
-    holders = {gemm.c.buffer.storage: runners[gemm] for gemm in plans if gemm.c.buffer.scope == FRAGMENT}
-    held = {threads.start: 0 for threads in holders.values()}
-    for buffer, threads in holders.items():
-        for thread in held:
-            if thread in threads:
-                held[thread] += ceil_div((buffer.size_bytes or 0) * 8, REGISTER_BITS * len(threads))
-    return max(held.values()) if held else 0
 
 
 def _unknown_layout(statement: Statement, cause: str) -> Finding:

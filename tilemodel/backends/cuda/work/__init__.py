@@ -6,7 +6,7 @@ from math import prod
 from typing import NamedTuple
 
 from tilemodel.backends.cuda.lowered import LoweredKernel
-from tilemodel.backends.cuda.registers import Registers
+from tilemodel.backends.cuda.registers import Registers, accumulator_registers
 from tilemodel.backends.cuda.work.demands import Counter
 from tilemodel.backends.cuda.work.streams import streams_of
 from tilemodel.backends.cuda.work.trips import Sampler
@@ -63,7 +63,7 @@ def count_work(lowered: LoweredKernel, registers: Registers, peaks: Peaks) -> Co
         *schedule(prod(grid), lowered.launch_threads, lowered.placement.total_bytes, registers.estimate, peaks),
         warps,
         max(warps * WARP_THREADS / WARP_GROUP_THREADS, 1) if is_free else 1,
-        lowered.fragments.accumulator_registers,
+        accumulator_registers(lowered),
         moved_bytes / peaks.dram_bytes_per_ns,
     )
     return CountedWork(work, by_line, list(sampler.assumptions))
