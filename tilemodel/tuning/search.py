@@ -61,6 +61,13 @@ def tensor_core_instruction(problem: Matmul, config: Config, target: Target, ver
     return None if plan.fault or plan.instruction == "fma" else plan.instruction
 
 
+def _loading_us(problem: Matmul, block_m: int, block_n: int, machine: CalibratedGpu) -> float:
+    """The quickest bound: the busiest SM must load its blocks' rows of A and columns of B from L2."""
+    grid_m, grid_n = ceil_div(problem.m, block_m), ceil_div(problem.n, block_n)
+    block_bytes = (problem.m / grid_m + problem.n / grid_n) * problem.k * problem.dtype.bits / 8
+    return ceil_div(grid_m * grid_n, machine.peaks.sms) * block_bytes / machine.constants.l2_bytes_per_ns / 1000
+
+
 class Timed(NamedTuple):
     time_us: float
     config: Config
@@ -75,12 +82,14 @@ def fastest(problem: Matmul, machine: CalibratedGpu, version: Version, count: in
         work = count_work(problem, config, peaks)
         return Timed(time_us(work, constants), config, work)
 
-    bounded = sorted((time_us(least_work(problem, *tile, peaks), constants), tile) for tile in tiles(problem, target))
     best: list[tuple[Timed, str]] = []
-    for least_us, (block_m, block_n, threads) in bounded:
+    for loading_us, tile in sorted((_loading_us(problem, *tile[:2], machine), tile) for tile in tiles(problem, target)):
         to_beat_us = best[count - 1][0].time_us if len(best) >= count else inf
-        if least_us >= to_beat_us:
+        if loading_us >= to_beat_us:
             break
+        if len(best) >= count and time_us(least_work(problem, *tile, peaks), constants) >= to_beat_us:
+            continue
+        block_m, block_n, threads = tile
         configs = (Config(block_m, block_n, *each, threads) for each in pipelines(problem, block_m, block_n, target))
         for each in sorted(each for each in map(timed, configs) if each.time_us < to_beat_us):
             if instruction := tensor_core_instruction(problem, each.config, target, version):
