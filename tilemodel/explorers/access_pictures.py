@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from tilemodel.api.kernel.memory import Access
 from tilemodel.core.markup import Markup, join, tag
+from tilemodel.core.sizes import counted
 from tilemodel.explorers import kit
 from tilemodel.explorers.kit import palette, svg
 from tilemodel.models.accesses import rules
@@ -43,7 +44,7 @@ def bank_picture(addresses: Addresses, vector_bytes: int) -> Markup:
         used += max(depths)
     ticks = [(_LEFT + (bank + 0.5) * pitch, bank) for bank in (*range(0, BANKS, 4), BANKS - 1)]
     names = [str(row + 1) for row in range(used)]
-    alt = f"{len(addresses)} lanes of {vector_bytes} bytes each over 32 banks: {used} wavefront{'s' * (used > 1)}."
+    alt = f"{len(addresses)} lanes of {vector_bytes} bytes each over 32 banks: {counted(used, 'wavefront')}."
     picture = svg.picture(_TOP + used * _ROW + 2, _grid("wavefront", names, "bank", ticks), cells, alt=alt)
     return join(picture, kit.legend(_LANE_COLOURS))
 

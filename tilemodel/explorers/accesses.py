@@ -1,29 +1,27 @@
 """One warp's requests in a transpose: the sectors of global memory, and the banks of the shared tile."""
 
-from functools import cache
 from typing import Any
 
-from tilemodel.api.explanation import KernelFile
 from tilemodel.api.kernel.memory import Access
 from tilemodel.core.markup import Markup, join
 from tilemodel.core.report import Table
 from tilemodel.explorers import kit
 from tilemodel.explorers.access_pictures import request_picture
+from tilemodel.explorers.example_question import ExampleQuestion
 
-SOURCE, DEVICE = "example:transpose", "H100"
+DEVICE = "H100"
 _ROUTES = {"direct": {"staged": False}, "shared": {}, "shared, swizzled": {"swizzle": True}}
 _REQUESTS = ("the transposed read", "the load from X", "the store to the tile", "the store to Y")
 
-_parsed = cache(KernelFile)
 
-
-def _settings(route: str, side: int, pad: int, dtype: str, **_: object) -> dict[str, Any]:
+def _question(route: str, side: int, pad: int, dtype: str, **_: object) -> ExampleQuestion:
     """A swizzled tile needs no padding, and a direct transpose has no tile."""
-    return {"side": side, "dtype": dtype, **_ROUTES[route]} | ({"pad": pad} if route == "shared" else {})
+    settings = {"side": side, "dtype": dtype, **_ROUTES[route]} | ({"pad": pad} if route == "shared" else {})
+    return ExampleQuestion("example:transpose", settings, device=DEVICE)
 
 
 def _draw(request: str, **knobs: Any) -> Markup:
-    report = _parsed(SOURCE).explain(settings=_settings(**knobs), device=DEVICE).kernel
+    report = _question(**knobs).report(advice=True)
     by_name: dict[tuple[str, str], Access] = {(access.buffer, access.kind): access for access in report.accesses}
     names = ("tile", "load"), ("X", "load"), ("tile", "store"), ("Y", "store")
     shown = by_name.get(names[_REQUESTS.index(request)], by_name["X", "load"])
@@ -40,11 +38,6 @@ def _draw(request: str, **knobs: Any) -> Markup:
     )
 
 
-def _command(**knobs: Any) -> str:
-    pairs = [f"{name}={value}" for name, value in _settings(**knobs).items()]
-    return kit.command_line("explain", SOURCE, device=DEVICE, set=pairs)
-
-
 EXPLORER = kit.Explorer(
     name="accesses",
     title="What does one warp's request cost?",
@@ -56,7 +49,7 @@ EXPLORER = kit.Explorer(
         kit.Choice("request", "draw", _REQUESTS, _REQUESTS[0]),
     ),
     draw=_draw,
-    python=lambda **knobs: kit.python_call("explain", SOURCE, device=DEVICE, settings=_settings(**knobs)),
-    command=_command,
+    python=lambda **knobs: _question(**knobs).python(),
+    command=lambda **knobs: _question(**knobs).command(),
     presets={"No tile": {"route": "direct"}, "Pad by one": {"pad": 1}, "Swizzle": {"route": "shared, swizzled"}},
 )

@@ -1,12 +1,11 @@
 """One kernel, as it stands after each of the compiler's passes."""
 
 import re
-from functools import cache
 from typing import Any
 
-from tilemodel.api.explanation import KernelFile
 from tilemodel.core.markup import Markup, join, tag
 from tilemodel.explorers import kit
+from tilemodel.explorers.example_question import ExampleQuestion
 from tilemodel.explorers.memory_map import verdict_html
 
 SOURCE = "example:matmul_relu"
@@ -25,17 +24,12 @@ _BLOCK_SLICE = re.compile(r"b[xy] \* \d+:[^,\]]+")  # the same in every pass, an
 _CHANGED_STYLE = f"color:inherit;padding:0;background:{kit.palette.ORANGE}40"
 
 
-@cache
-def _parsed() -> KernelFile:
-    return KernelFile(SOURCE)
-
-
 def _draw(after: str, device: str, **settings: Any) -> Markup:
-    report = _parsed().explain(settings=settings, device=device, advice=False).kernel
-    if report.status != "ok":
+    question = ExampleQuestion(SOURCE, settings, device=device)
+    if (report := question.report()).status != "ok":
         return verdict_html(report)
     before, now = (
-        _BLOCK_SLICE.sub("…", _parsed().listing(name, settings=settings, device=device).text).splitlines()
+        _BLOCK_SLICE.sub("…", question.file.listing(name, settings=settings, device=device).text).splitlines()
         for name in (_PREVIOUS.get(after, after), after)
     )
     lines = ((line if line in before else tag("mark", line, style=_CHANGED_STYLE), "\n") for line in now)
@@ -53,8 +47,7 @@ def _python(after: str, device: str, **settings: Any) -> str:
 
 
 def _command(after: str, device: str, **settings: Any) -> str:
-    pairs = [f"{name}={value}" for name, value in settings.items()]
-    return kit.command_line("explain", SOURCE, after=after, device=device, set=pairs)
+    return ExampleQuestion(SOURCE, settings, device=device).command(after=after)
 
 
 EXPLORER = kit.Explorer(

@@ -1,35 +1,27 @@
 """A GEMM's tiles against a GPU's shared memory: the budget, and what the compiler takes once it reuses space."""
 
-from functools import cache
 from typing import Any
 
-from tilemodel.api.explanation import KernelFile
 from tilemodel.api.footprint import Tile, estimate_footprint
 from tilemodel.api.kernel.report import KernelReport
 from tilemodel.core.markup import Markup, join
 from tilemodel.core.sizes import format_bytes
 from tilemodel.explorers import kit
+from tilemodel.explorers.example_question import ExampleQuestion
 from tilemodel.explorers.kit import palette, svg
 from tilemodel.explorers.memory_map import memory_map
 from tilemodel.hardware import Gpu, get_gpu, list_devices
 
-SOURCE = "example:staged_gemm"
-
-
-@cache
-def _parsed() -> KernelFile:
-    return KernelFile(SOURCE)
-
 
 def lower_matmul(device: str, **settings: Any) -> KernelReport:
     """The report on the chapter's kernel, without the search for other settings."""
-    return _parsed().explain(settings=_with_threads(settings), device=device, advice=False).kernel
+    return _question(device, **settings).report()
 
 
-def _with_threads(settings: dict[str, Any]) -> dict[str, Any]:
+def _question(device: str, **settings: Any) -> ExampleQuestion:
     """A larger tile gets twice the threads, so that its accumulator still has room in their registers."""
     is_large = settings.get("block_M", 128) * settings.get("block_N", 128) > 128 * 128
-    return settings | {"threads": 256} if is_large else settings
+    return ExampleQuestion("example:staged_gemm", settings | {"threads": 256} if is_large else settings, device=device)
 
 
 def _tiles(block_M: int, block_N: int, block_K: int, num_stages: int, dtype: str, staged: bool) -> list[Tile]:
@@ -75,15 +67,6 @@ def _draw(device: str, **knobs: Any) -> Markup:
     return join(_verdict(budget_bytes, report, limit_bytes), bar, memory_map(report), occupancy or None)
 
 
-def _python(device: str, **knobs: Any) -> str:
-    return kit.python_call("explain", SOURCE, device=device, settings=_with_threads(knobs))
-
-
-def _command(device: str, **knobs: Any) -> str:
-    pairs = [f"{name}={value}" for name, value in _with_threads(knobs).items()]
-    return kit.command_line("explain", SOURCE, device=device, set=pairs)
-
-
 EXPLORER = kit.Explorer(
     name="footprint",
     title="Does this GEMM fit?",
@@ -99,8 +82,8 @@ EXPLORER = kit.Explorer(
         kit.Toggle("staged", "C goes through shared memory", True),
     ),
     draw=_draw,
-    python=_python,
-    command=_command,
+    python=lambda **knobs: _question(**knobs).python(),
+    command=lambda **knobs: _question(**knobs).command(),
     presets={
         "One stage too many": {"num_stages": 4},
         "The same on an H100": {"num_stages": 4, "device": "H100 SXM"},

@@ -1,28 +1,24 @@
 """Port attention from one card to another."""
 
-from functools import cache
 from typing import Any
 
-from tilemodel.api.explanation import KernelFile
 from tilemodel.api.kernel.report import KernelReport
 from tilemodel.core.markup import Markup, join
 from tilemodel.core.report import Table
 from tilemodel.explorers import kit
+from tilemodel.explorers.example_question import ExampleQuestion
 from tilemodel.explorers.kit import Choice, Explorer, Slider, Toggle
 from tilemodel.explorers.memory_map import memory_map, verdict_html
 from tilemodel.hardware.versions import DEFAULT_VERSION, VERSIONS
 
-SOURCE = "example:attention"
+
+def _question(device: str, tilelang_version: str = DEFAULT_VERSION.name, **settings: Any) -> ExampleQuestion:
+    return ExampleQuestion("example:attention", settings, device=device, tilelang_version=tilelang_version)
 
 
-@cache
-def _parsed() -> KernelFile:
-    return KernelFile(SOURCE)
-
-
-def lower_attention(device: str, tilelang_version: str = DEFAULT_VERSION.name, **settings: Any) -> KernelReport:
+def lower_attention(device: str, **knobs: Any) -> KernelReport:
     """The report on the chapter's kernel, without the search for other settings."""
-    return _parsed().explain(settings=settings, device=device, tilelang_version=tilelang_version, advice=False).kernel
+    return _question(device, **knobs).report()
 
 
 def _draw(**knobs: Any) -> Markup:
@@ -40,15 +36,6 @@ def _draw(**knobs: Any) -> Markup:
     return join(verdict_html(report), memory_map(report), kit.table_html(table))
 
 
-def _python(device: str, tilelang_version: str, **settings: Any) -> str:
-    return kit.python_call("explain", SOURCE, device=device, tilelang_version=tilelang_version, settings=settings)
-
-
-def _command(device: str, tilelang_version: str, **settings: Any) -> str:
-    pairs = [f"{name}={value}" for name, value in settings.items()]
-    return kit.command_line("explain", SOURCE, device=device, tilelang_version=tilelang_version, set=pairs)
-
-
 EXPLORER = Explorer(
     name="kernel",
     title="Port attention to another card",
@@ -62,8 +49,8 @@ EXPLORER = Explorer(
         Toggle("causal", "causal", True),
     ],
     draw=_draw,
-    python=_python,
-    command=_command,
+    python=lambda **knobs: _question(**knobs).python(),
+    command=lambda **knobs: _question(**knobs).command(),
     presets={
         "Move it as it is": {"device": "RTX 4090"},
         "One stage": {"device": "RTX 4090", "num_stages": 1},

@@ -1,14 +1,13 @@
 """Which thread holds each element of a fragment. Pointing at either one lights up the other."""
 
 from collections.abc import Iterator
-from functools import cache
 from itertools import groupby
 from typing import Any
 
-from tilemodel.api.explanation import KernelFile
 from tilemodel.api.kernel.memory import BufferLayout
 from tilemodel.core.markup import Markup, join, tag
 from tilemodel.explorers import kit
+from tilemodel.explorers.example_question import ExampleQuestion
 from tilemodel.explorers.kit import palette, svg
 from tilemodel.hardware.targets import WARP_THREADS
 
@@ -22,7 +21,6 @@ _FRAGMENTS = {
     "an accumulator": ("example:gemm", "acc"),
 }
 
-_parsed = cache(KernelFile)
 Run = tuple[int, int, int]  # a row, the first column, and how many columns
 
 
@@ -74,16 +72,16 @@ def ownership(layout: BufferLayout, threads: int, lit_thread: int | None = None)
     return svg.picture(bottom + 24, titles, groups, alt=alt)
 
 
-def _question(fragment: str, rows: int, columns: int, threads: int, dtype: str) -> tuple[str, dict[str, Any]]:
+def _question(fragment: str, rows: int, columns: int, threads: int, dtype: str, **_: object) -> ExampleQuestion:
     source = _FRAGMENTS[fragment][0]
+    settings = {"rows": rows, "columns": columns, "threads": threads, "dtype": dtype}
     if source == "example:gemm":
-        return source, {"block_M": rows, "block_N": columns, "threads": threads}
-    return source, {"rows": rows, "columns": columns, "threads": threads, "dtype": dtype}
+        settings = {"block_M": rows, "block_N": columns, "threads": threads}
+    return ExampleQuestion(source, settings, target=_TARGET)
 
 
 def _draw(thread: int, **knobs: Any) -> Markup:
-    source, settings = _question(**knobs)
-    report = _parsed(source).explain(settings=settings, target=_TARGET).kernel
+    report = _question(**knobs).report(advice=True)
     layout = next((each for each in report.layouts if each.buffer == _FRAGMENTS[knobs["fragment"]][1]), None)
     if report.status != "ok" or not (layout and layout.thread):
         return join(kit.verdict("bad", report.headline), kit.finding_list(report.findings[:1]))
@@ -94,18 +92,6 @@ def _draw(thread: int, **knobs: Any) -> Markup:
         ),
         ownership(layout, knobs["threads"], thread),
         kit.note("Point at an element or at a thread, to see all that belongs with it."),
-    )
-
-
-def _python(thread: int, **knobs: Any) -> str:
-    source, settings = _question(**knobs)
-    return kit.python_call("explain", source, target=_TARGET, settings=settings) + ".kernel.layouts"
-
-
-def _command(thread: int, **knobs: Any) -> str:
-    source, settings = _question(**knobs)
-    return kit.command_line(
-        "explain", source, target=_TARGET, set=[f"{key}={value}" for key, value in settings.items()]
     )
 
 
@@ -121,8 +107,8 @@ EXPLORER = kit.Explorer(
         kit.Number("thread", "light up thread", 5, minimum=0),
     ),
     draw=_draw,
-    python=_python,
-    command=_command,
+    python=lambda **knobs: _question(**knobs).python() + ".kernel.layouts",
+    command=lambda **knobs: _question(**knobs).command(),
     presets={
         "Too few elements": {"rows": 2, "columns": 32},
         "Row sums": {"fragment": "its row sums", "columns": 32, "rows": 16},

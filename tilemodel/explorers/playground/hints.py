@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from tilemodel.api.kernel.report import KernelReport
-from tilemodel.core.sizes import format_bytes
+from tilemodel.core.sizes import counted, format_bytes
 
 _MOST_PHRASES = 4  # on one line, for one device
 
@@ -26,9 +26,9 @@ def _phrases(report: KernelReport) -> Iterator[tuple[int, str]]:
         yield buffer.line, f"{size} of scratch" if buffer.kind == "scratch" else size
     for layout in report.layouts:
         if layout.scope == "fragment" and layout.size:
-            yield layout.line, f"{layout.size} element{'s' * (layout.size > 1)} a thread"
+            yield layout.line, f"{counted(layout.size, 'element')} a thread"
     for loop in report.loops:
-        stages = f", {loop.stages} stage{'s' * (loop.stages != 1)}" * (loop.schedule != "sequential")
+        stages = f", {counted(loop.stages, 'stage')}" * (loop.schedule != "sequential")
         yield loop.line, loop.schedule + stages
     for gemm in report.gemms:
         yield (

@@ -10,7 +10,7 @@ from tilemodel.api.kernel.report import KernelReport
 from tilemodel.api.suggestions import Suggestion
 from tilemodel.core.markup import Markup, join, tag
 from tilemodel.core.report import Table
-from tilemodel.core.sizes import format_bytes
+from tilemodel.core.sizes import counted, format_bytes
 from tilemodel.explorers import kit
 from tilemodel.explorers.kit.blocks import finding_code
 from tilemodel.explorers.memory_map import details_html, headline_html, kernel_html
@@ -45,7 +45,7 @@ def verdicts(explanation: Explanation) -> Iterator[Markup]:
     """One for each device: that of its worst launch, with a count of the findings."""
     for reports in by_place(explanation.kernels).values():
         counts = Counter(finding.severity for report in reports for finding in report.findings)
-        parts = [f"{counts[kind]} {kind}{'s' * (counts[kind] > 1)}" for kind in ("error", "warning") if counts[kind]]
+        parts = [counted(counts[kind], kind) for kind in ("error", "warning") if counts[kind]]
         parts += [f"the worst of {len(reports)} launches"] * (len(reports) > 1)
         parts += [f"with a guess for {', '.join(explanation.guessed)}"] * bool(explanation.guessed)
         yield headline_html(min(reports, key=lambda each: _WORST_FIRST.index(each.verdict)), ", ".join(parts))
