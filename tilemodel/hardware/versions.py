@@ -84,6 +84,7 @@ _0_1_16 = replace(
 )
 VERSIONS = (_0_1_15, _0_1_16)
 DEFAULT_VERSION = VERSIONS[0]
+VERSION_CHOICES = " or ".join(each.name + " (the default)" * (each is DEFAULT_VERSION) for each in VERSIONS)
 
 
 def get_version(name: "str | Version") -> Version:

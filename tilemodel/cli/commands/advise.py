@@ -2,6 +2,7 @@ import argparse
 
 from tilemodel.core.errors import InputError
 from tilemodel.core.report import Record
+from tilemodel.hardware.versions import DEFAULT_VERSION, VERSION_CHOICES
 from tilemodel.tuning.advice import advise
 from tilemodel.tuning.shapes import advise_shapes
 
@@ -23,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", default="H100", help="a name or a .json file (default: H100)")
     parser.add_argument("--top", default=5, help="how many configurations to list (default: 5)")
     parser.add_argument("--calibration", metavar="FILE", help="constants from `python -m tilemodel.fit`")
-    parser.add_argument("--tilelang-version", default="0.1.15", help="0.1.15 (the default) or 0.1.16")
+    parser.add_argument("--tilelang-version", default=DEFAULT_VERSION.name, help=VERSION_CHOICES)
 
 
 def run(args: argparse.Namespace) -> Record:

@@ -8,7 +8,7 @@ from tilemodel.api.ascend.families import OPERATIONS, schedule_ascend_gemm, sche
 from tilemodel.api.ascend.schedule import AscendSchedule
 from tilemodel.core.errors import InputError
 from tilemodel.core.report import EXIT_FINE, Record, Report
-from tilemodel.hardware.versions import DEFAULT_VERSION, get_version
+from tilemodel.hardware.versions import DEFAULT_VERSION, VERSION_CHOICES, get_version
 
 EXAMPLE = """
 tilemodel ascend --dtype hf32 --sweep
@@ -50,7 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--op", help=f"of the element-wise loop: {', '.join(OPERATIONS)} (default: add)")
     add("--strided", action="store_true", default=None, help="its tiles are narrower than their matrix")
     add("--device", default=DEFAULT_DEVICE, help=f"a name or a .json file (default: {DEFAULT_DEVICE})")
-    add("--tilelang-version", default=DEFAULT_VERSION.name, help="0.1.15 (the default) or 0.1.16")
+    add("--tilelang-version", default=DEFAULT_VERSION.name, help=VERSION_CHOICES)
 
 
 def _given(args: argparse.Namespace, *flags: str) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from tilemodel.api.carver.arguments import SIZE_ARGUMENTS
 from tilemodel.api.carver.carve import carve, score_tile
 from tilemodel.api.carver.ranking import CarverRanking, TileScore
 from tilemodel.core.errors import InputError, choose
-from tilemodel.hardware.versions import get_version
+from tilemodel.hardware.versions import DEFAULT_VERSION, VERSION_CHOICES, get_version
 
 EXAMPLE = """
 tilemodel carver --m 4096 --n 11008 --k 4096 --device "RTX 4090"
@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--self-test", action="store_true", help="check the traffic against the closed form; exit 1 if they differ")
     add("--block", help="score this one output tile, such as 128x128, instead of searching")
     add("--rstep", help="with --block: the step along the summed axes (default: carver's own)")
-    add("--tilelang-version", default="0.1.15", help="whose T.gemm judges the hints: 0.1.15 (the default) or 0.1.16")
+    add("--tilelang-version", default=DEFAULT_VERSION.name, help=f"whose T.gemm judges the hints: {VERSION_CHOICES}")
 
 
 def run(args: argparse.Namespace) -> CarverRanking | TileScore:

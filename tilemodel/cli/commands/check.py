@@ -11,6 +11,7 @@ from tilemodel.cli.progress import progress_bar
 from tilemodel.core.errors import InputError
 from tilemodel.core.report import Report, printable
 from tilemodel.frontend.settings import parse_settings
+from tilemodel.hardware.versions import VERSION_CHOICES
 
 # At Python's 700, a third of the time goes on walking syntax trees. This many objects take some 350 MB.
 _OBJECTS_BETWEEN_COLLECTIONS = 3_000_000
@@ -30,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--ignore", metavar="CODES", action="append", default=[], help="finding codes, with commas")
     parser.add_argument("--allow-unknown", action="store_true", help="exit with 0, not 3, if some kernel is unknown")
-    parser.add_argument("--tilelang-version", help="0.1.15 (the default) or 0.1.16")
+    parser.add_argument("--tilelang-version", help=VERSION_CHOICES)
     parser.add_argument(
         "--format", "--output-format", choices=("text", "json", "github", "sarif"), help="(default: text)"
     )

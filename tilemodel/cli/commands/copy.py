@@ -6,6 +6,7 @@ from tilemodel.api.copy.scenarios import run_copy_scenarios
 from tilemodel.cli.commands.keywords import add_keywords, given_keywords
 from tilemodel.core.errors import InputError
 from tilemodel.core.report import Record
+from tilemodel.hardware.versions import VERSION_CHOICES
 
 EXAMPLE = """
 tilemodel copy --tile 128x64 --tensor 4096x4096 --num-stages 3 --gemm --device H100
@@ -31,7 +32,7 @@ _VALUES = {
     "prefer_instruction": "tma, cp_async or sync",
     "cluster_mask": "the blocks that a multicast load reaches, such as 0b11",
     "coalesced_width": "the most elements that a thread moves at once",
-    "tilelang_version": "0.1.15 (the default) or 0.1.16",
+    "tilelang_version": VERSION_CHOICES,
 }
 _SWITCHES = {
     "gemm": "the tile is operand A of a T.gemm; out of a fragment or tmem, its accumulator",

@@ -5,6 +5,7 @@ from tilemodel.api.gemm.surveys import list_tcgen05_atoms, run_gemm_scenarios
 from tilemodel.cli.commands.keywords import add_keywords, flag, given_keywords
 from tilemodel.core.errors import InputError
 from tilemodel.core.report import Record
+from tilemodel.hardware.versions import VERSION_CHOICES
 
 EXAMPLE = """
 tilemodel gemm --m 128 --n 128 --k 64 --dtype bf16 --device H100
@@ -29,7 +30,7 @@ _VALUES = {
     "c_scope": "fragment (the default), tmem or shared",
     "explicit": "wgmma for T.wgmma_gemm, or tcgen05 for T.tcgen05_gemm",
     "mbar": "the barrier that tcgen05 signals; any value undoes --no-mbar",
-    "tilelang_version": "0.1.15 (the default) or 0.1.16",
+    "tilelang_version": VERSION_CHOICES,
 }
 _SWITCHES = {
     "trans_a": "A is stored (K, M)",

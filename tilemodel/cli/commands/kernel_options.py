@@ -2,7 +2,7 @@
 
 import argparse
 
-from tilemodel.hardware.versions import DEFAULT_VERSION
+from tilemodel.hardware.versions import DEFAULT_VERSION, VERSION_CHOICES
 
 
 def add_kernel_options(parser: argparse.ArgumentParser) -> None:
@@ -16,4 +16,4 @@ def add_kernel_options(parser: argparse.ArgumentParser) -> None:
         help="an argument or a T.const size; the value is a Python literal, or else text",
     )
     parser.add_argument("--target", help="such as sm_89, instead of --device (default: sm_90a)")
-    parser.add_argument("--tilelang-version", default=DEFAULT_VERSION.name, help="0.1.15 (the default) or 0.1.16")
+    parser.add_argument("--tilelang-version", default=DEFAULT_VERSION.name, help=VERSION_CHOICES)
