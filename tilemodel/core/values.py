@@ -8,6 +8,8 @@ from tilemodel.core.errors import InputError, quoted
 
 def plain_value(value: Any) -> Any:
     """A scalar as a number or text, an array as a list, and a dtype, such as `np.float16`, as its name."""
+    if type(value) in (int, bool, float, str):
+        return value
     if isinstance(value, type):
         return value.__name__ if value.__module__ in ("numpy", "ml_dtypes") else value
     if hasattr(value, "tolist"):

@@ -32,6 +32,7 @@ class Reading:
     configurations: int = 0  # how many the autotuner has, if one of them was used
     lacks_name: bool = False  # the failure is for a module, a name or a keyword that this release of TileLang lacks
     is_eager: bool = False
+    varies_block_order: bool = False  # a setting does nothing but turn T.use_swizzle on and off
     steps: int = 0  # the work that it took
 
     @property

@@ -55,6 +55,7 @@ class Retuner:
     def keep(self, question: Question, settings: Mapping[str, Any], reading: Reading, entry: Entry) -> None:
         options = dict(_options(settings, reading, entry))
         self._option_keys.update(options)
+        reading.varies_block_order = any(option.keyword == "enable" for option in options.values())
         if options and (key := self._key(question, settings)):
             self._steps += reading.steps
             if self._steps > MAX_STEPS:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import lru_cache
 
 from tilemodel.core.sizes import round_up
 from tilemodel.ir.buffers import Buffer, Region
@@ -38,6 +39,7 @@ def linear(tile: Buffer) -> Layout:
     return row_major(element_count(tile.shape))
 
 
+@lru_cache(maxsize=64)  # configurations with one tile share their buffers
 def swizzled(tile: Buffer, span_bytes: int) -> Layout:
     """Within each `span_bytes` of a row, the 16-byte chunks trade places, in a way that repeats every eight rows."""
     (rows, columns), chunk, chunks = sides(tile), max(CHUNK_BITS // tile.bits, 1), 8 * span_bytes // CHUNK_BITS

@@ -11,7 +11,7 @@ from tilemodel.api.kernel.describe import outline
 from tilemodel.api.kernel.report import KernelReport
 from tilemodel.backends.cuda.arguments import launch_faults
 from tilemodel.backends.cuda.pipeline import lower
-from tilemodel.backends.cuda.registers import count_registers
+from tilemodel.backends.cuda.registers import Registers, count_registers
 from tilemodel.backends.cuda.soundness import check_soundness
 from tilemodel.core.errors import InputError, fold, quoted
 from tilemodel.core.sizes import format_bytes
@@ -25,7 +25,8 @@ from tilemodel.tuning.verdicts import DROP, KEEP, UNKNOWN, PrunedConfig
 _SPILL = "register-spill"
 _TOO_BIG = "shared-memory-overflow"
 _CAUSES_OF_UNKNOWN = ("unresolved", "not-modelled", "unknown-layout", "model-fault")
-_RECENT_BLOCKS = 16
+_MOST_UNPAIRED = 16  # lowered kernels that wait for their twin
+_UNCOUNTED = Registers(0, 0, (), 0, 0, 0)
 _MISSPELLED = 0.8  # how alike a key and an argument must be for the key to count as a slip of the hand
 
 
@@ -72,7 +73,7 @@ class Judge:
         self._where = where
         self._assumed = where.assumed
         self._keep_spills = keep_spills
-        self._blocks: dict[object, tuple[KernelReport, Launch]] = {}
+        self._unpaired: dict[object, tuple[KernelReport, Launch]] = {}
         self.imports: dict[str, None] = {}
         self._ignored: dict[str, None] = {}
         self._implied: dict[str, None] = {}
@@ -93,7 +94,8 @@ class Judge:
         reports, launches = [], []
         if not reading.failure and all(each.dialect == self._assumed.target.kind == "cuda" for each in reading.kernels):
             with suppress(Exception):  # a fault of the model's, which comes up again below
-                for report, launch in map(self._launch, reading.kernels):
+                for kernel in reading.kernels:
+                    report, launch = self._shared_launch(kernel) if reading.varies_block_order else self._launch(kernel)
                     if report.status == "refused":
                         return [report], []
                     reports.append(report)
@@ -102,18 +104,24 @@ class Judge:
         return lower_reading(reading, self._where, advice=False, hazards=False), []
 
     def _launch(self, kernel: Kernel) -> tuple[KernelReport, Launch]:
-        """The order of the blocks changes nothing inside one. So kernels that differ only there are lowered once."""
-        block, is_launchable = (id(kernel.body), kernel.thread_extents), not any(launch_faults(kernel))
-        if is_launchable and block in self._blocks:
-            report, launch = self._blocks.pop(block)
-            return report, launch._replace(lowered=replace(launch.lowered, kernel=kernel))
         lowered = lower(kernel, self._assumed.target, self._where.version, stops_if_refused=True)
-        launch = Launch(check_soundness(lowered, hazards=False), count_registers(lowered))
-        report = outline(*launch)
-        if is_launchable and (lowered.gemms or lowered.transfers):  # an idle kernel's launch hangs on its annotations
-            self._blocks[block] = report, launch
-            if len(self._blocks) > _RECENT_BLOCKS:
-                del self._blocks[next(iter(self._blocks))]
+        lowered = check_soundness(lowered, hazards=False)
+        launch = Launch(lowered, _UNCOUNTED if lowered.status == "refused" else count_registers(lowered))
+        return outline(*launch), launch
+
+    def _shared_launch(self, kernel: Kernel) -> tuple[KernelReport, Launch]:
+        """The order of the blocks changes nothing inside one, so kernels that differ only there are lowered once."""
+        if any(launch_faults(kernel)):
+            return self._launch(kernel)
+        block = id(kernel.body), kernel.thread_extents
+        if block in self._unpaired:
+            report, launch = self._unpaired.pop(block)
+            return report, launch._replace(lowered=replace(launch.lowered, kernel=kernel))
+        report, launch = self._launch(kernel)
+        if launch.lowered.gemms or launch.lowered.transfers:  # an idle kernel's launch hangs on its annotations
+            self._unpaired[block] = report, launch
+            if len(self._unpaired) > _MOST_UNPAIRED:
+                del self._unpaired[next(iter(self._unpaired))]
         return report, launch
 
     def notes(self) -> list[str]:

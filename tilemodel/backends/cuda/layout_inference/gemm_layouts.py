@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from tilemodel.hardware.targets import WARP_GROUP_THREADS, WARP_THREADS
 from tilemodel.ir.index_map import count, joined, packed
 from tilemodel.ir.layout import Layout, fragment, round_robin
@@ -15,6 +17,7 @@ ROW, COLUMN = 0, 1  # for A and B, the "columns" run along K
 _Tiling = tuple[list[tuple[int, int, int, int]], list[tuple[int, int, int]]]
 
 
+@lru_cache(maxsize=256)
 def forced_layout(plan: GemmPlan, operand: str) -> Layout | None:
     """Return the layout of operand "a", "b" or "c", or None if it is not modelled."""
     gemm = plan.request

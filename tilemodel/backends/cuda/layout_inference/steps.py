@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from tilemodel.backends.cuda.loop_vectorize import copy_as_loop
 from tilemodel.ir.analysis import accesses, all_constant
@@ -108,6 +109,7 @@ def _whole_copy_step(copy: Copy, threads: int) -> LoopStep | None:
     return LoopStep(copy, threads, {}, extents, iterations, uses)
 
 
+@lru_cache(maxsize=64)  # configurations with one tile share their statements
 def loop_step(statement: Parallel | Copy, threads: int) -> LoopStep | None:
     """Return None if the loop touches no fragment and no reducer."""
     if isinstance(statement, Parallel):
