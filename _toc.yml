@@ -7,7 +7,6 @@ parts:
       - file: book/footprint
       - file: book/copy
       - file: book/gemm
-      - file: book/carver
   - caption: Inside a tile
     chapters:
       - file: book/layouts
@@ -16,6 +15,7 @@ parts:
     chapters:
       - file: book/kernel
       - file: book/playground
+      - file: book/carver
       - file: book/tuning
       - file: book/project
   - caption: Ascend

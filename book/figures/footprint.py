@@ -70,15 +70,18 @@ def occupancy_steps(devices: Sequence[str]) -> Figure:
 
 
 def packed(buffers: Sequence[tuple[str, int, int, int]], offsets: Mapping[str, int]) -> Markup:
-    """A small arena: each buffer (name, bytes, first step, last step) as a box at its offset."""
-    steps = 1 + max(last for *_, last in buffers)
+    """A small arena: each buffer (name, bytes, first statement, last statement) as a box at its offset."""
+    count = 1 + max(last for *_, last in buffers)
     top_kib = max(offsets[name] + size for name, size, _, _ in buffers) // KIB
-    pitch, bottom = (svg.WIDTH - 2 * _MAP_LEFT) / steps, _MAP_TOP + top_kib * _KIB_HEIGHT
+    pitch, bottom = (svg.WIDTH - 2 * _MAP_LEFT) / count, _MAP_TOP + top_kib * _KIB_HEIGHT
     parts = [
         svg.label(_MAP_LEFT - 20, 8, "address (KiB)"),
-        svg.box(_MAP_LEFT, _MAP_TOP, steps * pitch, bottom - _MAP_TOP, None),
+        svg.box(_MAP_LEFT, _MAP_TOP, count * pitch, bottom - _MAP_TOP, None),
         *(svg.label(_MAP_LEFT - 7, bottom - kib * _KIB_HEIGHT, kib, anchor="end") for kib in range(top_kib + 1)),
-        *(svg.label(_MAP_LEFT + (at + 0.5) * pitch, bottom + 12, f"step {at}", anchor="middle") for at in range(steps)),
+        *(
+            svg.label(_MAP_LEFT + (at + 0.5) * pitch, bottom + 12, f"statement {at}", anchor="middle")
+            for at in range(count)
+        ),
     ]
     for index, (name, size, first, last) in enumerate(buffers):
         left, width = _MAP_LEFT + first * pitch, (last - first + 1) * pitch

@@ -1,7 +1,6 @@
-import re
-
 import tilemodel as tm
 from tests.book.cases import Cases, from_corpus, grid, magnitude
+from tests.book.material import shortened
 from tests.oracle.excerpts import Citation, Excerpt, cuda_source
 
 FILE = "kernels/chapters/accesses.py"
@@ -66,14 +65,9 @@ CASES = {
 
 
 def transpose(**settings):
-    """The source without its casts, and with each side of an assignment on a line of its own."""
+    """The source with each side of an assignment on a line of its own."""
     source = cuda_source("example:transpose", "transpose", "sm_90a", **settings)
-
-    def tidied():
-        text = re.sub(r"(?m)^ +|\(\(int\)(\w+\.\w)\)", r"\1", source())
-        return re.sub(r"(?m)^ *(Y\[.*|\*\(float4.*) = ", r"\1 =\n    ", text)
-
-    return tidied
+    return shortened(source, {r"(?m)^ +": "", r"(?m)^(Y\[.*|\*\(float4.*) = ": r"\1 =\n    "})
 
 
 EXCERPTS = {

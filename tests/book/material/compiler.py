@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from tests.book.cases import Cases
+from tests.book.material import shortened
 from tests.oracle.excerpts import Citation, Excerpt, StaleError, cuda_source, error_of
 from tilemodel.api.examples import EXAMPLES
 from tilemodel.notebook import excerpt_text
@@ -26,11 +27,10 @@ with target:
     print(tilelang.lower(program, target=target).kernel_source)
 """
 
-# What hides the shape of the generated code: casts, pragmas, index arithmetic and long lists of arguments.
+# What hides the shape of the generated code: pragmas, index arithmetic and long lists of arguments.
 SHORTENINGS = {
     r" *#pragma unroll\n": "",
-    r"\(\(int\)(\w+\.[xy])\)": r"\1",
-    r"\(&\((?:\(\(half_t\*\))?(\w+)\)?\[[^\]]*\]\)\)": r"&\1[...]",
+    r"&(\w+)\[[^\]]*\]": r"&\1[...]",
     r"<(?:tl::DataType::\w+, )+(\d+, \d+, \d+),.*\);": r"<..., \1, ...>(...);",
     r"main_kernel\(.*\) \{": "main_kernel(...) {",
     r"\(C \+ .*\) = ": "(C + ...) = ",
@@ -51,9 +51,7 @@ def annotated(target, notes):
     """The source, shortened, with each of `notes` as a comment above every line that holds its key."""
 
     def produce():
-        source = lowered(target)()
-        for pattern, short in SHORTENINGS.items():
-            source = re.sub(pattern, short, source)
+        source = shortened(lowered(target), SHORTENINGS)()
         for phrase, note in notes.items():
             source, count = re.subn(rf"(?m)^( *).*{re.escape(phrase)}", rf"\1// {note}\n\g<0>", source)
             if not count:
@@ -162,8 +160,10 @@ EXCERPTS = {
         ),
     ),
     "on_a_cpu": Excerpt(script_that_prints_the_source, language="python"),
-    "more_threads": Excerpt(lowered("sm_90a", threads=256), (r"__launch_bounds__", r"float C_local\[")),
-    "ragged": Excerpt(lowered("sm_80", M=1000), (r"if \(.*blockIdx.y.*\) \{$",)),
+    "more_threads": Excerpt(
+        shortened(lowered("sm_90a", threads=256), SHORTENINGS), (r"__launch_bounds__", r"float C_local\[")
+    ),
+    "ragged": Excerpt(shortened(lowered("sm_80", M=1000)), (r"if \(.*blockIdx.y.*\) \{$",)),
     "sweep": Excerpt(lambda: "\n".join(sweep())),
 }
 CASES = {

@@ -1,4 +1,5 @@
 from tests.book.cases import Cases, from_corpus, grid, magnitude
+from tests.book.material import shortened
 from tests.oracle.excerpts import Citation, Excerpt, cuda_source, error_of
 from tilemodel import get_dtype, get_target, lower_copy
 
@@ -66,7 +67,7 @@ def plain_case(given, observed):
 
 def request_case(given, observed):
     inputs = requests_of(given) not in ([], [None]) and global_copy(given, observed)
-    return inputs and ({"request": requests_of(given)[0], **inputs}, family(observed["instruction"]))
+    return inputs and ({"asked": requests_of(given)[0], **inputs}, family(observed["instruction"]))
 
 
 def width_case(given, observed):
@@ -106,7 +107,7 @@ def padding_rows():
         )
 
 
-def lowered(rows, columns, first_column, row_stride, element_bytes, threads, sm, is_load, num_stages, request=None):
+def lowered(rows, columns, first_column, row_stride, element_bytes, threads, sm, is_load, num_stages, asked=None):
     source, destination = ("global", "shared") if is_load else ("shared", "global")
     return lower_copy(
         tile=(rows, columns),
@@ -118,7 +119,7 @@ def lowered(rows, columns, first_column, row_stride, element_bytes, threads, sm,
         threads=threads,
         num_stages=num_stages,
         target=TARGETS[sm],
-        **REQUESTS[request],
+        **REQUESTS[asked],
     )
 
 
@@ -154,10 +155,10 @@ CASES = {
         size=oddness,
     ),
     "requests": Cases(
-        f"copies between global and shared memory that make one request; {TILES}.",
+        f"copies between global and shared memory that ask for one thing; {TILES}.",
         from_corpus("copy", request_case),
         package=package_instruction,
-        more_inputs=grid(request=REQUESTS, **PLACES, **GEOMETRY, element_bytes=(2,)),
+        more_inputs=grid(asked=REQUESTS, **PLACES, **GEOMETRY, element_bytes=(2,)),
         size=oddness,
     ),
     "padding": Cases("pipelined loads on an H100.", padding_rows, judge="the model"),
@@ -166,7 +167,8 @@ CASES = {
 
 
 def column_sums(vocabulary):
-    return cuda_source("example:column_sums", "column_sums", "sm_90a", vocabulary=vocabulary)
+    source = cuda_source("example:column_sums", "column_sums", "sm_90a", vocabulary=vocabulary)
+    return shortened(source, {r"(cp_async_gs\w*<\d+>)\(.*": r"\1(&tile[...], &logits[...], ...);"})
 
 
 def requested(request):
@@ -182,10 +184,6 @@ EXCERPTS = {
         2538,
         "Pass ProducerConsumerWarpSpecialized",
     ),
-    "producer": Excerpt(
-        column_sums(50264),
-        keep=(r"if \(\(\(int\)threadIdx.x\) < 128\)(?:.*\n)+?  \} else \{\n.*", r"for \(int k_1.*\n.*", r"arrive\(\);"),
-    ),
     "padding": Citation("`SelectMinPaddingVectorSize`", "src/op/parallel.cc", 80, "SelectMinPaddingVectorSize"),
     "fallback": Citation("falls back", "src/cuda/op/copy.cc", 886, "return lowered_loop"),
     "cp_async": Excerpt(column_sums(50260), keep=(r"for \(int i = 0;.*\n.*\n.*\n.*",)),
@@ -194,5 +192,4 @@ EXCERPTS = {
     "eight_bits": Citation("an 8-bit form", "src/cuda/op/copy.cc", 1207, "use_m16n8_stmatrix"),
     "no_tma": Excerpt(requested("T.tma_copy"), keep=(r"\A.*",), language="text"),
     "no_cp_async": Excerpt(requested("T.async_copy"), keep=(r"\A.*",), language="text"),
-    "not_honored": Excerpt(requested("prefer tma"), keep=(r"\A.*",), language="text"),
 }

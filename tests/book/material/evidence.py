@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from tests.book.material import shortened
 from tests.oracle.excerpts import Excerpt, cuda_source
 
 FAULTS = Path(__file__).parents[2] / "oracle" / "kernels" / "faults.py"
@@ -12,7 +13,7 @@ FUNCTIONS = ("dropped_mma", "unchecked_tma", "fp8_on_ampere", "causal_loop", "od
 WRONG_LINES = {
     "one_tile": ("sm_90a", ("tma_load.K_desc", "tma_load.V_desc")),
     "prefetch": ("sm_80", (r"for \(int k(?:.*\n)+?  }",)),
-    "paged": ("sm_90a", ("int row", r"if \(.*threadIdx.x. < 128", "tma_load.X_desc", "} else {", "row = .Pages")),
+    "paged": ("sm_90a", ("int row", r"if \(threadIdx.x < 128", "tma_load.X_desc", "} else {", "row = .Pages")),
     "two_loops": (
         "sm_90a",
         (r"for \(int head", "} else {", r"for \(int i", "broadcast_var =", r"\(acc \+", r"for \(int k_1"),
@@ -33,7 +34,7 @@ EXCERPTS = {
     **{name: source_of(FAULTS, name) for name in FUNCTIONS},
     **{name: source_of(FAULTS.parents[1] / MISCOMPILED, name) for name in WRONG_LINES},
     **{
-        f"{name}_cuda": Excerpt(cuda_source(MISCOMPILED, name, target), keep=keep)
+        f"{name}_cuda": Excerpt(shortened(cuda_source(MISCOMPILED, name, target)), keep=keep)
         for name, (target, keep) in WRONG_LINES.items()
     },
 }

@@ -1,4 +1,5 @@
 from tests.book.cases import Cases, from_corpus, grid, magnitude
+from tests.book.material import shortened
 from tests.oracle.adapters import arena, smem
 from tests.oracle.excerpts import Citation, Excerpt, Message, cuda_source
 from tilemodel import get_target
@@ -52,7 +53,7 @@ def occupancy_case(given, observed):
 
 def arena_cases(field, **options):
     rows = from_corpus("arena", lambda given, observed: (given, observed[field]))
-    return Cases("three to eight buffers, of whole KiB, that start and end at any step.", rows, **options)
+    return Cases("three to eight buffers, of whole KiB, that start and end at any statement.", rows, **options)
 
 
 def overlapping_buffers():
@@ -97,7 +98,7 @@ EXCERPTS = {
     "versions_with_tma": Citation(
         "`MultiVersionBufferRewriter`", "src/cuda/transform/multi_version_buffer_rewriter.cc", 608, "num_stages"
     ),
-    "ring": Excerpt(ON_HOPPER, keep=(r"tma_load\(A_desc",)),
+    "ring": Excerpt(shortened(ON_HOPPER, {r", \(k \* 64\).*": ", ...);"}), keep=(r"tma_load\(A_desc",)),
     "merge": Citation("`MergeSharedMemoryAllocations`", MERGE, 1626, "Pass MergeSharedMemoryAllocations"),
     "pack": Citation("`LinearScanPack`", MERGE, 983, "LinearScanPack"),
     "offsets": Excerpt(ON_ADA, keep=(r"extern __shared__.*(?:\n.*buf_dyn_shmem \+.*)+",)),

@@ -1,8 +1,7 @@
 """The cases and excerpts of book/gemm.ipynb."""
 
-import re
-
 from tests.book.cases import Cases, from_corpus, grid
+from tests.book.material import shortened
 from tests.oracle.excerpts import Citation, Excerpt, cuda_source, error_of
 from tests.sources import KERNELS
 from tilemodel import lower_gemm
@@ -132,12 +131,7 @@ def lone_gemm(**changes):
 
 def without_arguments(produce):
     """The calls' address arithmetic runs to hundreds of columns, and would hide the shapes."""
-
-    def shorten():
-        source = re.sub(r"(tl::\w+(?:<.*?>)?)\(.+\);", r"\1(...);", produce())
-        return re.sub(r"(?:tl::DataType::\w+, )+", "..., ", source)
-
-    return shorten
+    return shortened(produce, {r"(tl::\w+(?:<.*?>)?)\(.+\);": r"\1(...);", r"(?:tl::DataType::\w+, )+": "..., "})
 
 
 def refusal(produce):
@@ -162,9 +156,6 @@ EXCERPTS = {
     "mma": Excerpt(
         without_arguments(kernel("sm_80", block_M=96)),
         keep=(r"for \(int ki\w* = 0", r"for \(int i.*\n.*for \(int j.*\n.*mma_sync.*\n.*"),
-    ),
-    "wgmma": Excerpt(
-        without_arguments(kernel("sm_90a", block_M=128)), keep=(r"for \(int i.*\n.*unroll\n.*for \(int ki.*\n.*wgmma",)
     ),
     "odd_depth": refusal(kernel("sm_80", block_M=128, block_K=24)),
     "narrow": refusal(kernel("sm_90a", block_M=128, block_N=24)),

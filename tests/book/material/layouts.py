@@ -1,5 +1,6 @@
 import tilemodel as tm
 from tests.book.cases import Cases, from_corpus, grid, magnitude
+from tests.book.material import shortened
 from tests.oracle.adapters.layouts import probes
 from tests.oracle.excerpts import Citation, Excerpt, cuda_source, error_of
 
@@ -103,7 +104,7 @@ CASES = {
 
 
 def normalise(**settings):
-    return cuda_source("example:normalise", "normalise", "sm_90a", **settings)
+    return shortened(cuda_source("example:normalise", "normalise", "sm_90a", **settings))
 
 
 EXCERPTS = {
