@@ -14,7 +14,6 @@ class Share(NamedTuple):
 
     width: int
     rounds: float
-    follows_fragment: bool = False
 
 
 def partition_loop(statement: Parallel | Copy | Fill, lowered: LoweredKernel) -> Share:
@@ -38,9 +37,9 @@ def partition_loop(statement: Parallel | Copy | Fill, lowered: LoweredKernel) ->
         )
         if owners := next(filter(None, whole), None):
             width = gcd(widest, owners.size)
-            return Share(width, owners.size / width, follows_fragment=True)
+            return Share(width, owners.size / width)
     width = widest if fragments or asked else least_padded_width(widest, iterations, threads)
-    return Share(width, iterations / (width * threads), bool(fragments))
+    return Share(width, iterations / (width * threads))
 
 
 def is_bulk_clear(statement: Statement, lowered: LoweredKernel) -> bool:

@@ -102,7 +102,8 @@ def laid_out(step: LoopStep, use: Use, loop: Layout) -> Layout:
     """Return the layout that a loop gives a fragment that has none yet."""
     for index in () if use.is_whole else use.indices:
         terms = affine_parts(index)[0]
-        if terms and all(term in step.variables and factor > 1 for term, factor in terms.items()):
+        is_diagonal = index in step.variables and use.indices.count(index) > 1
+        if is_diagonal or (terms and all(term in step.variables and factor > 1 for term, factor in terms.items())):
             raise StridedIndex(step.statement, use.buffer)
     if use.access is None and loop.thread and _looked_up_axes(step, use):
         raise LoadedIndex(step.statement, use.buffer)

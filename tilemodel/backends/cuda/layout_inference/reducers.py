@@ -32,7 +32,8 @@ def partials_of(step: LoopStep, update: Use, loop: Layout) -> Partials:
     """Return the plan in which a thread holds only the results that it contributes to, if the loop allows it."""
     axes = list(zip(update.indices, update.buffer.shape, strict=True))
     is_plain = all(size == 1 or (index in step.variables and step.variables[index][1] == size) for index, size in axes)
-    if not is_plain or update.access is None or update.is_private or loop.threads != step.threads or _is_fused(step):
+    has_idle_threads = loop.threads != step.threads or (loop.replicas > 1 and not step.uses)  # only fragments repeat
+    if not is_plain or update.access is None or update.is_private or has_idle_threads or _is_fused(step):
         return block_wide(update.buffer, step.threads)
     summed = [
         (place, extent, place)
