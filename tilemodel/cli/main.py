@@ -121,5 +121,4 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return exit_status("tilemodel", lambda: _dispatch(list(sys.argv[1:] if argv is None else argv)))
     finally:
-        gc.freeze()  # the process is about to end, so what is left need never be walked
         gc.set_threshold(*thresholds)

@@ -1,14 +1,13 @@
 """A report as the terminal shows it. Lines break between words, so no value or heading is ever split."""
 
 import os
+import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 
 from rich.cells import cell_len
-from rich.console import Console
-from rich.text import Text
 
 from tilemodel.core.report import Code, Report, Table, printable
 
@@ -20,14 +19,22 @@ _STYLE_BY_OPENING = {"error [": "red", "warning [": "yellow"}
 
 def report_lines(report: Report, notes: Iterable[str] = ()) -> Iterator[str]:
     is_screen = sys.stdout.isatty() or os.environ.get("COLUMNS", "").isdecimal()
-    console = Console(width=None if is_screen else _PIPE_WIDTH, highlight=False)
-    for line, style in _lines(Report(report.title, [*report.blocks, *notes]), console, is_screen):
-        if style and console.is_terminal:
+    width = shutil.get_terminal_size().columns if is_screen else _PIPE_WIDTH
+    lines = _lines(Report(report.title, [*report.blocks, *notes]), width, is_screen)
+    if sys.stdout.isatty() or os.environ.get("FORCE_COLOR"):
+        return _styled(lines)
+    return (f"{line}\n" for line, _ in lines)
+
+
+def _styled(lines: Iterable[tuple[str, str]]) -> Iterator[str]:
+    from rich.console import Console  # a tenth of a cold start, and a pipe does not need it
+
+    console = Console(highlight=False, markup=False, emoji=False)
+    for line, style in lines:
+        if style:
             with console.capture() as styled:
-                console.print(Text(line, style=style), soft_wrap=True)  # as Text, so brackets are never read as style
-            yield styled.get()
-        else:
-            yield f"{line}\n"
+                console.print(line, style=style, soft_wrap=True)
+        yield styled.get() if style else f"{line}\n"
 
 
 def _wrap(text: str, width: int) -> list[str]:
@@ -36,20 +43,20 @@ def _wrap(text: str, width: int) -> list[str]:
     return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
 
 
-def _lines(report: Report, console: Console, is_screen: bool) -> Iterator[tuple[str, str]]:
+def _lines(report: Report, width: int, is_screen: bool) -> Iterator[tuple[str, str]]:
     """Each line, with its style. In a pipe a paragraph stays on one line, for grep."""
 
     def paragraph(text: str, style: str) -> list[tuple[str, str]]:
-        return [(line, style) for line in _wrap(printable(text), console.width if is_screen else sys.maxsize)]
+        return [(line, style) for line in _wrap(printable(text), width if is_screen else sys.maxsize)]
 
     yield from paragraph(report.title, "bold")
     for part in report.parts():
         yield "", ""
         if isinstance(part, Report):
-            yield from _lines(part, console, is_screen)
+            yield from _lines(part, width, is_screen)
         elif isinstance(part, Table):
             yield from paragraph(part.title, "italic") if part.title else ()
-            yield from _table_lines(part, console.width, may_split=is_screen)
+            yield from _table_lines(part, width, may_split=is_screen)
         elif isinstance(part, Code):
             yield from ((line, "") for line in part.to_text().split("\n"))
         else:

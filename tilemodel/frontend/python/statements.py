@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 from tilemodel.core.spans import line_at
@@ -28,14 +29,15 @@ _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
 _BENCHMARK_TURNS = 1000
 
 
-def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
-    """Yield `node` and the nodes in it, without entering the functions and classes that it defines."""
-    pending = [node]
+@lru_cache(maxsize=256)  # a statement that cannot be read is met again in each turn of its loop
+def own_nodes(node: ast.AST) -> Sequence[ast.AST]:
+    """`node` and the nodes in it, without entering the functions and classes that it defines."""
+    found, pending = [], [node]
     while pending:
-        inner = pending.pop()
-        yield inner
+        found.append(inner := pending.pop())
         if not isinstance(inner, _DEFINITIONS):
             pending += ast.iter_child_nodes(inner)
+    return found
 
 
 class PlainCompiler(ExpressionCompiler):
