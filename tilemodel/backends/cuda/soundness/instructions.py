@@ -57,7 +57,8 @@ def _check_suffix(lowered: LoweredKernel) -> Iterator[Finding]:
     name = lowered.target.name
     specific = [plan.selected for plan in lowered.gemms.values() if plan.selected in ("wgmma", "tcgen05")]
     if name[-1].isdigit() and lowered.target.has_tma and (specific or lowered.trades_registers):
-        message = f"The kernel uses {specific[0] if specific else 'setmaxnreg'}, which nvcc refuses for plain {name}."
+        message = f"The kernel uses {specific[0] if specific else 'setmaxnreg'}, which plain {name} lacks."
+        message += " nvcc refuses it, or compiles it to a trap."
         fix = f"Compile for {name}a, which is what TileLang picks on that card."
         yield Finding("warning", "target-suffix", message, fix, lowered.kernel.line)
 
