@@ -1,6 +1,7 @@
 """An example and its fix for each code that has none among the compiler's checks. They are in error_examples.toml."""
 
 import tomllib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,8 +22,9 @@ class Example:
     faulty: Files
     fixed: Files
     target: str = ""  # for which the compiler lowers the fixed kernel, unless it has arguments to find
-    emits: tuple[str, ...] = ()  # what the compiler writes for the fixed kernel only, or with "not ", for the faulty
+    emits: Sequence[str] = ()  # what the compiler writes for the fixed kernel only, or with "not ", for the faulty
     untested: str = ""  # why nothing here can show that it gives the code
+    needs_gpu: bool = False  # for the fixed script to run to its end
 
 
 def _replaced(files: Files, edits: list[str]) -> Files:
@@ -46,8 +48,8 @@ def _example(code: str, entry: dict[str, Any], kernels: dict[str, dict[str, Any]
     }
     fixed = _replaced(files, entry.get("given", []))
     is_lowered = "kernel" in entry and "def example():" in fixed[KERNEL_FILE]
-    emits, untested = tuple(entry.get("emits", ())), entry.get("untested", "")
-    return Example(code, _replaced(fixed, entry["fault"]), fixed, target * is_lowered, emits, untested)
+    more = {key: entry[key] for key in ("emits", "untested", "needs_gpu") if key in entry}
+    return Example(code, _replaced(fixed, entry["fault"]), fixed, target * is_lowered, **more)
 
 
 def examples() -> list[Example]:

@@ -12,7 +12,7 @@ from tilemodel.api.why import Cause, causes, other_causes
 from tilemodel.models.checks import GAP, CompilerCheck, compiler_checks
 
 PAGE = BOOK / "reference" / "errors.md"
-_CODE_ROW = re.compile(r"^\| ((?:`[\w-]+`(?:, )?)+) \| (?:error|warning|note)", re.MULTILINE)
+_CODE_TABLE = re.compile(r"^\| code \|.*(?:\n\|.*)+", re.MULTILINE)
 # What every example has around its kernel, and the page gives once.
 _FRAME = re.compile(
     r"import tilelang\nimport tilelang\S* as T\n+(?:@tilelang.jit\n|(@.*\n))def example\(\):\n.*prim_func\n"
@@ -36,8 +36,9 @@ The tests put both forms to the model, and `make oracle` puts them to the compil
 def _tables() -> dict[str, str]:
     """The page of the manual that has each code in a table."""
     pages = (page for page in sorted(PAGE.parent.glob("*.md"), reverse=True) if page != PAGE)
-    rows = ((page, row) for page in pages for row in _CODE_ROW.findall(page.read_text(encoding="utf-8")))
-    return {code: page.name for page, row in rows for code in re.findall(r"`([\w-]+)`", row)}
+    tables = ((page, table) for page in pages for table in _CODE_TABLE.findall(page.read_text(encoding="utf-8")))
+    cells = ((page, row.split("|")[1]) for page, table in tables for row in table.splitlines())
+    return {code: page.name for page, cell in cells for code in re.findall(r"`([\w-]+)`", cell)}
 
 
 def codes() -> list[str]:

@@ -57,9 +57,12 @@ def names(code, log):
 
 
 def script_faults(example, folder):
-    if not names(example.code, log := printed(saved(example.faulty, folder))):
+    log = printed(saved(example.faulty, folder))
+    if names("no-toolkit", log):
+        print(f"{example.code} is skipped: it needs nvcc")
+    elif not names(example.code, log):
         yield f"the script gives: {log[-300:] or 'no error'}"
-    if names(example.code, log := printed(saved(example.fixed, folder))):
+    elif not example.needs_gpu and names(example.code, log := printed(saved(example.fixed, folder))):
         yield f"the fixed script gives: {log[-300:]}"
 
 
