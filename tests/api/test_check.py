@@ -167,3 +167,44 @@ def test_an_import_that_has_gone_fails_only_if_the_project_needs_this_release(tm
     assert tm.check(tmp_path).exit_status == 1
     result = tm.check(write(tmp_path, {"requirements.txt": "tilelang>=0.1.9"}))
     assert (result.kernels[0].verdict, codes(result)) == ("works", ["older-import"])
+
+
+@pytest.mark.parametrize(
+    "caller",
+    [
+        "from ops.k import stage\nstage(4096, 128, 256)",
+        "from ops import stage as staged\nstaged(4096, 128, rows=256)",
+        "import torch\nimport ops.k\n\ndef test_it():\n    ops.k.run(torch.empty(4096, 128), 256)",
+    ],
+)
+def test_a_call_in_another_file_counts(caller, tmp_path):
+    kernels = source(after="def run(x, rows):\n    stage(*x.shape, rows)(x)\n\nstage(64, 64)")
+    write(tmp_path, {"ops/__init__.py": "from .k import stage", "ops/k.py": kernels, "model.py": caller})
+    result = tm.check(tmp_path, target="sm_89")
+    (kernel,) = result.kernels
+    assert (kernel.shared_bytes, kernel.guessed, kernel.fails) == (256 * 128 * 4, (), True)
+    assert f"{tmp_path / 'model.py'}:{len(caller.splitlines())} with length=4096" in str(result)
+    assert tm.check(tmp_path / "ops", target="sm_89").exit_status == 0
+
+
+def test_a_call_of_another_function_of_the_same_name_does_not(tmp_path):
+    write(
+        tmp_path, {"k.py": FITS, "old/k.py": "def stage(*sizes): ...", "old/use.py": "import k\nk.stage(1, 128, 999)"}
+    )
+    assert [(k.verdict, k.call_file) for k in tm.check(tmp_path, target="sm_89").kernels] == [("works", None)]
+
+
+def test_a_misspelt_code_to_ignore_is_pointed_out(tmp_path):
+    (finding,) = tm.check(write(tmp_path, {"k.py": FITS}), ignore="gessed,register-spill").findings
+    assert (finding.code, "the nearest are guessed" in finding.message) == ("unused-setting", True)
+
+
+def test_an_error_links_to_its_page(tmp_path):
+    result = tm.check(write(tmp_path, {"k.py": TOO_BIG}), target="sm_89")
+    page = result.to_dict()["kernels"][0]["findings"][0]["page"]
+    assert page.endswith("errors.html#shared-memory-overflow") and page in str(result)
+
+
+def test_explain_says_what_reads_a_notebook(tmp_path):
+    with pytest.raises(tm.InputError, match="is a notebook"):
+        tm.explain(write(tmp_path, {"k.ipynb": notebook(("code", FITS))}) / "k.ipynb")

@@ -37,6 +37,15 @@ def checked(tmp_path):
 
 CALLERS = {
     "a script": "stage(960, 96, 32)",
+    "an autograd function": """
+        class Stage(torch.autograd.Function):
+            @staticmethod
+            def forward(ctx, x, rows):
+                ctx.save_for_backward(x)
+                return stage(*x.shape, rows)(x)
+
+        Stage.apply(torch.randn(960, 96), 32)
+    """,
     "under __main__": "if __name__ == '__main__':\n    n = 96\n    stage(10 * n, columns=n, rows=32)",
     "a main's defaults": "def main(n=96):\n    stage(960, n, **{'rows': 32})",
     "argparse": """

@@ -3,6 +3,7 @@
 import subprocess
 
 import tilemodel as tm
+from tilemodel.models.checks import compiler_checks
 
 SOURCE = """\
 import tilelang
@@ -59,3 +60,9 @@ def test_of_those_that_work_the_fastest_comes_first():
     applied = [tm.explain("example:gemm", settings=given | each.settings, device="RTX 4090") for each in suggestions]
     times_us = [each.kernel.time.time_us for each in applied]
     assert [each.time_us for each in suggestions] == times_us == sorted(times_us) and len(set(times_us)) > 1
+
+
+def test_nothing_is_searched_for_a_card_without_the_kernels_tensor_memory():
+    source = next(check.source for check in compiler_checks() if check.code == "missing-mbar")
+    last = tm.KernelFile(text=source).explain(device="H100").kernel.findings[-1]
+    assert (last.code, "B200" in last.fix) == ("no-suggestion", True)

@@ -203,6 +203,10 @@ class KernelFile:
         elif isinstance(path, str) and path.startswith("example:") and text is None:
             self._source = SourceFile(EXAMPLES[choose("example", path, EXAMPLES)])
         elif isinstance(path, str | os.PathLike) and text is None:
+            if os.fspath(path).casefold().endswith(".ipynb"):
+                raise InputError(
+                    f"{path} is a notebook; give it to `tilemodel check`, or start its cell with %%tilemodel"
+                )
             self._source = SourceFile(read_text(path, MAX_SOURCE_BYTES), path)
         else:
             raise InputError("give a kernel file's path or its text, and not both")
@@ -300,6 +304,9 @@ class KernelFile:
 
     def _search(self, failed: Attempt, given: Mapping[str, Any], everywhere: Sequence[Destination]) -> Search:
         reading = failed.reading
+        if failed.lacks_tmem:
+            message = f"The kernel uses tensor memory, which {failed.worst.target} lacks, so no setting can help."
+            return Search((), message, "Ask about sm_100a, or a card such as the B200.")
 
         def attempt(
             source: SourceFile, changes: Mapping[str, Any], in_full: bool

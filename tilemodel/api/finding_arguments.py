@@ -13,7 +13,6 @@ from tilemodel.frontend import CallSite, Reading, SourceFile, Supply
 from tilemodel.hardware import get_target
 from tilemodel.ir.buffers import TMEM
 
-_MAX_CALLS = 3
 _MAX_CONFIGURATIONS = 12
 _MAX_GUESSES = 24
 _MAX_GUESSES_WHILE_UNKNOWN = 6  # which is mostly the model's limit, and not the guess's fault
@@ -51,12 +50,15 @@ class Attempt:
         return self.worst.verdict not in ("works", "unknown")
 
     @property
+    def lacks_tmem(self) -> bool:
+        buffers = (buffer for kernel in self.reading.kernels for buffer in kernel.buffers)
+        return not self.worst.target.has_tmem and any(buffer.scope == TMEM for buffer in buffers)
+
+    @property
     def needs_another_target(self) -> bool:
         """It names an instruction or a memory that the target lacks."""
-        buffers = (buffer for kernel in self.reading.kernels for buffer in kernel.buffers)
-        lacks_tmem = not self.worst.target.has_tmem and any(buffer.scope == TMEM for buffer in buffers)
         errors = (finding for finding in self.worst.findings if finding.severity == "error")
-        return self.fails and (lacks_tmem or any(error.code in _OF_NEWER_TARGETS for error in errors))
+        return self.fails and (self.lacks_tmem or any(error.code in _OF_NEWER_TARGETS for error in errors))
 
     @property
     def cause(self) -> Finding | None:
@@ -85,7 +87,7 @@ def find_arguments(
     """Try the function's calls. A failure that is certain wins, then a call that works."""
     settled: list[Attempt] = []
     error: InputError | None = None
-    tried: Sequence[CallSite | None] = calls[:_MAX_CALLS]
+    tried: Sequence[CallSite | None] = calls
     for call in tried or [None]:
         if call and call.unknown and any(each.worst.verdict == "works" for each in settled):
             break
@@ -200,9 +202,8 @@ class _Search:
         if reading.configurations > _MAX_CONFIGURATIONS:
             return f"only {_MAX_CONFIGURATIONS} of the autotuner's {reading.configurations} configurations were tried"
         if call and call.is_conditional:
-            return (
-                f"it rests on a guess that the call on line {call.line} is reached, and that nothing catches its error"
-            )
+            place = f"line {call.line}" + f" of {call.file}" * bool(call.file)
+            return f"it rests on a guess that the call on {place} is reached, and that nothing catches its error"
         return ""
 
     def _ignores_guesses(self, failed: Attempt) -> bool:

@@ -121,18 +121,12 @@ def _nearest_first(moves: Mapping[str, list[tuple[float, int]]]) -> Iterator[tup
 
 class Search(NamedTuple):
     found: tuple[Suggestion, ...]
-    searched: list[str]
+    why_none: str
+    fix: str = ""
 
     def advise(self, reports: Iterable[KernelReport]) -> list[KernelReport]:
         """The reports, with what was found added to those that need it."""
-        if self.searched:
-            nothing = Finding(
-                "note", "no-suggestion", f"No nearby value of {', '.join(self.searched)} lowers and fits."
-            )
-        else:
-            message = "The function has no argument or number for its tiles, stages or threads, so nothing was tried."
-            nothing = Finding("note", "no-suggestion", message, "Give them names such as block_M and num_stages.")
-        notes = () if self.found else (nothing,)
+        notes = () if self.found else (Finding("note", "no-suggestion", self.why_none, self.fix),)
         return [
             each if each.verdict == "works" else replace(each, suggestions=self.found, findings=each.findings + notes)
             for each in reports
@@ -149,7 +143,10 @@ def search(source: SourceFile, reading: Reading, attempt: Attempt) -> Search:
         arguments |= numbers
         others = _Trials(source, attempt, {name: literals[name] for name in numbers}).best(arguments)
         found = others if others and not (found and others[0].spills) else found
-    return Search(found, list(tunable(arguments)))
+    if searched := tunable(arguments):
+        return Search(found, f"No nearby value of {', '.join(searched)} lowers and fits.")
+    message = "The function has no argument or number for its tiles, stages or threads, so nothing was tried."
+    return Search(found, message, "Give them names such as block_M and num_stages.")
 
 
 class _Trials:

@@ -6,7 +6,7 @@ import ast
 import re
 import shlex
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tilemodel.core.errors import InputError, quoted, unknown_name
 from tilemodel.core.faults import model_fault
@@ -36,6 +36,9 @@ from tilemodel.frontend.settings import Settings
 from tilemodel.frontend.source import Source, parse, read_source
 from tilemodel.ir.errors import Rejected
 
+if TYPE_CHECKING:
+    from tilemodel.frontend.arguments.neighbours import Neighbours
+
 _LISTED_KERNELS = 20
 _FIRST_CONFIGURATION = "the autotuner's first configuration"
 
@@ -45,7 +48,8 @@ class LimitReached(InputError):
 
 
 class SourceFile:
-    def __init__(self, text: str, path: PathLike | None = None) -> None:
+    def __init__(self, text: str, path: PathLike | None = None, neighbours: Neighbours | None = None) -> None:
+        self.neighbours = neighbours
         self.path = None if path is None else str(path)
         self.name = self.path or "the source"
         self._tree = parse(text, self.name)
@@ -107,18 +111,20 @@ class SourceFile:
         return uses_in(next(iter(definitions_of(self._tree, function)), self._tree))
 
     def calls(self, function: str, assumed: AssumedDevice) -> list[CallSite]:
-        """The different ways in which the file itself calls `function`."""
-        if len(re.findall(rf"\b{re.escape(function.partition('.')[0])}\b", self._source.text)) < 2:
+        """The different ways in which the file itself and its `neighbours` call `function`."""
+        is_named_again = len(re.findall(rf"\b{re.escape(function.partition('.')[0])}\b", self._source.text)) > 1
+        if not (is_named_again or self.neighbours):
             return []
         from tilemodel.frontend.arguments.callers import Callers, calls_of
 
         key = _key(assumed)
         if key not in self._sites:
-            importer, idle = self._importer(assumed)
-            self._sites[key] = Callers(self._source, self.kernel_names).sites(importer)
+            (importer, idle), callers = self._importer(assumed), Callers(self._source, self.kernel_names)
+            self._sites[key] = callers.sites(importer)
             if not importer.imported.is_changed:
                 idle.append(importer)
-        return calls_of(function, self._sites[key])
+            self._sites[key] += self.neighbours.calls(self._source, callers, assumed) if self.neighbours else ()
+        return calls_of(function, [site for site in self._sites[key] if is_named_again or site.file])
 
     def argument_names(self, function: str) -> set[str]:
         if function not in self._argument_names:

@@ -8,6 +8,7 @@ import logging
 import runpy
 import sys
 import tempfile
+from contextlib import chdir
 from importlib.metadata import version
 from pathlib import Path
 
@@ -44,7 +45,7 @@ def lowered(path, arch):
 def printed(path):
     with tempfile.TemporaryFile("w+") as log:
         try:
-            with redirected_stderr(log):
+            with redirected_stderr(log), chdir(path.parent):  # the autotuner writes a log where it runs
                 runpy.run_path(str(path), run_name="__main__")
         except Exception as error:
             log.write(f"{type(error).__name__}: {error}")

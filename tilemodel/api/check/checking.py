@@ -15,12 +15,14 @@ from tilemodel.api.check.results import UNREADABLE, CheckedKernel, PlacedFinding
 from tilemodel.api.explanation import Destination, Devices, checked_settings, destinations, settle
 from tilemodel.api.finding_arguments import Attempt
 from tilemodel.api.project import Project, project_of
+from tilemodel.api.why import causes
 from tilemodel.core.errors import InputError, nearest, quoted
 from tilemodel.core.faults import model_fault
 from tilemodel.core.files import PathLike
 from tilemodel.core.reasons import Finding
 from tilemodel.frontend import SourceFile
 from tilemodel.frontend.arguments.comments import EVERY_CODE
+from tilemodel.frontend.arguments.neighbours import Neighbours
 from tilemodel.frontend.failures import MissingArguments
 from tilemodel.frontend.source import MAX_SOURCE_BYTES, parse
 from tilemodel.hardware import Target, get_target
@@ -51,6 +53,7 @@ class _Checker:
     given: Mapping[str, Any]
     cards: list[Destination]
     ignored: set[str]
+    neighbours: Neighbours
     taken: set[str] = field(default_factory=set)
     arguments: set[str] = field(default_factory=set)
 
@@ -74,7 +77,7 @@ class _Checker:
     def _check_script(
         self, script: Script, path: str, project: Project, ignored: set[str]
     ) -> Iterator[CheckedKernel | PlacedFinding]:
-        source = SourceFile(script.text, path)
+        source = SourceFile(script.text, path, None if script.cells else self.neighbours)
         yield from _kept((_placed(fault, script, path, 1) for fault in source.comments.faults), ignored)
         for function in source.kernel_names if script.only is None else script.only:
             for card in self.cards:
@@ -137,6 +140,7 @@ class _Checker:
                 origins={argument.name: argument.origin for argument in found.arguments},
                 guessed=tuple(reading.choices),
                 call_line=script.place(call.line)[1] if call and call.line else None,
+                call_file=call.file if call else None,
                 rests_on_guess=bool(found.doubt),
                 shared_bytes=worst.shared_bytes,
                 shared_limit_bytes=worst.shared_limit_bytes,
@@ -194,6 +198,17 @@ def _placed(finding: Finding, script: Script, path: str, line: int, column: int 
     return PlacedFinding(finding.severity, finding.code, finding.message, finding.fix, path, line, column, cell)
 
 
+def _misspelt(ignored: set[str]) -> Iterator[PlacedFinding]:
+    known = {cause.code for cause in causes()} if ignored else set()
+    return (_unused("No finding has the code", code, known) for code in sorted(ignored - known))
+
+
+def _unused(lead: str, name: str, known: Collection[str]) -> PlacedFinding:
+    close = ", ".join(nearest(name, known))
+    message = f"{lead} {quoted(name)}" + f"; the nearest are {close}" * bool(close)
+    return PlacedFinding("warning", "unused-setting", f"{message}.", "Check the spelling, or leave it out.")
+
+
 def _releases(paths: Sequence[PathLike], version: Version) -> Iterator[PlacedFinding]:
     folders = dict.fromkeys(path if os.path.isdir(path) else os.path.dirname(path) or "." for path in paths)
     for requirement in dict.fromkeys(each for folder in folders for each in requirements_of(folder)):
@@ -233,22 +248,21 @@ def check(
         targets, devices = list(project.targets), list(project.devices)
     cards = [card for name in targets for card in destinations(name, None, version)]
     cards += destinations(None, devices, version) if devices or not cards else []
-    checker = _Checker(checked_settings(settings), cards, _codes(_listed(ignore)))
+    given = checked_settings(settings)
 
     def project_for(path: str) -> Project:
         return project_in(os.path.dirname(path) or ".")
 
     files = files_in(named, lambda path: project_for(path).excludes(path))
+    checker = _Checker(given, cards, _codes(_listed(ignore)), Neighbours(files))
     found: list[CheckedKernel | PlacedFinding] = []
     for done, path in enumerate(files, start=1):
         found += checker.check_file(path, project_for(path))
         if progress:
             progress(done, len(files))
-    for name in checker.given.keys() - checker.taken:
-        close = ", ".join(nearest(name, checker.arguments))
-        message = f"No kernel has an argument {quoted(name)}" + f"; the nearest are {close}" * bool(close)
-        found.append(PlacedFinding("warning", "unused-setting", f"{message}.", "Check the spelling, or leave it out."))
-    found += _kept(_releases(named, version), checker.ignored | _codes(project.ignore))
+    found += (_unused("No kernel has an argument", name, checker.arguments) for name in given.keys() - checker.taken)
+    ignored = checker.ignored | _codes(project.ignore)
+    found += _kept((*_misspelt(ignored - {EVERY_CODE}), *_releases(named, version)), ignored)
     return ProjectCheck(
         tuple(each for each in found if isinstance(each, CheckedKernel)),
         tuple(dict.fromkeys(each for each in found if isinstance(each, PlacedFinding))),

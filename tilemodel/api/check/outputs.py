@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 from tilemodel import __version__
 from tilemodel.api.check.results import PlacedFinding, ProjectCheck
+from tilemodel.core.reasons import page_of
 from tilemodel.core.report import printable
 
 _GITHUB_LEVELS = {"error": "error", "warning": "warning", "note": "notice"}
@@ -59,6 +60,11 @@ def _sarif_result(finding: PlacedFinding) -> dict[str, Any]:
     return result
 
 
+def _sarif_rule(code: str) -> dict[str, Any]:
+    """`helpUri` must be absolute, and the book may be served from anywhere."""
+    return {"id": code, "help": {"text": f"Run `tilemodel why {code}`, or see {page_of(code)} in the book."}}
+
+
 def sarif_log(result: ProjectCheck) -> dict[str, Any]:
     """A finding with no file is about the run, and GitHub takes no result without a place."""
     messages = result.messages()
@@ -68,7 +74,7 @@ def sarif_log(result: ProjectCheck) -> dict[str, Any]:
         for finding in messages
         if not finding.file
     ]
-    rules = [{"id": code} for code in sorted({finding.code for finding in placed})]
+    rules = [_sarif_rule(code) for code in sorted({finding.code for finding in placed})]
     run = {
         "tool": {"driver": {"name": "tilemodel", "version": __version__, "rules": rules}},
         "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notifications}],

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from tilemodel.core.reasons import Severity
+from tilemodel.core.reasons import Severity, page_of
 from tilemodel.core.report import EXIT_BAD_INPUT, EXIT_FINE, EXIT_REFUSED, EXIT_UNKNOWN, Record, Report, Table
 
 UNREADABLE = "unreadable-file"
@@ -26,6 +26,12 @@ class PlacedFinding:
     line: int = 1
     column: int = 1
     cell: int | None = None
+
+    _derived = ("page",)
+
+    @property
+    def page(self) -> str:
+        return page_of(self.code)
 
     def __str__(self) -> str:
         cell = f"cell {self.cell}:" if self.cell else ""
@@ -52,6 +58,7 @@ class CheckedKernel:
     origins: dict[str, str]
     guessed: tuple[str, ...] = ()
     call_line: int | None = None
+    call_file: str | None = None  # if it is not `file`
     rests_on_guess: bool = False
     ignored: bool = False  # all that kept it from "works" is ignored
     shared_bytes: int | None = None
@@ -109,6 +116,11 @@ class ProjectCheck(Record):
             rows.append((card, *(counts[verdict] for verdict in _VERDICTS), guessed, sum(k.fails for k in kernels)))
         return Table(("on", *_VERDICTS, "with guesses", "certain failures"), rows)
 
+    def closing(self) -> list[Table | str]:
+        """The summary, and where each kind of error is explained."""
+        pages = dict.fromkeys(finding.page for finding in self.messages() if finding.severity == "error")
+        return [self.summary(), *[f"In the book: {', '.join(pages)}"] * bool(pages)]
+
     @property
     def headline(self) -> str:
         count = len({(kernel.file, kernel.cell, kernel.function) for kernel in self.kernels})
@@ -116,7 +128,7 @@ class ProjectCheck(Record):
         return f"Checked {kernels} in {files}, for TileLang {self.tilelang_version}"
 
     def report(self) -> Report:
-        return Report(self.headline, [*map(str, self.messages()), self.summary()])
+        return Report(self.headline, [*map(str, self.messages()), *self.closing()])
 
 
 def _shown(kernel: CheckedKernel) -> Iterator[PlacedFinding]:
@@ -124,6 +136,12 @@ def _shown(kernel: CheckedKernel) -> Iterator[PlacedFinding]:
     for finding in kernel.findings:
         if finding.severity == "error" and kernel.rests_on_guess:
             yield replace(finding, severity="warning", message=f"{finding.message} (This rests on a guess.)")
+        elif finding.severity == "error" and kernel.call_file:
+            called = ", ".join(
+                f"{name}={kernel.arguments[name]}" for name, by in kernel.origins.items() if by == "call"
+            )
+            message = f"{finding.message} (Called at {kernel.call_file}:{kernel.call_line} with {called}.)"
+            yield replace(finding, message=message)
         elif finding.severity != "note" or finding.code == "rests-on-guess":
             yield finding
     if kernel.guessed and kernel._shows_guesses:

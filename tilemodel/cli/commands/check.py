@@ -55,4 +55,4 @@ def lines(result: ProjectCheck, args: argparse.Namespace, notes: list[str]) -> I
     messages = list(github_lines(result) if args.format == "github" else map(printable, result.messages()))
     yield from (f"{message}\n" for message in messages)
     yield "\n" * bool(messages)
-    yield from report_lines(Report(result.headline, [result.summary()]), notes)
+    yield from report_lines(Report(result.headline, result.closing()), notes)

@@ -1,4 +1,4 @@
-"""The calls that a file makes to its own kernels, found by reading its script, its tests and its wrappers.
+"""The calls that a file makes to kernels, found by reading its script, its tests and its wrappers.
 
 Each is read with its inputs unknown, and what reaches a kernel then is certain. If some of that is unknown, it is read
 again with its inputs guessed, which gives guesses that agree with each other.
@@ -9,7 +9,7 @@ from __future__ import annotations
 import ast
 import itertools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -31,6 +31,7 @@ from tilemodel.frontend.run import MAX_STEPS, RUN, running
 from tilemodel.frontend.source import Source
 
 _STEPS_PER_CALLER = MAX_STEPS // 10
+_MAX_CALLS = 3  # in the kernel's own file, and as many in others
 _MAX_CASES = 4  # of a parametrised test
 _SITE = "<call site>"  # in the scope of a kernel's factory, and in an object that is one
 _TENSOR = re.compile(r"(Union\[|Optional\[|')?(torch\.)?Tensor\b")
@@ -159,6 +160,11 @@ class _Observer:
         )
 
 
+def _takes_inputs(node: _Definition) -> bool:
+    """A function whose parameters all have defaults is a demonstration, and is read with those."""
+    return isinstance(node, ast.ClassDef) or len(node.args.args) > len(node.args.defaults)
+
+
 def _no_more(function: Function) -> dict[str, Any]:
     return {str(name): empty for name, empty in ((function.code.rest, ()), (function.code.more, {})) if name}
 
@@ -181,9 +187,9 @@ def _cases(function: Function) -> list[dict[str, Any]]:
 
 
 class Callers:
-    """What the syntax says about who may call the kernels."""
+    """What the syntax says about who may call the kernels: the file's own, or those of a `home` that it imports."""
 
-    def __init__(self, source: Source, kernel_names: list[str]) -> None:
+    def __init__(self, source: Source, kernel_names: Sequence[str] = (), home: Callers | None = None) -> None:
         tree, self._lines = source.tree, source.text.split("\n")
         self.kernels = {name.partition(".")[0] for name in kernel_names}
         self.levels: dict[ast.AST, str] = {}  # each function on the way to a kernel, with its dotted name
@@ -194,8 +200,19 @@ class Callers:
         self.definitions = [node for node in statements(tree) if isinstance(node, _Definition)]
         self._script = [node for node in tree.body if not isinstance(node, _Definition | ast.Import | ast.ImportFrom)]
         self.mentions = {node: self._mentioned(node) for node in (*self.definitions, *self.levels, *self._script)}
+        if home:
+            self.kernels, self.levels, self.mentions = home.kernels, home.levels, home.mentions | self.mentions
+        self._imported = home.entries if home else set()
+        aliases = (alias for node in statements(tree) if isinstance(node, ast.ImportFrom) for alias in node.names)
+        self._imported |= {alias.asname for alias in aliases if alias.asname and alias.name in self._imported}
         self.wrappers = self._wrappers()
+        self.settled: set[str] = set(home.settled if home else ())  # the functions that have a wholly known call
         self._steps = MAX_STEPS  # that are left for all the callers together
+
+    @property
+    def entries(self) -> set[str]:
+        """The names through which another file can give the kernels values that this one does not."""
+        return self.kernels | {node.name for node in self.wrappers if _takes_inputs(node)}
 
     def _mentioned(self, node: Any) -> set[str]:
         """The names that `node` may call or hand on. Its text is searched, which is far quicker than its tree."""
@@ -204,7 +221,7 @@ class Callers:
 
     def _wrappers(self) -> list[_Definition]:
         """The definitions from which a kernel can be reached. Those that nothing else calls come first."""
-        reached, wrappers = set(self.kernels), []
+        reached, wrappers = set(self._imported or self.kernels), []
         while more := [n for n in self.definitions if self.mentions[n] & reached and n not in wrappers]:
             wrappers += more
             reached.update(node.name for node in more)
@@ -222,13 +239,13 @@ class Callers:
         def read(start: Callable[[_Observer], object]) -> None:
             sure = self._observe(importer, start, is_guessing=False)
             found = sure.sites
-            settled = {site.function for site in (*sites, *found) if not site.unknown}
-            if ({site.function for site in found} or set(self.levels.values())) - settled:
+            self.settled.update(site.function for site in found if not site.unknown)
+            if ({site.function for site in found} or set(self.levels.values())) - self.settled:
                 found = _with_hints(found, self._observe(importer, start, is_guessing=True).sites)
             sites.extend(site for site in found if site.line)
             visited.update(sure.visited)
 
-        names = {node.name for node in wrappers}
+        names = {node.name for node in wrappers} | self._imported
         if any(self.mentions[node] & names for node in self._script):
             script = CallerCompiler(importer.main).block(self._script)
             read(lambda _: script(Scope(importer.main.names, {"__name__": "__main__"})))
@@ -300,7 +317,7 @@ def _with_hints(sure: list[CallSite], guessed: list[CallSite]) -> list[CallSite]
 
 
 def calls_of(function: str, sites: list[CallSite]) -> list[CallSite]:
-    """The different calls of `function`, or else of the factory around it. Those that are wholly known come first."""
+    """A few different calls of `function`, or else of the factory around it. The best known come first."""
     name = function
     while name and not (found := [site for site in sites if site.function == name]):
         name = name.rpartition(".")[0]
@@ -308,9 +325,14 @@ def calls_of(function: str, sites: list[CallSite]) -> list[CallSite]:
         hints = {name: value for site in reversed(sites) for name, value in (site.hints | site.values).items()}
         return [CallSite("", 0, {}, set(), hints)]
     different: dict[str, CallSite] = {}
-    for site in sorted(
-        found, key=lambda site: (bool(site.unknown), site.is_conditional, not site.hints.keys() >= site.unknown)
-    ):
+    for site in sorted(found, key=_doubtfulness):
         plain = {name: written_down(value) for name, value in sorted((site.hints | site.values).items())}
         different.setdefault(repr((plain, written_down(site.pass_configs))), site)
-    return list(different.values())
+    own, others = ([site for site in different.values() if bool(site.file) is is_other] for is_other in (False, True))
+    # Another file's guesses are no better than this one's, so its call must leave less unknown.
+    others = [site for site in others if not site.unknown or all(site.unknown < each.unknown for each in own)]
+    return sorted((*own[:_MAX_CALLS], *others[:_MAX_CALLS]), key=_doubtfulness)
+
+
+def _doubtfulness(site: CallSite) -> tuple[bool, ...]:
+    return bool(site.unknown), site.is_conditional, not site.hints.keys() >= site.unknown

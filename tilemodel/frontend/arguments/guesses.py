@@ -31,7 +31,10 @@ _SIZES = (
     (r"kernel.?|kernelsize", (3, 1)),
     (r"b|bs|batch(size|count)?|.*splits?|.*mult|.*groups?|repeat", (4, 1, 2, 16)),
     (r"h|h[qkvg]|hkv|.*heads?(kv|num|q)?|topk|.*topk", (16, 8, 64, 1, 128, 4)),
-    (r"d|d[kv]|dim.*|.*dim|d(head|state)|.*experts.*|.*channels|c|c(in|out).?|groupsize", (128, 64, 32, 256, 512, 16)),
+    (
+        r"d|d[kv]|dim.*|.*dim|d(head|state).*|.*experts.*|.*channels|c|c(in|out).?|groupsize",
+        (128, 64, 32, 256, 512, 16),
+    ),
     (r"[dhwl](in|out)|out[dhwl]|w|height|width", (32, 16, 64)),
     (r".+stride.*", (8192,)),
     (r"hidden.*", (4096, 1024, 256, 7168)),

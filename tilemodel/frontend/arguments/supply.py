@@ -11,7 +11,7 @@ Origin = Literal["set", "settings", "call", "autotuner", "default", "guess"]
 
 @dataclass(eq=False, repr=False)
 class CallSite:
-    """One call of a kernel in its own file, with the calls of the factories around it."""
+    """One call of a kernel, with the calls of the factories around it."""
 
     function: str
     line: int
@@ -21,6 +21,7 @@ class CallSite:
     pass_configs: Any = None  # given to `tilelang.compile`
     configs: Any = None  # given to an `AutoTuner`
     is_conditional: bool = False  # under a condition that is not known, or in a `try`
+    file: str | None = None  # of the `line`, unless it is the kernel's own
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NoReturn
 
-from tilemodel.frontend.failures import Unknown, guarded
+from tilemodel.frontend.failures import Unknown, guarded, invoke
 from tilemodel.frontend.language.dtypes import TORCH_TYPES, TorchType
 from tilemodel.frontend.python.attributes import ATTRIBUTES, get_item, method
-from tilemodel.frontend.python.classes import BuiltinClass
-from tilemodel.frontend.python.values import Opaque, first_opaque, known
+from tilemodel.frontend.python.classes import BuiltinClass, Class, Decorated, Instance
+from tilemodel.frontend.python.values import Namespace, Opaque, first_opaque, known
 
 UNKNOWN_SIZE = Opaque("a tensor's shape is not known")
 _UNKNOWN_DATA = Opaque("a tensor's contents are not modelled")
@@ -111,6 +111,13 @@ def _element_bytes(tensor: Tensor) -> Any:
     return ATTRIBUTES[TorchType]["itemsize"](tensor.dtype)
 
 
+def _apply(function: Class, *args: Any) -> Any:
+    """`torch.autograd.Function.apply`. A `forward` has no context if `setup_context` takes it."""
+    context = Instance()
+    context.cls, context.attributes = function, {}
+    return invoke(function.member("forward"), args if "setup_context" in function.attributes else (context, *args))
+
+
 _METHODS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(_SAME_SHAPE.split(), lambda tensor, *args, **keywords: tensor),
     **{name: partial(_like, dtype=TORCH_TYPES[dtype]) for name, dtype in _CASTS.items()},
@@ -138,4 +145,7 @@ NAMES: dict[str, Any] = {
     "full": lambda size, *args, dtype=_UNKNOWN_DATA, **_: _new(size, dtype=dtype),
     "randint": guarded(_random_integers),
     "Tensor": BuiltinClass("Tensor", lambda *args: Tensor(), Tensor),
+    "autograd": Namespace(
+        "torch.autograd", {"Function": Class("Function", (), {"apply": Decorated("classmethod", _apply)})}
+    ),
 }

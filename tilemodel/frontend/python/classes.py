@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from tilemodel.frontend.failures import Misuse, Raised, invoke
+from tilemodel.frontend.failures import Misuse, Raised, Unknown, invoke
 from tilemodel.frontend.python.functions import Function, Partial
 from tilemodel.frontend.python.values import MISSING, Opaque, known
 from tilemodel.frontend.run import spend
@@ -166,4 +166,6 @@ class BuiltinClass(Class):
         self.types = types
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if kwargs and self.convert is known:
+            raise Unknown(f"making a {self.name} is not modelled")
         return invoke(self.convert, args, kwargs)
