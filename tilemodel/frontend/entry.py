@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -21,9 +22,11 @@ from tilemodel.frontend.python.functions import Code, Function, Partial
 from tilemodel.frontend.python.values import MISSING, Opaque, Scope, kind_of, known, lost
 from tilemodel.frontend.run import RUN, spend
 from tilemodel.frontend.settings import Settings
+from tilemodel.frontend.signature import check_sizes, indirect_constant, outputs_of
 from tilemodel.frontend.simplify import drop_unused_lets
 from tilemodel.frontend.traced import TracedCompiler, declare
-from tilemodel.frontend.tracer import Tracer, tracing
+from tilemodel.frontend.tracer import Tracer, current, tracing
+from tilemodel.ir.errors import Rejected
 from tilemodel.ir.statements import Kernel, Unresolved
 
 _MAX_FACTORIES = 8
@@ -34,6 +37,15 @@ def _reach(code: Code) -> None:
     """Until its body is read, whatever happens is at the function's definition."""
     run, module = RUN.get(), code.compiler.module
     run.line = line_at(code.node.lineno if module.is_main else run.line, module.span(code.node))
+
+
+def _check_eager(function: Function, out_idx: Any) -> None:
+    _reach(function.code)
+    if out_idx is not None and not isinstance(out_idx, Opaque):
+        raise Rejected("out_idx is only for a function that returns a T.prim_func", "Make the outputs with T.empty.")
+    if name := indirect_constant(function.code.node):
+        fix = f"Use plain {name} in a tensor's shape, or make it a parameter of the function."
+        raise Rejected(f"the T.const {name} is no size or stride of any argument", fix)
 
 
 class Entry:
@@ -62,7 +74,7 @@ class Entry:
             value = self._inner(value, inner)
         for _ in range(_MAX_FACTORIES):
             if isinstance(value, PrimFunc):
-                return self._trace(value.function, {}, value.pass_configs)
+                return self._trace(value.function, {}, value.pass_configs, value.out_idx)
             given: Mapping[str, Any] = {}
             if isinstance(value, Compiled):
                 given, value = value.arguments, value.program
@@ -70,6 +82,7 @@ class Entry:
             is_function, is_jit = isinstance(function, Function), isinstance(value, Jit)
             if is_function and (at_launch := eager_parameters(function.code.node, is_jit)) is not None:
                 self.is_eager = True
+                _check_eager(function, getattr(value, "out_idx", None))
                 return self._trace(function, self._arguments(value, given, at_launch))
             value = value if isinstance(value, PrimFunc) else self._made_by(value, given)
         raise Unknown(f"{self.name} keeps returning functions, and no kernel")
@@ -109,7 +122,8 @@ class Entry:
             bound = set(callee.function.code.positional[: len(callee.args)])
             return callee(**self._arguments(callee.function, callee.kwargs, bound))
         if isinstance(callee, Jit):
-            return callee.function(**self._arguments(callee, given, set()))
+            made = callee.function(**self._arguments(callee, given, set()))
+            return replace(made, out_idx=callee.out_idx) if isinstance(made, PrimFunc) else made
         if not isinstance(known(callee), Function):
             raise Unknown(f"{self.name} gives {kind_of(callee)}, not a kernel")
         return callee(**self._arguments(callee, given, set()))
@@ -138,7 +152,9 @@ class Entry:
         self.settings.constants.update(names)
         return [values[name] if isinstance(values[name], Opaque) else parse_size(values[name], name) for name in names]
 
-    def _trace(self, function: Function, arguments: dict[str, Any], own_pass_configs: Any = None) -> list[Kernel]:
+    def _trace(
+        self, function: Function, arguments: dict[str, Any], own_pass_configs: Any = None, out_idx: Any = None
+    ) -> list[Kernel]:
         run = RUN.get()
         tracer = Tracer(run, self.name, partial(self._constants, function) if self.is_eager else None)
         code, self.option_uses = function.code, tracer.option_uses
@@ -148,7 +164,7 @@ class Entry:
             for name in code.parameters:
                 if name not in arguments:
                     self._declare(function, scope, name)
-            function.run(scope, TracedCompiler)
+            returned = function.run(scope, TracedCompiler)
         try:
             # The decorator's settings win over the body's, and a configuration's own over both.
             layers = (own_pass_configs, *reversed(self.pass_configs), self.settings.given.get("pass_configs"))
@@ -169,11 +185,18 @@ class Entry:
             if tracer.has_lets:
                 drop_unused_lets(kernel.body, set())
             kernel.body = [*unresolved, *kernel.body]
+        if not tracer.causes:
+            _reach(code)
+            parameters = [tracer.parameters.get(name, arguments.get(name)) for name in code.parameters]
+            outputs = outputs_of(parameters, out_idx, tracer.empties, returned)
+            if not any(isinstance(parameter, Opaque) for parameter in parameters):
+                check_sizes([*parameters, *tracer.matched], outputs, tracer.kernels)
         return tracer.kernels
 
     @staticmethod
     def _declare(function: Function, scope: Scope, name: str) -> None:
-        scope.setdefault(name, Opaque(f"the parameter {name} has no type that the reader knows"))
+        current().parameters[name] = Opaque(f"the parameter {name} has no type that the reader knows")
+        scope.setdefault(name, current().parameters[name])
         if annotation := function.code.annotations.get(name):
             try:
                 declare(scope, name, annotation(function.scope))

@@ -6,6 +6,7 @@ import math
 import re
 from typing import Any
 
+from tilemodel.frontend.failures import Unknown
 from tilemodel.frontend.run import RUN
 from tilemodel.frontend.tracer import TRACER
 from tilemodel.hardware.versions import get_version
@@ -25,7 +26,9 @@ _DOMAINS = (
     ("exp2 exp10 log log2 log10 sqrt rsqrt sigmoid erf fmod", _OF_CUDA_MATH, _IN_FLOAT32),
     ("floor ceil round trunc nearbyint", f"{_INTEGERS}|{_FLOATS}|bool", _IN_FLOAT32),
     ("sin cos tan atan sinh cosh tanh fma fmul", _FLOATS, _IN_FLOAT32),
-    ("__exp __exp10 __log __log2 __log10 __sin __cos __tan ieee_add ieee_sub ieee_mul ieee_frcp", _FLOATS, _IN_FLOAT32),
+    ("__exp __exp10 __log __log2 __log10 __sin __cos __tan", _FLOATS, _IN_FLOAT32),
+    ("ieee_add ieee_sub ieee_mul ieee_fmaf ieee_fdiv ieee_frcp ieee_fsqrt", _FLOATS, _IN_FLOAT32),
+    ("ieee_frsqrt", "b?float16|float32", _IN_FLOAT32),
     ("asin acos asinh acosh atanh atan2 log1p hypot copysign ldexp nextafter", _WIDE_FLOATS, _IN_FLOAT32),
     ("isnan isinf isfinite", f"{_INTEGERS}|float16|{_WIDE_FLOATS}", _IN_FLOAT32),
     ("pow", f"float16|{_WIDE_FLOATS}", _IN_FLOAT32),
@@ -124,6 +127,10 @@ def check_alike(name: str, values: tuple[Any, ...]) -> None:
 
 def check_same_width(value: Any, dtype: str) -> None:
     widths = {element_bits(possible) for possible in possible_dtypes(value)}
+    if "float4" in dtype + dtype_of(value) and element_bits(dtype) not in widths:
+        sides = (dtype, dtype_of(value))
+        if not all(re.fullmatch(_SCALAR, name) and element_bits(name) <= 8 for name in sides):
+            raise Unknown("T.reinterpret between 4-bit floats and a dtype of another width is not modelled")
     is_plain = all(re.fullmatch(_SCALAR, name) and element_bits(name) >= 8 for name in (dtype, dtype_of(value)))
     if is_plain and element_bits(dtype) not in widths and (type(value) is Load or "float" in dtype_of(value)):
         message = f"T.reinterpret keeps every bit, so it cannot make {dtype} of {dtype_of(value)}"

@@ -30,6 +30,7 @@ from tilemodel.ir.operations import counter
 from tilemodel.ir.statements import Call, If, Loop, Statement, Store, While, walk
 
 _IN_KERNEL_LOOP = "<in a kernel loop>"
+_WIDEST_VECTOR_BITS = 256
 
 
 def _condition(value: Any, check: Callable[[Any], Any] = condition) -> Any:
@@ -61,10 +62,16 @@ def _vector_store(destination: Region, value: Any) -> Loop:
     lane = counter("lane", "loop", lanes)
 
     def element(region: Region) -> Load:
-        if region.extents != (1,) * (len(region.extents) - 1) + (lanes,) or not isinstance(lanes, int):
+        if region.extents != (1,) * (len(region.extents) - 1) + (lanes,):
             raise Unknown("this assignment to a slice of a buffer is not modelled")
         return Load(region.buffer, (*region.starts[:-1], region.starts[-1] + lane))
 
+    bits = lanes * destination.buffer.bits if isinstance(lanes, int) else 0
+    if bits.bit_count() != 1 or destination.buffer.bits < 8:
+        raise Unknown(f"a vector of {lanes} {destination.buffer.dtype} elements is not modelled")
+    if bits > _WIDEST_VECTOR_BITS:
+        message = f"an assignment to a slice is one vector, of at most {_WIDEST_VECTOR_BITS} bits, and this has {bits}"
+        raise Rejected(message, "Use T.copy, or a T.vectorized loop.")
     stored = element(value) if isinstance(value, Region) else scalar(value)
     store = Store(destination.buffer, element(destination).indices, stored, current().run.line)
     return Loop(lane, 0, lanes, [store], "vectorized")
@@ -326,8 +333,8 @@ class TracedCompiler(PlainCompiler):
 
 def declare(scope: Scope, name: str, annotation: Any, *, is_copied: bool = False) -> None:
     """Make `name` a parameter of the kernel, if `annotation` is the type of a tensor or of a run-time scalar."""
+    tracer = current()
     if type(annotation) is Buffer and annotation.scope == GLOBAL:
-        tracer = current()
         if not is_copied and (first := tracer.annotations.setdefault(annotation, name)) != name:
             message = f"{first} and {name} are annotated with one T.Tensor object, so the kernel uses {name} for both."
             fix = "Write T.Tensor(...) anew for each parameter."
@@ -335,9 +342,10 @@ def declare(scope: Scope, name: str, annotation: Any, *, is_copied: bool = False
         tensor = Buffer(name, annotation.shape, annotation.dtype, GLOBAL, tracer.run.line, annotation.strides)
         scope[name] = tensor
         tracer.tensors.append(tensor)
-    elif isinstance(annotation, Opaque):
+    elif isinstance(annotation, Opaque) or type(annotation) is Var:
         scope[name] = annotation
     elif make := getattr(annotation, "as_parameter", None):
         scope[name] = make(name)
-    elif type(annotation) is Var:
-        scope[name] = annotation
+    else:
+        return
+    tracer.parameters[name] = scope[name]

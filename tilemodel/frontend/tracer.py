@@ -42,12 +42,17 @@ class Tracer:
         self.body: list[Statement] = []
         self.outside = self.body
         self.tensors: list[Buffer] = []
+        self.parameters: dict[str, Any] = {}  # the tensor or scalar that each declared name stands for
+        self.matched: list[Buffer] = []  # the tensors that pointer parameters are given the shapes of
+        self.empties: list[Buffer] = []
         self.pass_configs: dict[str, Any] = {}
         self.causes: set[str] = set()
         self.has_lets = False
         self.faults: list[Finding] = []
         self.region = NameRegion(self.faults)
         self.integer_casts: set[str] = set()
+        self.cast_constants: set[tuple[int, int]] = set()  # with the line; the cast itself leaves a plain int
+        self.has_thread_count = False  # whether the open launch was given threads=
         self.annotations: dict[Buffer, str] = {}  # the first parameter that each was given to
         self.is_in_condition = False  # in an arm of a run-time `and`, `or` or `x if c else y`
         self.holding: list[Expr] = []  # the conditions of the `if` bodies that are open

@@ -41,6 +41,10 @@ class Version(Named):
     vectorizes_from_any_start: bool = False
     # A fill must end inside its buffer, where it only had to be no longer (src/op/fill.cc).
     checks_fill_end: bool = False
+    # A negative index must not reach past the start of its axis (src/transform/legalize_negative_index.cc).
+    checks_negative_indices: bool = False
+    # T.ptx_wait_group takes a count that is known only at run time, and then waits for every group.
+    waits_for_runtime_counts: bool = False
     # A reduction accumulates in whole bytes, and a bitwise one reads integers too (src/op/reduce.cc).
     checks_reduction_dtypes: bool = False
     # The two tiles of an atomic have the same extents, not only as many (src/backend/common/op/atomic_simt.h).
@@ -78,6 +82,8 @@ _0_1_16 = replace(
     converts_coalesced_width=True,
     vectorizes_from_any_start=True,
     checks_fill_end=True,
+    waits_for_runtime_counts=True,
+    checks_negative_indices=True,
     checks_reduction_dtypes=True,
     checks_atomic_extents=True,
     keeps_atomic_types=True,

@@ -20,6 +20,11 @@ REDUCER = "local.reducer"
 TMEM = "shared.tmem"
 BARRIER = "shared.barrier"
 CLUSTER_BARRIER = "shared.cluster_barrier"
+
+_CUDA_TYPES = (
+    r"bool(x[24])?|handle|tfloat32|float4_e2m1_unpacked|u?int16(x[248])?"
+    r"|(u?int(4|8|32|64)|b?float16|float(32|64|8_e4m3(fn)?|8_e5m2|8_e8m0fnu|4_e2m1fn))(x(2|4|8|16|32|64))?"
+)
 IN_REGISTERS = (FRAGMENT, LOCAL, VARIABLE)
 # The scopes by the short names that the models use, and the reverse.
 SCOPES: dict[str, str] = {"global": GLOBAL, "shared": SHARED, "fragment": FRAGMENT, "local": LOCAL, "tmem": TMEM}
@@ -33,6 +38,12 @@ def element_bits(dtype: str) -> int:
     width = re.match(r"[a-z]+(\d+)", dtype)
     bits = 8 if dtype.startswith("bool") or "unpacked" in dtype else int(width[1]) if width else 64
     return bits * (int(lanes[1]) if lanes else 1)
+
+
+@cache
+def is_cuda_type(dtype: str) -> bool:
+    """Tell whether code generation is sure to have a type and constants for `dtype` (codegen_cuda.cc, PrintType)."""
+    return bool(re.fullmatch(_CUDA_TYPES, dtype)) and element_bits(dtype) <= 256
 
 
 @dataclass(slots=True, eq=False, repr=False)

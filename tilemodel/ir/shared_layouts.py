@@ -49,6 +49,12 @@ def swizzled(tile: Buffer, span_bytes: int) -> Layout:
     return _in_strips(tile, width, swizzle, span_bytes if suits_tma else 0)
 
 
+def has_whole_pattern(tile: Buffer, layout: Layout) -> bool:
+    """Tell whether a stock layout's swizzle divides the tile's columns and rows. Four rows pass too."""
+    rows, is_swizzled = sides(tile)[0], (layout.swizzle or layout.swizzle_bytes) and tile.bits < 64
+    return layout.offset is not None and not (is_swizzled and rows != 4 and rows % SWIZZLE_ROWS)
+
+
 def widest_swizzle(tile: Buffer, run_elements: int) -> Layout:
     """Return the widest swizzle whose span divides `run_elements`, or else plain rows."""
     span = next((span for span in SWIZZLE_SPANS_BYTES if run_elements * tile.bits % (8 * span) == 0), 0)

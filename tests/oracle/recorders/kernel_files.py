@@ -10,6 +10,7 @@ from unittest import mock
 
 import tilelang
 from tilelang import tvm
+from tilelang.jit.abi import prepare_tvm_ffi_callee_allocated_outputs
 from tilelang.tileop.gemm import Gemm
 from tilelang.transform.pass_config import normalize_pass_configs
 
@@ -36,6 +37,7 @@ def traced(case):
     jit = load(ORACLE / case["file"], case["function"])
     with target:
         func = jit.get_tir(**case["args"])
+    func, _ = prepare_tvm_ffi_callee_allocated_outputs(func, jit.out_idx, supports_callee_allocated_outputs=True)
     config = dict(func.attrs.get("tilelang_pass_configs", {})) | (jit.pass_configs or {})
     with tvm.transform.PassContext(opt_level=3, config=normalize_pass_configs(config)), target:
         yield lambda: tilelang.lower(func, target=target)

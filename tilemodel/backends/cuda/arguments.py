@@ -4,15 +4,30 @@ It tests these at many points, from tracing to code generation. `models/checks/a
 """
 
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import Any
 
 from tilemodel.backends.cuda.decisions import Diagnostic, refusal
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.hardware.targets import WARP_THREADS
-from tilemodel.ir.analysis import all_constant, subexpressions
-from tilemodel.ir.buffers import FRAGMENT, GLOBAL, LOCAL, REDUCER, TMEM, Buffer, Region
+from tilemodel.ir.analysis import all_constant, bounds, subexpressions, variables
+from tilemodel.ir.buffers import (
+    BARRIER,
+    CLUSTER_BARRIER,
+    FRAGMENT,
+    GLOBAL,
+    LOCAL,
+    REDUCER,
+    SHARED,
+    STATIC_SHARED,
+    TMEM,
+    VARIABLE,
+    Buffer,
+    Region,
+)
 from tilemodel.ir.expressions import Op
-from tilemodel.ir.index_map import count, element_count
+from tilemodel.ir.index_map import element_count
+from tilemodel.ir.layout import gives_each_a_place
 from tilemodel.ir.statements import (
     Atomic,
     Call,
@@ -33,7 +48,8 @@ Faults = Iterator[tuple[str, str, str]]  # the code, message and fix of each
 
 SCANS = ("cumsum", "cummax")
 _ARGUMENT = "operation-argument"
-_SCOPES = ("global", "shared", "local", "warp", "wmma", "texture")  # each may be followed by a tag, as in shared.dyn
+_SCOPES = (GLOBAL, SHARED, STATIC_SHARED, FRAGMENT, LOCAL, VARIABLE, REDUCER, TMEM, BARRIER, CLUSTER_BARRIER)
+_CONSTANT_CALLS = ("ptx_wait_group", "wait_wgmma", "warpgroup_wait", "tma_store_wait", "set_max_nreg")
 _CHOICES = {
     "eviction_policy": ("evict_normal", "evict_first", "evict_last"),
     "prefer_instruction": ("tma", "cp_async", "sync"),
@@ -49,6 +65,8 @@ def check_arguments(lowered: LoweredKernel) -> Iterator[Diagnostic]:
         if check := _CHECKS.get(type(node.statement)):
             for fault in check(node.statement, lowered):
                 yield refusal(*fault, node.line)
+        if lowered.version.checks_negative_indices:
+            yield from (refusal(*fault, node.line) for fault in _negative_indices(node.statement))
 
 
 def is_integer(buffer: Buffer) -> bool:
@@ -69,12 +87,9 @@ def launch_faults(kernel: Kernel) -> Faults:
     if isinstance(kept := given.get("annotate_l2_hit_ratio"), dict) and any(buffer.scope != GLOBAL for buffer in kept):
         yield _ARGUMENT, "Only a tensor can be kept in L2.", "Leave the other buffers out of T.annotate_l2_hit_ratio."
     for buffer, layout in kernel.layouts.items():
-        if buffer.scope != FRAGMENT or buffer.is_reducer or not layout.size:
-            continue
-        if not layout.threads:
-            yield _ARGUMENT, f"The layout of the fragment {buffer.name} names no threads.", "Make it a T.Fragment."
-        elif layout.size * count(layout.thread) < element_count(buffer.shape):
-            yield _ARGUMENT, f"The layout of {buffer.name} has too few elements.", "Give it the fragment's shape."
+        if buffer.scope == FRAGMENT and not gives_each_a_place(layout, element_count(buffer.shape)):
+            message = f"The layout of {buffer.name} does not give each element a register of its own in a thread."
+            yield _ARGUMENT, message, "Make it a T.Fragment of the fragment's shape."
 
 
 def _allocation(buffer: Buffer) -> Faults:
@@ -84,8 +99,14 @@ def _allocation(buffer: Buffer) -> Faults:
         yield code, message, "Allocate a tile of constant size, and loop over the tiles."
     elif buffer.scope == TMEM and len(buffer.shape) < 2:
         yield code, f"Tensor memory has rows and columns, and {name} has only one axis.", "Give it two."
-    elif not buffer.scope.startswith(_SCOPES):
-        yield code, f'There is no scope "{buffer.scope}".', 'Leave scope= out, or use "shared" or "shared.dyn".'
+    elif not buffer.scope.startswith(("local.descriptor", "wmma.")) and buffer.scope not in _SCOPES:
+        yield code, f'CUDA has no scope "{buffer.scope}".', 'Leave scope= out, or use "shared" or "shared.dyn".'
+
+
+def _negative_indices(statement: Statement) -> Faults:
+    for part in chain(*statement.accesses()):
+        if any(bounds(start + size)[1] < 0 for start, size in zip(part.starts, part.buffer.shape, strict=True)):
+            yield _ARGUMENT, f"{part} counts back past the start of {part.buffer.name}.", "Keep the index inside it."
 
 
 def _choices(statement: Copy | Atomic | Call) -> Faults:
@@ -122,6 +143,9 @@ def _reduce(reduce: Reduce, lowered: LoweredKernel) -> Faults:
             message = f"T.{reduce.kind} cannot scan from {source.scope} to {destination.scope} memory."
             yield "scan-refused", message, "Scan from shared memory to shared memory, or scan a fragment."
         return
+    if len(source.shape) == len(destination.shape) == 1 and destination.scope == FRAGMENT and destination.shape != (1,):
+        message = f"A row is reduced into a fragment of one element, not into a part of {destination.name}."
+        yield _ARGUMENT, message, "Give the result a fragment of its own."
     integers = (source, destination) if version.checks_reduction_dtypes else (destination,)
     if reduce.kind.startswith("bit") and not all(map(is_integer, integers)):
         yield _ARGUMENT, f"T.reduce_{reduce.kind} takes integers.", "Reduce an integer view or copy of the tile."
@@ -169,6 +193,13 @@ def _call(call: Call, lowered: LoweredKernel) -> Faults:
         yield _ARGUMENT, f"T.{call.name} needs sm_90 or later.", "Call it only when compiling for such a target."
     elif call.name == "pdl_sync" and any(_has_ldg(statement) for statement in lowered.threads):
         yield _ARGUMENT, "T.__ldg cannot be in a kernel that calls T.pdl_sync.", "Load plainly."
+    elif call.name in _CONSTANT_CALLS and not (
+        call.name == "ptx_wait_group" and lowered.version.waits_for_runtime_counts
+    ):
+        unrolled = {loop.variable for loop in lowered.every(Loop) if loop.options.get("pragma_unroll_explicit")}
+        if call.accesses()[0] or variables(*call.args) - unrolled:
+            fix = "Branch on the value and call it with a number in each arm, or loop with T.unroll(explicit=True)."
+            yield _ARGUMENT, f"T.{call.name} takes a constant.", fix
 
 
 def _has_ldg(statement: Statement) -> bool:

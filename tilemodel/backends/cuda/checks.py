@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from math import gcd
+from operator import mod
 
 from tilemodel.backends.cuda.arguments import SCANS
 from tilemodel.backends.cuda.decisions import Diagnostic, not_modelled, refusal
@@ -9,11 +10,16 @@ from tilemodel.backends.cuda.inject_pipeline import SAME_STAGES
 from tilemodel.backends.cuda.loop_partition import is_bulk_clear, partition_loop
 from tilemodel.backends.cuda.loop_vectorize import looped_side
 from tilemodel.backends.cuda.lowered import LoweredKernel
+from tilemodel.backends.cuda.unfollowed import check_unfollowed
 from tilemodel.backends.cuda.vectorize_loop import BOOL_LANES
 from tilemodel.core.sizes import round_up
 from tilemodel.ir.analysis import bounds, known_divisor
 from tilemodel.ir.buffers import FRAGMENT, GLOBAL, SHARED, STATIC_SHARED, product
+from tilemodel.ir.index_map import element_count
+from tilemodel.ir.layout import Layout, gives_each_a_place
 from tilemodel.ir.statements import Copy, Fill, Parallel, Reduce, walk
+from tilemodel.ir.tree import buffers_in, flattened
+from tilemodel.models.copy.tma import UNPACKED_FP4
 from tilemodel.models.gemm.refusals import FULL_DEPTH
 from tilemodel.models.gemm.rules import full_mma_k
 
@@ -33,14 +39,58 @@ def _check_special_copies(lowered: LoweredKernel) -> Iterator[Diagnostic]:
                 message = f"TMA gathers whole groups of channels, and {width} does not divide {channels}."
                 fix = "Make the tile's width divide the number of channels."
                 yield refusal("copy-refused", message, fix, copy.line)
+        elif copy.destination.buffer.dtype == UNPACKED_FP4 and lowered.instruction(copy) == "Normal":
+            if copy.source.buffer.scope == GLOBAL and copy.source.buffer.bits == 4:
+                message = "Only TMA can spread packed 4-bit floats over a byte each."
+                yield refusal("copy-refused", message, "Use T.tma_copy.", copy.line)
         elif copy.kind == "transpose":
             sides = copy.source.buffer, copy.destination.buffer
-            names = [tile.name for tile in sides if lowered.versions.get(tile, 1) > 1]
+            names = [
+                tile.name for tile in sides if lowered.versions.get(tile, 1) > 1 or tile in lowered.version_mismatches
+            ]
             if len(names) == 1 and any(copy in walk(loop.body) for loop in lowered.loops):
                 message = f"Pipelining gives {names[0]} an axis for its versions, which T.transpose does not expect."
                 yield refusal("copy-refused", message, "Transpose in a T.Parallel loop, or use one stage.", copy.line)
             elif all(tile.scope == FRAGMENT for tile in sides):
                 yield not_modelled("T.transpose from one fragment to another", copy.line)
+
+
+def _check_tensor_memory_copies(lowered: LoweredKernel) -> Iterator[Diagnostic]:
+    """A GEMM lays tensor memory out, and the copy its fragment (src/cuda/op/copy.cc, InferTMemLayout)."""
+    for copy, transfer in lowered.transfers.items():
+        if type(copy) is not Copy or not transfer.instruction.startswith("TMem"):
+            continue
+        held, stored = (copy.source, copy.destination)[:: 1 if transfer.instruction == "TMemStore" else -1]
+        laid_out = [*lowered.kernel.layouts, *(side.buffer for gemm in lowered.gemms for side in (gemm.a, gemm.c))]
+        if all(buffer.storage is not stored.buffer.storage for buffer in laid_out):
+            message = f"No GEMM uses {stored.buffer.name}, so it has no layout in tensor memory."
+            yield refusal("copy-refused", message, "Keep it in shared memory.", copy.line)
+        elif any(map(mod, map(known_divisor, held.buffer.shape), map(known_divisor, held.extents))):
+            message = f"A fragment is cut into equal parts for tensor memory, and {held} is not one."
+            yield refusal("copy-refused", message, "Give the part a fragment of its own.", copy.line)
+
+
+def _check_loop_layouts(lowered: LoweredKernel) -> Iterator[Diagnostic]:
+    for loop in lowered.threads:
+        if not isinstance(loop, Parallel | Copy) or not isinstance(layout := loop.options.get("loop_layout"), Layout):
+            continue
+        decision = lowered.transfers[loop].decision if loop in lowered.transfers else None
+        extents = flattened(loop).extents if isinstance(loop, Parallel) else looped_side(loop).extents
+        if decision and decision.selected not in (None, "Normal", "CPAsync"):
+            message = f"This copy is selected for {decision.selected}, which has no loop to lay out."
+            yield refusal("operation-argument", message, "Leave loop_layout out, or write a T.Parallel.", loop.line)
+        elif not gives_each_a_place(layout, element_count(extents)):
+            message = "loop_layout does not give each iteration a thread, and a turn of its own there."
+            yield refusal("operation-argument", message, "Make it a T.Fragment of the loop's shape.", loop.line)
+
+
+def _check_dtypes(lowered: LoweredKernel) -> Iterator[Diagnostic]:
+    kernel = lowered.kernel
+    for buffer in (buffer for buffer in (*kernel.tensors, *kernel.buffers) if buffer.dtype.endswith("fnuz")):
+        if any(buffer in side for side in buffers_in(kernel.body)):
+            message = f"{buffer.name} holds {buffer.dtype}, which is AMD's, and CUDA has no type for it."
+            yield refusal("unsupported-dtype", message, "Use float8_e4m3fn or float8_e5m2.", buffer.line)
+            return
 
 
 def _check_scans(lowered: LoweredKernel) -> Iterator[Diagnostic]:
@@ -60,9 +110,9 @@ def _check_widths(lowered: LoweredKernel) -> Iterator[Diagnostic]:
         width = loop.options.get("coalesced_width") if isinstance(loop, Parallel | Copy) else None
         if not isinstance(width, int) or loop in lowered.fragments.forced or lowered.instruction(loop) != "Normal":
             continue
-        if type(loop) is Parallel and not lowered.version.converts_coalesced_width:
+        if type(loop) is Parallel and not (lowered.version.converts_coalesced_width or "is_typed" in loop.options):
             message = "T.Parallel hands coalesced_width to layout inference as a plain int, which crashes it."
-            yield refusal("operation-argument", message, "Leave it out, or use TileLang 0.1.16.", loop.line)
+            yield refusal("operation-argument", message, f"Write T.int32({width}), or use TileLang 0.1.16.", loop.line)
         elif width < 1:
             yield refusal("operation-argument", f"coalesced_width is {width}.", "Make it positive.", loop.line)
 
@@ -139,6 +189,9 @@ def _check_packing(lowered: LoweredKernel) -> Iterator[Diagnostic]:
 
 _CHECKS = (
     _check_special_copies,
+    _check_tensor_memory_copies,
+    _check_loop_layouts,
+    _check_dtypes,
     _check_scans,
     _check_widths,
     _check_versions,
@@ -146,4 +199,5 @@ _CHECKS = (
     _check_fills,
     _check_masks,
     _check_packing,
+    check_unfollowed,
 )

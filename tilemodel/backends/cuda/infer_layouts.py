@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from tilemodel.backends.cuda.decisions import Diagnostic, not_modelled, refusal
+from tilemodel.backends.cuda.gemm_operands import check_operands
 from tilemodel.backends.cuda.layout_inference import infer_fragments
 from tilemodel.backends.cuda.layout_inference.failures import Plans
 from tilemodel.backends.cuda.lowered import LoweredKernel
@@ -13,7 +14,6 @@ from tilemodel.ir.buffers import FRAGMENT, SHARED, STATIC_SHARED, TMEM, Buffer
 from tilemodel.ir.statements import Gemm, Reduce
 from tilemodel.models.gemm.plan import GemmPlan, plan_gemm
 from tilemodel.models.gemm.request import GemmRequest
-from tilemodel.models.gemm.rules import K_BITS
 
 _SCOPES = {SHARED: "shared", STATIC_SHARED: "shared", FRAGMENT: "fragment", TMEM: "tmem"}
 
@@ -22,7 +22,7 @@ def infer_layouts(lowered: LoweredKernel) -> LoweredKernel:
     planned = {gemm: _plan(gemm, lowered) for gemm in lowered.every(Gemm)}
     gemms = {gemm: plan for gemm, plan in planned.items() if "E" not in gemm.options and not _strays(gemm)}
     found = [_unplanned(gemm, plan) for gemm, plan in planned.items() if gemm not in gemms]
-    found += (fault for gemm, plan in gemms.items() if plan.selected == "tcgen05" for fault in _check_slices(gemm))
+    found += (fault for gemm, plan in gemms.items() if not plan.refusal for fault in check_operands(gemm, plan))
     tiles = dict(lowered.tiles)
     for statement, tile in arrange_tiles(tiles, lowered.threads, gemms):
         found += _check_clash(statement, gemms, tile, is_certain=not tiles[tile].is_written)
@@ -31,15 +31,6 @@ def infer_layouts(lowered: LoweredKernel) -> LoweredKernel:
     if len(accepted) == len(gemms) and (finding := fragments.refusal or fragments.unknown):
         found.append(Diagnostic(finding, "refused" if fragments.refusal else "unknown"))
     return replace(lowered, gemms=gemms, tiles=tiles, fragments=fragments).with_diagnostics(found)
-
-
-def _check_slices(gemm: Gemm) -> Iterator[Diagnostic]:
-    """tcgen05 reads K in steps of 32 bytes (validate_tcgen05_operand_regions, tcgen05_macro_generator.py:410)."""
-    for side, axis in ((gemm.a, -2 if gemm.transpose_a else -1), (gemm.b, -1 if gemm.transpose_b else -2)):
-        step = K_BITS // max(side.buffer.bits, 8)
-        if isinstance(start := side.starts[axis], int) and start % step:
-            message = f"{side} starts at {start} along K, and tcgen05 reads K in steps of {step}."
-            yield refusal("operand-layout", message, f"Start the slice at a multiple of {step}.", gemm.line)
 
 
 def _strays(gemm: Gemm) -> list[Buffer]:

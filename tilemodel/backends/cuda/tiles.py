@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from tilemodel.ir.buffers import Buffer
+from tilemodel.ir.buffers import Buffer, Region
 from tilemodel.ir.index_map import identity
 from tilemodel.ir.layout import Layout, recast
 from tilemodel.ir.shared_layouts import for_mma, for_volta, linear, sides, widest_swizzle
@@ -44,13 +44,9 @@ def arrange_tiles(
 
 def _arrange_operands(tiles: dict[Buffer, Layout], gemm: Gemm, plan: GemmPlan) -> Iterator[Buffer]:
     """mma takes a tile as it finds it. wgmma and tcgen05 settle on the narrower of two swizzles, or on none."""
-    for tile, is_a, is_k_major in (
-        (gemm.a.buffer, True, not gemm.transpose_a),
-        (gemm.b.buffer, False, gemm.transpose_b),
-    ):
-        if not tile.is_shared or plan.selected == "fma" or tile.size_bytes is None:
-            continue
-        wanted = recast(_operand_layout(tile, plan, is_a, is_k_major), tile.bits, tile.storage.bits)
+    for side, is_a, is_k_major in operands_in_shared(gemm, plan):
+        tile = side.buffer
+        wanted = recast(operand_layout(tile, plan, is_a, is_k_major), tile.bits, tile.storage.bits)
         earlier = tiles.setdefault(tile.storage, wanted)
         if plan.selected in ("wgmma", "tcgen05"):
             if 0 < wanted.swizzle_bytes < earlier.swizzle_bytes:
@@ -59,7 +55,14 @@ def _arrange_operands(tiles: dict[Buffer, Layout], gemm: Gemm, plan: GemmPlan) -
                 yield tile.storage
 
 
-def _operand_layout(tile: Buffer, plan: GemmPlan, is_a: bool, is_k_major: bool) -> Layout:
+def operands_in_shared(gemm: Gemm, plan: GemmPlan) -> Iterator[tuple[Region, bool, bool]]:
+    """Those that tensor cores read there, each with whether it is A and whether K runs along its rows."""
+    for side, is_a, is_k_major in ((gemm.a, True, not gemm.transpose_a), (gemm.b, False, gemm.transpose_b)):
+        if side.buffer.is_shared and plan.selected != "fma" and side.buffer.size_bytes is not None:
+            yield side, is_a, is_k_major
+
+
+def operand_layout(tile: Buffer, plan: GemmPlan, is_a: bool, is_k_major: bool) -> Layout:
     """A descriptor's swizzle is as wide as the elements that one instruction reads side by side."""
     gemm, columns = plan.request, sides(tile)[1]
     if plan.selected not in ("wgmma", "tcgen05"):

@@ -28,6 +28,7 @@ class PrimFunc:
 
     function: Function
     pass_configs: Any = None
+    out_idx: Any = None
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -37,6 +38,7 @@ class Jit:
     function: Function
     pass_configs: Any = None
     configs: Any = None
+    out_idx: Any = None
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Compiled:
         return Compiled(self, dict(zip(self.function.code.positional, args, strict=False)) | kwargs)
@@ -116,19 +118,22 @@ def _prim_func(func: Any = None, **_: Any) -> Any:
     if func is None:
         return _prim_func
     around = _rewritten(func).scope
+    if func.code.node.args.posonlyargs or func.code.parameters.keys() - func.code.annotations.keys() - {*func.defaults}:
+        message = "a T.prim_func takes no parameter that is positional-only or has no type"
+        raise Refused("TypeError", message, "Annotate each one, as in A: T.Tensor(shape, dtype), and use no `/`.")
     if type(around) is Scope:  # TileLang traces at once, so later changes to the factory's names do not count
         spend(len(around))
         around = Scope(around.parent, around)
     return PrimFunc(Function(func.code, around, func.defaults))
 
 
-def jit(func: Any = None, *, pass_configs: Any = None, **_: Any) -> Any:
+def jit(func: Any = None, *, pass_configs: Any = None, out_idx: Any = None, **_: Any) -> Any:
     if func is None:
-        return partial(jit, pass_configs=pass_configs)
+        return partial(jit, pass_configs=pass_configs, out_idx=out_idx)
     if isinstance(func, PrimFunc | list | int):
         fix = "Decorate the function that returns the prim_func, and give out_idx by name; or use tilelang.compile."
         raise Refused("TypeError", "tilelang.jit takes a Python function, and this is not one", fix)
-    return Jit(_rewritten(func), pass_configs)
+    return Jit(_rewritten(func), pass_configs, out_idx=out_idx)
 
 
 def autotune(func: Any = None, *, configs: Any = None, **_: Any) -> Any:
@@ -137,11 +142,11 @@ def autotune(func: Any = None, *, configs: Any = None, **_: Any) -> Any:
     return replace(func, configs=configs) if isinstance(func, Jit) else func
 
 
-def compile_kernel(func: Any = None, *args: Any, pass_configs: Any = None, **_: Any) -> Any:
+def compile_kernel(func: Any = None, out_idx: Any = None, *args: Any, pass_configs: Any = None, **_: Any) -> Any:
     """`tilelang.compile`."""
     if not isinstance(func, PrimFunc):
         return func
-    return Compiled(func if pass_configs is None else replace(func, pass_configs=pass_configs), {})
+    return Compiled(PrimFunc(func.function, func.pass_configs if pass_configs is None else pass_configs, out_idx), {})
 
 
 def _meta_class(cls: Class) -> Class:

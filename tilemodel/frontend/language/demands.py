@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import Any
 
+from tilemodel.ir.analysis import all_constant
 from tilemodel.ir.arithmetic import dtype_of
 from tilemodel.ir.buffers import CLUSTER_BARRIER, TMEM, Pointer
 from tilemodel.ir.errors import Rejected
@@ -13,6 +15,7 @@ from tilemodel.ir.index_map import element_count
 
 Operands = tuple[Any, ...]  # by position, and then the keywords' values
 _CP_ASYNC_BITS = (4, 8, 16, 32, 64, 128)  # of one call: a vectorised loop may join the narrow ones
+_SCALE_CHUNK_ELEMENTS = 128
 
 
 def _words(*allowed: str) -> Callable[[Operands], bool]:
@@ -39,8 +42,13 @@ def _is_barrier(operands: Operands) -> bool:
     return len(operands[0].buffer.shape) == 1 or not operands[0].region.is_whole
 
 
-def _is_a_constant(operands: Operands) -> bool:
-    return not any(isinstance(operand, Expr) and operand.accesses for operand in operands)
+def _are(pattern: str) -> Callable[[Operands], bool]:
+    return lambda operands: all(re.fullmatch(pattern, dtype) for dtype in _dtypes(operands))
+
+
+def _is_whole_chunks(operands: Operands) -> bool:
+    extents = operands[0].region.extents
+    return all_constant(extents) and element_count(extents) % _SCALE_CHUNK_ELEMENTS == 0
 
 
 # fmt: off
@@ -55,8 +63,13 @@ _DEMANDS: tuple[tuple[str, str, Callable[[Operands], bool]], ...] = (
      "rounding_mode rn, rz, ru or rd, and for 16-bit floats only rn", _rounds_as_asked),
     ("abs2 add2 sub2 mul2 fma2 max2 min2", "pairs of one dtype: float16x2, bfloat16x2 or float32x2",
      lambda given: set(_dtypes(given)) in ({"float16x2"}, {"bfloat16x2"}, {"float32x2"})),
-    ("any_sync all_sync ballot ballot_sync syncthreads_count syncthreads_and syncthreads_or __ffs __fns",
-     "integers or conditions", lambda given: not any("float" in dtype for dtype in _dtypes(given))),
+    ("any_sync all_sync ballot ballot_sync syncthreads_count syncthreads_and syncthreads_or",
+     "integers or conditions", _are("(?!.*float).*")),
+    ("__ffs __fns", "integers of 32 or 64 bits", _are("u?int(32|64)")),
+    ("get_lane_idx get_warp_idx get_warp_idx_sync", "a whole number", _are("(?!.*float).*")),
+    ("sync_threads", "signed integers", _are(r"int\d+")),
+    ("tvm_storage_sync", "a scope other than global", lambda given: given[0] != "global"),
+    ("tcgen05_cp_warpx4 tcgen05_sf_warp_transpose", "a constant multiple of 128 scale factors", _is_whole_chunks),
     ("any_of all_of", "a buffer, or a run along its last axis",
      lambda given: given[0].region.is_whole or element_count(given[0].region.extents[:-1]) == 1),
     ("rng_init", "one of cuRAND's three generators",
@@ -64,7 +77,6 @@ _DEMANDS: tuple[tuple[str, str, Callable[[Operands], bool]], ...] = (
     ("rng_rand_float", "32 or 64 bits, and a uniform or normal distribution",
      lambda given: {32, 64, "uniform", "normal"}.issuperset(given)),
     ("ptx_cp_async", "a constant number of elements of one width, which make 4, 8 or 16 bytes", _moves_a_vector),
-    ("ptx_wait_group wait_wgmma warpgroup_wait tma_store_wait set_max_nreg", "a constant", _is_a_constant),
     ("annotate_producer_reg_dealloc annotate_consumer_reg_alloc", "24 to 240 registers",
      lambda given: all(count in range(24, 241) for count in given)),
     ("deallocate_tmem", "a buffer in tensor memory", lambda given: given[0].buffer.scope == TMEM),

@@ -17,7 +17,7 @@ from tilemodel.frontend.run import checked
 from tilemodel.frontend.tracer import TRACER
 from tilemodel.hardware.dtypes import DTYPES, get_dtype
 from tilemodel.ir.arithmetic import cast
-from tilemodel.ir.buffers import element_bits
+from tilemodel.ir.buffers import element_bits, is_cuda_type
 from tilemodel.ir.errors import Rejected
 from tilemodel.ir.expressions import Expr, Op, Var
 
@@ -75,8 +75,8 @@ def _written(text: str) -> str:
         name = _named(text)
     except InputError as error:
         raise Rejected(f"there is no dtype {text[:60]!r}", str(error).partition("; ")[2].capitalize() + ".") from None
-    if text == "half" or text not in (name, *_ALIASES, "hfloat32"):
-        raise Rejected(f"there is no dtype {text!r}", f"Write {name}.")
+    if text in ("half", "float4_e2m1_unpacked") or text not in (name, *_ALIASES, "hfloat32"):
+        raise Rejected(f"there is no dtype {text!r}", f"Write {'T.' * (text == name)}{name}.")
     return name
 
 
@@ -98,11 +98,15 @@ def convert(value: Any, dtype: Any) -> Any:
         return value
     value = invoke(float, [value]) if isinstance(value, str) else scalar(value)
     name, tracer = dtype_name(dtype), TRACER.get()
+    if not is_cuda_type(name) and tracer and tracer.launch and tracer.launch.dialect == "cuda":
+        raise Unknown(f"a cast to {name}, which CUDA may have no type or constants for, is not modelled")
     if not isinstance(value, Expr):
         check_literal(value, name)
     result = checked(cast(value, name))
     if tracer and "int" in name and (result is value or not isinstance(result, Expr)):
         tracer.integer_casts.add(name)
+        if type(result) is int:
+            tracer.cast_constants.add((result, tracer.run.line))
     return result
 
 

@@ -112,7 +112,7 @@ def launch(dialect: str, *blocks: Any, threads: Any = None, prelude: Any = None,
         thread = thread_counters(extents)
         tracer.launch = Kernel(tracer.name, body, [], tracer.tensors, grid, extents, block, thread, {}, {}, given)  # type: ignore[arg-type]
         tracer.launch.dialect, tracer.launch.line = dialect, tracer.run.line
-        tracer.launch.faults = tracer.faults
+        tracer.launch.faults, tracer.has_thread_count = tracer.faults, threads is not None
         tracer.kernels.append(tracer.launch)
         outer, tracer.body = tracer.body, body
         try:
@@ -174,7 +174,12 @@ def _parallel(*extents: Any, annotations: Any = None, **options: Any) -> LoopFra
     variables = tuple([counter("", "parallel", count) for count in counts])
     if not variables:
         raise Rejected("T.Parallel needs at least one extent")
-    return _loop([Parallel(variables, counts, [], options_of(options, annotations))], _one_or_all(variables))
+    given, tracer = options_of(options, annotations), current()
+    if lines := [line for value, line in tracer.cast_constants if value == given.get("coalesced_width")]:
+        if tracer.run.line not in lines:
+            raise Unknown("whether this coalesced_width is a Python number or a T.int32 is not modelled")
+        given["is_typed"] = True
+    return _loop([Parallel(variables, counts, [], given)], _one_or_all(variables))
 
 
 def _grid(*extents: Any) -> LoopFrame:
@@ -256,6 +261,8 @@ def _launch_queries(kind: str, variables: str, extents: str) -> dict[str, Any]:
     def read(field: str) -> list[Any]:
         if kind == "thread":
             use_option("threads")
+        if field == "thread_extents" and current().kernel().dialect == "cuda" and not current().has_thread_count:
+            raise Rejected("the launch has no threads=, so their number is not known yet", "Give T.Kernel threads=.")
         return list(getattr(current().kernel(), field))
 
     return {

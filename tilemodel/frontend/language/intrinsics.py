@@ -7,20 +7,22 @@ from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
 
-from tilemodel.frontend.failures import invoke
+from tilemodel.frontend.failures import Unknown, invoke
 from tilemodel.frontend.language.demands import demand
 from tilemodel.frontend.language.dtypes import convert, dtype_name
 from tilemodel.frontend.language.memory import NAMES as MEMORY
 from tilemodel.frontend.language.memory import pointer, sizes
 from tilemodel.frontend.language.options import operand, options_of
 from tilemodel.frontend.operands import check_alike, check_operand, check_same_width
-from tilemodel.frontend.python.attributes import index
+from tilemodel.frontend.python.attributes import get_item, index
 from tilemodel.frontend.python.operators import condition, scalar, symbolic
-from tilemodel.frontend.python.values import first_opaque
+from tilemodel.frontend.python.values import first_opaque, known
 from tilemodel.frontend.run import check_bits, checked
 from tilemodel.frontend.tracer import TRACER
+from tilemodel.ir.analysis import all_constant
 from tilemodel.ir.arithmetic import cast, ceildiv, common_dtype, dtype_of, negate, select
-from tilemodel.ir.buffers import Pointer, element_bits
+from tilemodel.ir.buffers import FRAGMENT, GLOBAL, LOCAL, SHARED, STATIC_SHARED, Buffer, Load, Pointer, element_bits
+from tilemodel.ir.errors import Rejected
 from tilemodel.ir.expressions import Expr, Op
 from tilemodel.ir.statements import Call
 
@@ -29,7 +31,7 @@ _ELEMENTWISE = """
 abs fabs exp exp2 exp10 log log2 log10 log1p sqrt rsqrt sigmoid erf sin cos tan asin acos atan atan2 sinh cosh tanh
 asinh acosh atanh floor ceil round trunc nearbyint pow hypot copysign fmod ldexp nextafter popcount clz bitwise_not
 fma fmul fast_rcp __exp __exp10 __log __log2 __log10 __sin __cos __tan ieee_add ieee_sub ieee_mul ieee_fmaf ieee_frcp
-ieee_fsqrt ieee_frsqrt ieee_fdiv abs2 add2 sub2 mul2 fma2 max2 min2 __ldg likely shfl_sync shfl_xor shfl_up shfl_down
+ieee_fsqrt ieee_frsqrt ieee_fdiv abs2 add2 sub2 mul2 fma2 max2 min2 likely shfl_sync shfl_xor shfl_up shfl_down
 warp_reduce_sum warp_reduce_max warp_reduce_min warp_reduce_bitand warp_reduce_bitor
 """
 # The compiler folds these on constants.
@@ -37,7 +39,7 @@ _FOLDED: dict[str, Callable[[Any], Any]] = {"abs": abs, "fabs": abs, "floor": ma
 _FOLDED |= {"log2": math.log2, "likely": lambda holds: holds}
 _BY_RESULT = {
     "bool": "isnan isinf isfinite shuffle_elect any_of:r all_of:r",
-    "int32": """get_lane_idx get_warp_idx get_warp_idx_sync get_warp_group_idx block_rank_in_cluster any_sync all_sync
+    "int32": """get_lane_idx get_warp_idx get_warp_idx_sync block_rank_in_cluster any_sync all_sync
         syncthreads_count syncthreads_and syncthreads_or __ffs __fns clc_is_canceled:r atomic_load:r""",
     "uint32": """match_any_sync match_all_sync rng_rand tvm_warp_activemask ldg32:r lds32:r clc_get_first_ctaid_x:r
         clc_get_first_ctaid_y:r clc_get_first_ctaid_z:r""",
@@ -51,7 +53,7 @@ _BY_RESULT = {
 _CALLS = """
 sync_threads sync_warp sync_grid named_barrier_arrive fence_proxy_async tma_store_arrive tma_store_wait set_max_nreg
 no_set_max_nreg annotate_producer_reg_dealloc annotate_consumer_reg_alloc warpgroup_arrive warpgroup_commit_batch
-warpgroup_wait wait_wgmma warpgroup_fence_operand:rw mbarrier_wait_parity:rw mbarrier_arrive:rw mbarrier_expect_tx:rw
+warpgroup_wait wait_wgmma mbarrier_wait_parity:rw mbarrier_arrive:rw mbarrier_expect_tx:rw
 mbarrier_arrive_expect_tx:rw ptx_arrive_barrier:rw ptx_arrive_barrier_expect_tx:rw ptx_arrive_cluster_barrier:rw
 cp_async_barrier_noinc:rw ptx_cp_async:w,r ptx_cp_async_barrier:rw
 ptx_commit_group ptx_wait_group ptx_fence_barrier_init tvm_storage_sync
@@ -67,6 +69,7 @@ _ALIASES = {
     "disable_warp_group_reg_alloc": "no_set_max_nreg",
     "break_loop": "loop_break",
 }
+_PRINTABLE_SCOPES = (GLOBAL, SHARED, STATIC_SHARED, FRAGMENT, LOCAL)
 _OPERATORS = "floordiv floormod bitwise_and bitwise_or bitwise_xor shift_right"
 
 
@@ -195,7 +198,37 @@ def _warp_shuffle(name: str, mask: Any, value: Any, *others: Any) -> Any:
 
 def _print(obj: Any = None, msg: Any = "", **keywords: Any) -> Call:
     value = operand(obj)
+    if isinstance(obj, int | float):
+        raise Unknown("T.print refuses a Python number and takes a TileLang constant, which are not told apart")
+    is_printable = isinstance(obj, Expr) or (type(obj) is Buffer and obj.scope in _PRINTABLE_SCOPES)
+    if not (is_printable or (obj is None and isinstance(known(msg), str) and msg)):
+        message = "T.print takes a run-time value, a whole tensor, tile, fragment or local buffer, or a msg="
+        raise Rejected(message, "Print one element or the whole buffer, and pass text as msg=.")
     return Call("print", (Pointer(value.region, "r") if type(value) is Pointer else value,), options_of(keywords))
+
+
+def _ldg(load_or_buf: Any, index: Any = None) -> Op:
+    load = get_item(load_or_buf, index) if type(load_or_buf) is Buffer and index is not None else load_or_buf
+    if type(load) is not Load or (index is not None and len(load.indices) > 1):
+        raise Rejected("T.__ldg takes an element of a tensor", "Write the element in the call, as in T.__ldg(A[i]).")
+    return Op("__ldg", (load,), load.dtype)
+
+
+def _warp_group_index(warp_size: Any = None, warps_per_group: Any = None) -> Any:
+    if warp_size is None and warps_per_group is not None:
+        raise Rejected("T.get_warp_group_idx takes warps_per_group only with warp_size", "Pass warp_size=32 too.")
+    return intrinsic("get_warp_group_idx", [], "int32", *(n for n in (warp_size, warps_per_group) if n is not None))
+
+
+def _fence_operand(buffer_or_ptr: Any, offset: Any = 0, num_regs: Any = None, dtype: Any = None) -> Call:
+    held, is_pointer = pointer(buffer_or_ptr), type(buffer_or_ptr) is Pointer
+    if num_regs is None and (isinstance(buffer_or_ptr, Expr) or not all_constant(held.region.extents)):
+        raise Rejected("T.warpgroup_fence_operand cannot count these registers itself", "Pass num_regs=.")
+    if dtype is None and is_pointer:
+        raise Unknown("T.warpgroup_fence_operand of a pointer is modelled only with dtype=")
+    if dtype is not None and not is_pointer and dtype_name(dtype) != held.buffer.dtype:
+        raise Rejected(f"{held.buffer.name} holds {held.buffer.dtype}, not {dtype}", "Leave dtype out.")
+    return call("warpgroup_fence_operand", ["rw"], held, offset, num_regs)
 
 
 _PURE: dict[str, Callable[..., Any]] = {
@@ -216,6 +249,7 @@ _PURE: dict[str, Callable[..., Any]] = {
     "if_then_else": _if_then_else,
     "Select": _select,
     "clamp": _clamp,
+    "__ldg": _ldg,
     "cast": lambda value, dtype, **_: convert(value, dtype),
     "Cast": lambda dtype, value: convert(value, dtype),
     "IntImm": lambda dtype, value: convert(value, dtype),
@@ -242,6 +276,8 @@ NAMES: dict[str, Any] = {
     "type_annotation": lambda dtype: dtype,
     "tvm_access_ptr": lambda ptype, data, offset, extent, rw_mask: MEMORY["access_ptr"](data, rw_mask),
     "print": _print,
+    "get_warp_group_idx": _warp_group_index,
+    "warpgroup_fence_operand": _fence_operand,
     "evaluate": lambda value: value,
     "meta_var": lambda value: value,
 }

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from tilemodel.frontend.failures import invoke
+from tilemodel.frontend.failures import Unknown, invoke
 from tilemodel.frontend.language.configs import pass_configs
 from tilemodel.frontend.language.memory import sizes, tile
 from tilemodel.frontend.language.options import operand, whole
@@ -16,13 +16,13 @@ from tilemodel.frontend.python.attributes import index
 from tilemodel.frontend.python.values import Opaque, items, known
 from tilemodel.frontend.tracer import current, use_option
 from tilemodel.ir.arithmetic import substitute
-from tilemodel.ir.buffers import Buffer
+from tilemodel.ir.buffers import REDUCER, Buffer
 from tilemodel.ir.errors import Rejected
 from tilemodel.ir.expressions import Var
 from tilemodel.ir.index_map import count, element_count, flat_places
 from tilemodel.ir.layout import Layout, fragment, from_indices, replicated, row_major
 from tilemodel.ir.operations import counter
-from tilemodel.ir.shared_layouts import CHUNK_BITS, for_mma, for_volta, linear, sides, swizzled
+from tilemodel.ir.shared_layouts import CHUNK_BITS, for_mma, for_volta, has_whole_pattern, linear, sides, swizzled
 
 _ANNOTATIONS = "annotate_l2_hit_ratio annotate_restrict_buffers annotate_min_blocks_per_sm annotate_safe_value"
 
@@ -37,6 +37,8 @@ def _layout(shape: Any, forward_fn: Any) -> Layout:
     if indices == variables:
         return row_major(elements)
     layout = from_indices(indices, flat_places(variables, sizes(shape)))
+    if not layout.size:
+        raise Unknown("a layout whose size is known only at run time is not modelled")
     if layout.size > elements:
         return layout
     origin = dict.fromkeys(variables, 0)
@@ -54,29 +56,41 @@ def _fragment(
     else:
         thread = invoke(forward_thread_fn, with_replica)
         register = invoke(forward_index_fn, variables) if forward_index_fn else ()
-    places = flat_places(variables, sizes(shape))
+    places, elements = flat_places(variables, sizes(shape)), element_count(sizes(shape))
     owners, registers = from_indices((index(thread),), places), from_indices(sizes(register), places)
     if owners.offset is None or owners.swizzle or owners.size != count(owners.offset) * whole(replicate):
-        return Layout(0, None)
+        return Layout(0, None, elements=elements)
     layout = fragment(sizes(shape), owners.offset, owners.size)
-    return replace(registers, thread=layout.thread, threads=layout.threads) if sizes(register) else layout
+    return replace(
+        registers if sizes(register) else layout, thread=layout.thread, threads=layout.threads, elements=elements
+    )
 
 
 def _of_buffer(make: Callable[..., Layout], buffer: Any, *args: Any, **keywords: Any) -> Layout:
     options = {name: operand(value) for name, value in keywords.items()}
     buffer = region(buffer).buffer
     layout: Layout = invoke(make, (buffer, *map(operand, args)), options)
-    rows, is_swizzled = sides(buffer)[0], layout.swizzle or layout.swizzle_bytes
-    if make is not _for_ldmatrix and is_swizzled and buffer.bits < 64 and rows != 4 and rows % 8:
+    if make is not _for_ldmatrix and layout.offset is not None and not has_whole_pattern(buffer, layout):
+        rows = sides(buffer)[0]
         raise Rejected(f"a swizzle repeats every 8 rows, and {buffer.name} has {rows}", "Give it a multiple of 8 rows.")
     is_ragged = layout.offset is None or (make is _for_descriptor and sides(buffer)[1] * buffer.bits % CHUNK_BITS)
     if getattr(make, "func", make) in (for_mma, _for_descriptor, swizzled) and (is_ragged or len(buffer.shape) < 2):
         raise Rejected(f"{buffer.name} has no rows that this swizzle divides", "Pad its rows, or leave it unswizzled.")
-    return layout
+    return replace(layout)  # a new object, by which a second annotation is told from the first
 
 
 def _for_descriptor(tile: Buffer, continuity: int | None = None, k_major: bool = True) -> Layout:
     return for_mma(tile, k_major, allow_pad=False)
+
+
+def _for_tcgen05(buffer: Any, *args: Any, **keywords: Any) -> Layout:
+    if region(buffer).buffer.bits == 64:
+        raise Rejected("tcgen05 has no swizzle for 64-bit elements", "Use make_swizzled_layout.")
+    return _of_buffer(_for_descriptor, buffer, *args, **keywords)
+
+
+def _replicated(tile: Buffer, threads: Any) -> Layout:
+    return replace(replicated(tile.shape, whole(threads)), elements=element_count(tile.shape))
 
 
 def _for_ldmatrix(tile: Buffer, is_smooth: bool = False) -> Layout:
@@ -88,13 +102,12 @@ _MAKERS: dict[str, Callable[..., Layout]] = {
     "make_swizzled_layout": for_mma,
     "make_volta_swizzled_layout": for_volta,
     "make_wgmma_swizzled_layout": _for_descriptor,
-    "make_tcgen05mma_swizzled_layout": _for_descriptor,
     "make_mma_swizzle_layout": _for_ldmatrix,
     "make_full_bank_swizzled_layout": partial(swizzled, span_bytes=128),
     "make_half_bank_swizzled_layout": partial(swizzled, span_bytes=64),
     "make_quarter_bank_swizzled_layout": partial(swizzled, span_bytes=32),
     "make_linear_layout": linear,
-    "make_fully_replicated_layout_fragment": lambda tile, threads: replicated(tile.shape, whole(threads)),
+    "make_fully_replicated_layout_fragment": _replicated,
 }
 
 
@@ -105,8 +118,13 @@ def _whole_buffer(value: Any) -> Buffer:
 
 def _annotate_layout(layout_map: Any) -> None:
     layouts: dict[Buffer, Layout] = current().kernel().layouts  # type: ignore[assignment]
+    earlier = {buffer.storage: layout for buffer, layout in layouts.items()}
     for key in items(layout_map):
         buffer, layout = _whole_buffer(key), layout_map[key]
+        if earlier.get(buffer.storage, known(layout)) is not layout:
+            raise Rejected(f"{buffer.storage.name} is given a layout twice", "Annotate it, or a view of it, once.")
+        if buffer.scope == REDUCER:
+            raise Rejected(f"the reducer {buffer.name} takes only a PartialFragment", "Leave its layout out.")
         layouts[buffer] = layout = layout if isinstance(known(layout), Layout) else _layout(buffer.shape, layout)
         if buffer.is_shared and layout.offset is not None and count(layout.offset) != element_count(buffer.shape):
             raise Rejected(f"the layout of {buffer.name} does not give each of its elements one place")
@@ -114,6 +132,8 @@ def _annotate_layout(layout_map: Any) -> None:
 
 def annotate(name: str, /, *args: Any, **keywords: Any) -> None:
     """Keep the arguments of an annotation under its name: one as it is, several as a tuple."""
+    if name == "annotate_restrict_buffers" and any(type(known(value)) is not Buffer for value in args):
+        raise Rejected(f"T.{name} takes whole tensors")
     values = [
         {_whole_buffer(key): operand(value[key]) for key in items(value)} if isinstance(value, dict) else operand(value)
         for value in (*args, *keywords.values())
@@ -144,6 +164,7 @@ NAMES: dict[str, Any] = {
     "Layout": _layout,
     "Fragment": _fragment,
     **{kind: partial(_of_buffer, make) for kind, make in _MAKERS.items()},
+    "make_tcgen05mma_swizzled_layout": _for_tcgen05,
     "annotate_layout": _annotate_layout,
     **{name: partial(annotate, name) for name in _ANNOTATIONS.split()},
     "use_swizzle": _use_swizzle,

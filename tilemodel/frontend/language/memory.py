@@ -112,9 +112,21 @@ def _alloc_shared(shape: Any, dtype: Any, scope: str = buffers.SHARED) -> Buffer
     return allocate(shape, dtype, buffers.STATIC_SHARED if dtype == "bool" else scope)
 
 
+def _alloc_buffer(shape: Any, dtype: Any = "float32", scope: Any = GLOBAL, **_: Any) -> Buffer:
+    """It is declared where it stands, so in a loop it is one more statement to schedule."""
+    tracer = current()
+    if tracer.launch and (scope == GLOBAL or tracer.body is not tracer.launch.body):
+        raise Unknown("T.alloc_buffer in a launch is not modelled in global memory, or inside a loop or an `if`")
+    return allocate(shape, dtype, scope)
+
+
 def _alloc_var(dtype: Any, *args: Any, scope: str = buffers.VARIABLE, init: Any = None) -> Buffer:
-    for argument in args:
-        scope, init = (argument, init) if isinstance(argument, str) else (scope, argument)
+    if len(args) == 1 and isinstance(args[0], str) and init is None:
+        scope = args[0]
+    elif args:
+        if init is not None or [isinstance(argument, str) for argument in args] not in ([False], [False, True]):
+            raise Rejected("T.alloc_var takes a dtype, one first value and a scope", "Give init= and scope= by name.")
+        init, scope = (*args, scope)[:2]
     buffer = allocate(1, "int64" if dtype is POINTER else dtype, scope)
     if init is not None:
         current().emit(Store(buffer, (0,), scalar(init)))
@@ -135,8 +147,9 @@ def _alloc_reducer(shape: Any, dtype: Any, op: str = "sum", replication: str | N
 
 def _empty(*shape: Any, dtype: Any = "float32") -> Buffer:
     if shape and isinstance(shape[0], (tuple, list)):
-        return _make_tensor(None, shape[0], shape[1] if len(shape) > 1 else dtype)
-    return _make_tensor(None, shape, dtype)
+        shape, dtype = tuple(shape[0]), shape[1] if len(shape) > 1 else dtype
+    current().empties.append(tensor := _make_tensor(None, shape, dtype))
+    return tensor
 
 
 def _make_tensor(ptr: Any, shape: Any, dtype: Any = "float32", strides: Any = None, **_: Any) -> Buffer:
@@ -144,12 +157,22 @@ def _make_tensor(ptr: Any, shape: Any, dtype: Any = "float32", strides: Any = No
     tensor.line = RUN.get().line
     if isinstance(ptr, Expr) and not (type(ptr) is Var and ptr.kind == "runtime"):
         tensor.options = {"is_device_bound": True}
+    elif ptr is not None:
+        current().matched.append(tensor)
     current().count()
     current().tensors.append(tensor)
     return tensor
 
 
 def _view(src: Any, shape: Any = None, dtype: Any = None, strides: Any = None) -> Buffer:
+    view = _reshape(src, shape, dtype, strides)
+    axes = zip(src.shape, src.element_strides, packed_strides(src.shape), strict=True)
+    if strides is None and any(extent != 1 and stride != packed for extent, stride, packed in axes):
+        raise Rejected(f"{src.name} is not contiguous, so a view of it needs strides", "Give T.view strides=.")
+    return view
+
+
+def _reshape(src: Any, shape: Any, dtype: Any = None, strides: Any = None) -> Buffer:
     if type(src) is Region:
         raise Rejected("only a whole buffer can be viewed or reshaped", "Copy the part into a buffer of its own.")
     if type(known(src)) is not Buffer:
@@ -181,11 +204,15 @@ def _const(name: str, dtype: Any = "int32") -> Any:
     return tuple(values) if len(values) > 1 else values[0]
 
 
-def _access_ptr(base: Any, access_type: Any = "r", *extents: Any, **_: Any) -> Pointer:
+def _access_ptr(base: Any, access_type: Any = "r", *extents: Any, offset: Any = 0, **more: Any) -> Pointer:
     mode = {1: "r", 2: "w", 3: "rw"}.get(as_key(access_type)) or _text(access_type)
     if mode not in ("r", "w", "rw"):
         raise Rejected(f'an access is "r", "w" or "rw", not "{mode}"')
-    return Pointer(pointer(base).region, mode)
+    region = pointer(base).region
+    if (index(offset) != 0 and len(region.starts) != 1) or (len(extents) > len(region.starts) and "extent" not in more):
+        message = "T.access_ptr takes an offset only into one axis, and no more extents than there are axes"
+        raise Rejected(message, "Put the offset in the indices.")
+    return Pointer(region, mode)
 
 
 ATTRIBUTES[TensorType] = {"__getitem__": method(TensorType.subscript), "from_ptr": lambda _: _make_tensor}
@@ -217,7 +244,7 @@ NAMES: dict[str, Any] = {
     "alloc_local": allocator(buffers.LOCAL),
     "alloc_tmem": allocator(buffers.TMEM),
     "alloc_global": allocator(GLOBAL),
-    "alloc_buffer": allocator(GLOBAL),
+    "alloc_buffer": _alloc_buffer,
     "alloc_var": _alloc_var,
     "alloc_barrier": partial(_alloc_barrier, buffers.BARRIER),
     "alloc_cluster_barrier": partial(_alloc_barrier, buffers.CLUSTER_BARRIER),
@@ -227,7 +254,7 @@ NAMES: dict[str, Any] = {
     "make_tensor_from_addr": _make_tensor,
     "match_buffer": _make_tensor,
     "view": _view,
-    "reshape": lambda src, shape: _view(src, shape),
+    "reshape": _reshape,
     "dynamic": _dynamic,
     "symbolic": _dynamic,
     "Var": _dynamic,

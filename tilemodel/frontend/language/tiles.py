@@ -31,8 +31,17 @@ def region(value: Any) -> Region:
     return as_region(tile(value))
 
 
+def _extended(value: Any) -> Region:
+    """For an operation that has no other side to take its extents from."""
+    if type(found := tile(value)) is Load and found.buffer.scope != VARIABLE:
+        raise Rejected(f"{found} is one element, and this takes a tile", "Give the whole buffer, or a slice.")
+    return as_region(found)
+
+
 def _copy(kind: str, src: Any, dst: Any, *, annotations: Any = None, **keywords: Any) -> Statement:
     source, destination, options = tile(src), tile(dst), options_of(keywords, annotations)
+    if kind == "tma_copy" and type(mask := options.get("cluster_mask", 1)) is int and mask < 1:
+        raise Rejected(f"cluster_mask is {mask}", "Set a bit for each block that gets the tile, or leave it out.")
     if options.get("disable_tma") is False:
         del options["disable_tma"]
     if type(source) is Load and type(destination) is Load and not options:
@@ -97,7 +106,7 @@ def _reduce(
     **more: Any,
 ) -> None:
     """Only fragments are reduced, so a side in shared memory is staged through one."""
-    source, destination, tracer = region(buffer), region(out), current()
+    source, destination, tracer = _extended(buffer), _extended(out), current()
     shape, axis, clear = source.extents, whole(dim) + len(source.extents) * (dim < 0), bool(clear)
     if not 0 <= axis < len(shape):
         raise Rejected(f"{source.buffer.name} has no axis {dim} to reduce")
@@ -130,7 +139,7 @@ def reductions(**fixed: Any) -> dict[str, Any]:
 
 def _scan(kind: str, src: Any, dst: Any = None, dim: Any = 0, reverse: Any = False, annotations: Any = None) -> Any:
     """Only shared memory is scanned, so a fragment is staged through it."""
-    source, options = region(src), options_of({"reverse": bool(reverse)}, annotations)
+    source, options = _extended(src), options_of({"reverse": bool(reverse)}, annotations)
     destination = source if dst is None else region(dst)
     if not -len(source.extents) <= whole(dim) < len(source.extents) or source.extents != destination.extents:
         raise Rejected(f"T.{kind} cannot scan axis {dim} of shape {source.extents} into {destination.extents}")
@@ -152,6 +161,8 @@ def _atomic(kind: str, dst: Any, value: Any, memory_order: Any = None, return_pr
     destination, annotations = tile(dst), more.pop("annotations", None)
     options = options_of({"memory_order": memory_order, **{key: 1 for key in more if more[key]}}, annotations)
     is_tile = isinstance(value, Region) or (isinstance(value, Buffer) and value.scope != VARIABLE)
+    if any(type(side) is Buffer and not side.shape for side in (destination, value)):
+        raise Unknown(f"T.atomic_{kind} on a buffer with no axes is not modelled")
     if return_prev and (is_tile or not isinstance(destination, Load)):
         raise Rejected(f"T.atomic_{kind} returns the previous value of one element, not of a tile")
     if is_tile:
@@ -179,7 +190,7 @@ _GEMMS = {
 
 NAMES: dict[str, Any] = {
     **{kind: partial(_copy, kind) for kind in ("copy", "async_copy", "tma_copy", "copy_cluster")},
-    "transpose": partial(unpaired_copy, "transpose"),
+    "transpose": lambda src, dst, **more: unpaired_copy("transpose", _extended(src), _extended(dst), **more),
     "im2col": _im2col,
     "c2d_im2col": _im2col,
     **{kind: partial(_gemm, kind, positional) for kind, positional in _GEMMS.items()},

@@ -35,7 +35,7 @@ import tilelang.language as T
 
 
 @tilelang.jit{options}
-def example():
+def example():{before}
     @T.prim_func
     def main({parameters}):
         with T.{launch}:
@@ -61,6 +61,8 @@ class CompilerCheck:
     launch: str = "Kernel(1, threads=128)"
     tensors: Mapping[str, str] = field(default_factory=dict)  # by name, the arguments of T.Tensor
     pass_configs: Mapping[str, object] = field(default_factory=dict)
+    out_idx: int | None = None
+    before: str = ""  # one line of the function that makes the kernel
     releases: tuple[str, ...] = ()  # that fail in this way, unless all do
 
     @property
@@ -70,8 +72,11 @@ class CompilerCheck:
         defined = set(re.findall(r"\b(\w+) = ", self.kernel))
         tensors = {name: kind for name, kind in {**_TENSORS, **self.tensors}.items() if name in named}
         buffers = [f"{name} = {allocation}" for name, allocation in _BUFFERS.items() if name in named - defined]
+        given = {"out_idx": self.out_idx, "pass_configs": dict(self.pass_configs) or None}
+        options = ", ".join(f"{name}={value}" for name, value in given.items() if value is not None)
         return _FRAME.format(
-            options=f"(pass_configs={dict(self.pass_configs)})".replace("'", '"') if self.pass_configs else "",
+            options=f"({options})".replace("'", '"') if options else "",
+            before=f"\n    {self.before}\n" if self.before else "",
             parameters=", ".join(f"{name}: T.Tensor({kind})" for name, kind in tensors.items()),
             launch=self.launch,
             body=indent("\n".join([*buffers, self.kernel.strip()]), " " * 12),
