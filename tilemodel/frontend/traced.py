@@ -10,6 +10,7 @@ from typing import Any
 
 from tilemodel.core.errors import InputError
 from tilemodel.core.reasons import Finding
+from tilemodel.frontend.discovery import statements
 from tilemodel.frontend.failures import Unknown, describe, is_certain, is_limit
 from tilemodel.frontend.language.frames import Frame, LoopFrame, ThreadBinding, serial
 from tilemodel.frontend.operands import check_literal
@@ -17,7 +18,7 @@ from tilemodel.frontend.python.attributes import get_item, refuse_indexed_scalar
 from tilemodel.frontend.python.expressions import Assign
 from tilemodel.frontend.python.functions import BREAK, CONTINUE, Evaluate, Execute
 from tilemodel.frontend.python.operators import BINARY, Proved, condition, scalar, symbolic
-from tilemodel.frontend.python.statements import PlainCompiler, iterate, own_nodes
+from tilemodel.frontend.python.statements import PlainCompiler, iterate
 from tilemodel.frontend.python.values import Opaque, Scope, items, known
 from tilemodel.frontend.regions import assigned_names, check_live, refuse_unset
 from tilemodel.frontend.run import checked
@@ -90,7 +91,7 @@ def _arm(value: Evaluate, scope: Scope) -> Any:
 class TracedCompiler(PlainCompiler):
     def function_body(self, node: ast.FunctionDef | ast.Lambda) -> Execute:
         body = super().function_body(node)
-        lines = [inner for line in node.body for inner in own_nodes(line)] if type(node) is ast.FunctionDef else []
+        lines = list(statements(node)) if type(node) is ast.FunctionDef else []
         unset = {name: partial(refuse_unset, name) for name in assigned_names(lines) - self.outer_names.keys()}
 
         def with_locals(scope: Scope) -> Any:
