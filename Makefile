@@ -9,6 +9,7 @@ ADD ?=
 
 BIN := $(CURDIR)/.venv/bin
 ORACLE := .oracle/$(VERSION)
+PYTEST_ON_ALL_CORES := "$(BIN)/pytest" --quiet --numprocesses auto --dist worksteal --ignore tests/browser
 # Notebooks start their kernel as plain `python`.
 export PATH := $(BIN):$(PATH)
 # A crash in the model is an error here, not an "unknown".
@@ -37,12 +38,13 @@ lint: .venv/ready ## ruff, mypy and import-linter
 	"$(BIN)/mypy" --strict
 	"$(BIN)/lint-imports"
 
-quick: lint ## lint, and the tests that need no browser, notebook kernel or build of the book
-	"$(BIN)/pytest" --quiet --numprocesses auto --ignore tests/browser --ignore tests/book
+quick: lint ## lint, and the tests that need no browser or book, with a sample of each long sweep
+	TILEMODEL_SAMPLE=20 $(PYTEST_ON_ALL_CORES) --ignore tests/book
 
 test: lint ## lint, the book's build, every test, and strict nbval on every notebook
 	"$(BIN)/python" -m book.tools.build
-	"$(BIN)/pytest" --quiet
+	$(PYTEST_ON_ALL_CORES)
+	"$(BIN)/pytest" --quiet tests/browser
 	"$(BIN)/pytest" --quiet --nbval --nbval-current-env book/*.ipynb
 
 refresh: .venv/ready ## derive the figures and cases from the corpora, and run every notebook again

@@ -7,6 +7,7 @@ import pytest
 from tests.oracle import corpus
 from tests.projects import UNGUESSABLE
 from tests.sources import HEADER, KERNELS, kernel_source, line_of
+from tests.sweeps import IS_WHOLE, sample
 from tilemodel import KernelFile, explain
 from tilemodel.api import examples
 from tilemodel.core.errors import InputError
@@ -201,7 +202,7 @@ def test_job_1_finds_the_largest_attention_that_works_on_a_99_kib_card():
 def test_the_compiler_accepts_what_is_suggested_for_each_attention_that_it_refuses():
     rows = [row for row in corpus.rows("porting") if row["input"]["target"] == "sm_89"]
     file, confirmed = KernelFile(ATTENTION), 0
-    for row in (row for row in rows if row["observed"]["status"] == "refused"):
+    for row in sample(row for row in rows if row["observed"]["status"] == "refused"):
         settings = row["input"]["args"]
         suggestions = file.explain(settings=settings, target="sm_89").kernel.suggestions
         assert suggestions
@@ -210,7 +211,8 @@ def test_the_compiler_accepts_what_is_suggested_for_each_attention_that_it_refus
             for observed in (r["observed"] for r in rows if r["input"]["args"] == settings | suggestion.settings):
                 assert observed["dynamic_shared_bytes"] == suggestion.shared_bytes <= 99 * 1024
                 confirmed += 1
-    assert confirmed >= 15
+    if IS_WHOLE:
+        assert confirmed >= 15
 
 
 def test_a_suggestion_replaces_a_setting_that_was_spelled_another_way():

@@ -6,6 +6,7 @@ import re
 
 import pytest
 
+from tests.sweeps import IS_WHOLE, sample
 from tilemodel import KernelBuilder, lower_copy, lower_gemm, lower_kernel, run_copy_scenarios, run_gemm_scenarios
 
 TARGETS = ("sm_70", "sm_75", "sm_80", "sm_89", "sm_90a", "sm_100a", "sm_120")
@@ -56,7 +57,7 @@ def copy_as_kernel(given, *, by_element=False):
 
 def test_a_copy_gets_the_instruction_threads_and_width_of_its_kernel():
     rng, seen, widths = random.Random(0), set(), set()
-    for given in (random_copy(rng) for _ in range(400)):
+    for given in sample(random_copy(rng) for _ in range(400)):
         copy, kernel = lower_copy(**given), copy_as_kernel(given)
         seen.add(copy.instruction)
         assert kernel.status == ("ok" if copy.works else "refused"), given
@@ -68,8 +69,9 @@ def test_a_copy_gets_the_instruction_threads_and_width_of_its_kernel():
             loop = copy_as_kernel(given, by_element=True).copies[0]
             assert f" {copy.cp_async_bytes} bytes at a time" in loop.reason, given
             widths.add(copy.cp_async_bytes)
-    assert seen == {"Normal", "CPAsync", "BulkLoad", "BulkLoad1D", "BulkStore", "BulkStore1D", "refused"}
-    assert widths == {4, 8, 16}
+    if IS_WHOLE:
+        assert seen == {"Normal", "CPAsync", "BulkLoad", "BulkLoad1D", "BulkStore", "BulkStore1D", "refused"}
+        assert widths == {4, 8, 16}
 
 
 def random_gemm(rng):

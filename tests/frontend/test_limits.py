@@ -9,6 +9,7 @@ import tracemalloc
 import pytest
 
 from tests.sources import HEADER, KERNELS, kernel_source
+from tests.sweeps import IS_WHOLE, sample
 from tilemodel import KernelFile, explain
 from tilemodel.core.errors import InputError
 
@@ -46,8 +47,9 @@ TOO_MUCH = {
 }
 
 
-@pytest.mark.parametrize(("parts", "words"), TOO_MUCH.values(), ids=TOO_MUCH)
-def test_too_much_work_gets_one_line_and_little_memory(parts, words):
+@pytest.mark.parametrize("name", sample(TOO_MUCH))
+def test_too_much_work_gets_one_line_and_little_memory(name):
+    parts, words = TOO_MUCH[name]
     tracemalloc.start()
     try:
         with pytest.raises(InputError, match=words) as raised:
@@ -169,7 +171,7 @@ def mutants(source, seed, count):
 def test_mutated_sources_never_end_in_a_traceback(name):
     settings = {"M": 512, "N": 512, "K": 512} if name == "linear.py" else {}
     target, verdicts = "sm_100a" if name == "tmem_gemm.py" else "sm_90a", set()
-    for mutant in mutants((KERNELS / name).read_text(), name, 150):
+    for mutant in mutants((KERNELS / name).read_text(), name, len(sample(range(150)))):
         try:
             explanation = KernelFile(text=mutant).explain(settings=settings, target=target, advice=False)
         except InputError as error:
@@ -179,4 +181,5 @@ def test_mutated_sources_never_end_in_a_traceback(name):
         for kernel in explanation.kernels:
             assert "model-fault" not in [finding.code for finding in kernel.findings], mutant
             verdicts.add(kernel.verdict)
-    assert {"works", "refused", "unknown"} <= verdicts
+    if IS_WHOLE:
+        assert {"works", "refused", "unknown"} <= verdicts

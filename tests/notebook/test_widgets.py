@@ -4,6 +4,7 @@ import pytest
 
 from tests.explorers.example import EXAMPLE
 from tests.explorers.settings import presets
+from tests.sweeps import sample
 from tilemodel.explorers import explorer_names, load_explorer
 from tilemodel.explorers.kit import verdict
 from tilemodel.notebook.widgets import ExplorerWidgets
@@ -33,7 +34,7 @@ def test_a_failing_model_leaves_no_old_picture():
     assert "share 6" not in widgets.picture.value and "failed" in widgets.picture.value
 
 
-@pytest.mark.parametrize("name", explorer_names())
+@pytest.mark.parametrize("name", sample(explorer_names()))
 def test_every_preset_button_draws_its_settings(name):
     explorer = load_explorer(name)
     widgets = ExplorerWidgets(explorer)

@@ -8,17 +8,20 @@ from pathlib import Path
 import pytest
 
 from tests.oracle import agreement, corpus
+from tests.sweeps import IS_WHOLE, sample
 
 ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.parametrize("kind", corpus.kinds())
 def test_every_row_is_exact_or_marked_unanswered_and_the_book_quotes_the_count(kind):
-    assert not (failed := agreement.failures(kind)), "\n".join(failed[:10])
-    stored = json.loads(agreement.SUMMARY.read_text())
-    whole, newer = agreement.tallies(kind)
-    assert (stored["corpora"][kind], stored[agreement.NEWER_VERSION].get(kind)) == (whole, newer), "run make refresh"
-    assert not [row for row, verdict, _ in agreement.judged(kind) if verdict == "exact" and row.get("unanswered")]
+    judged = agreement.judge_all(kind, sample(corpus.rows(kind)))
+    assert not (failed := agreement.failures(judged)), "\n".join(failed[:10])
+    assert not agreement.newly_answered(judged), "run make refresh"
+    if IS_WHOLE:
+        stored = json.loads(agreement.SUMMARY.read_text())
+        quoted = stored["corpora"][kind], stored[agreement.NEWER_VERSION].get(kind)
+        assert quoted == agreement.tallies(judged), "run make refresh"
 
 
 def test_the_summary_holds_nothing_else():
@@ -26,9 +29,8 @@ def test_the_summary_holds_nothing_else():
 
 
 @pytest.mark.parametrize(("mark", "failures"), [({}, 1), ({"unanswered": True}, 0)])
-def test_a_row_that_turns_unknown_stops_a_refresh(monkeypatch, mark, failures):
-    monkeypatch.setattr(agreement, "judged", lambda kind: [({"input": {}} | mark, "unknown", {})])
-    assert len(agreement.failures("gemm")) == failures
+def test_a_row_that_turns_unknown_stops_a_refresh(mark, failures):
+    assert len(agreement.failures([({"input": {}} | mark, "unknown", {})])) == failures
 
 
 def test_a_changed_observation_is_judged_wrong():

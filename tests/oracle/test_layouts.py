@@ -1,11 +1,11 @@
 """One buffer of unknown layout makes its whole row unknown, which must not hide a wrong answer beside it."""
 
-from tests.oracle import agreement
+from tests.oracle import corpus
 from tests.oracle.adapters.kernels import predict
 
 
 def test_whatever_is_told_of_an_unknown_row_is_right():
-    unknown = [differences for _, verdict, differences in agreement.judged("layouts") if verdict == "unknown"]
+    unknown = [corpus.judge("layouts", row)[1] for row in corpus.rows("layouts") if row.get("unanswered")]
     told = [ours for differences in unknown for key, (_, ours) in differences.items() if key != "status"]
     assert told
     assert not any(told)

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import tilemodel as tm
+from tests.sweeps import sample
 from tilemodel.hardware.versions import DEFAULT_VERSION
 from tilemodel.models.speed.calibration import machine_for
 from tilemodel.tuning import search
@@ -33,7 +34,7 @@ def assert_works(advice):
 
 @pytest.mark.parametrize("m", [1, 16, 1000, 4096])
 def test_llamas_gemms_get_working_advice_that_suits_each_card(m):
-    for n, k in LLAMA_3_70B:
+    for n, k in sample(LLAMA_3_70B):
         hopper, ada = (tm.advise(m=m, n=n, k=k, dtype="bf16", device=device) for device in ("H100", "RTX 4090"))
         assert (hopper.calibrated, ada.calibrated) == (True, False)
         assert [each.config for each in hopper.configs] != [each.config for each in ada.configs]
@@ -45,7 +46,7 @@ def test_llamas_gemms_get_working_advice_that_suits_each_card(m):
 
 def test_every_candidate_works_on_every_gpu_whatever_the_shape():
     rng = random.Random(0)
-    for gpu, _ in product((each for each in tm.list_devices().devices if isinstance(each, tm.Gpu)), range(2)):
+    for gpu, _ in sample(product((each for each in tm.list_devices().devices if isinstance(each, tm.Gpu)), range(2))):
         sizes = dict(zip("mnk", rng.choices(SIZES, k=3), strict=True))
         advice = tm.advise(**sizes, trans_b=rng.random() < 0.5, device=gpu, top=100)
         assert advice.configs, (gpu.name, sizes)
