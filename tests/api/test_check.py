@@ -52,6 +52,11 @@ def test_a_broken_file_without_tilelang_is_only_a_warning(tmp_path):
     assert (codes(result), result.exit_status) == (["unreadable-file"], 0)
 
 
+def test_a_cell_of_an_unknown_type_is_not_passed_over(tmp_path):
+    result = tm.check(write(tmp_path, {"n.ipynb": notebook(("Code", FITS))}))
+    assert (codes(result), result.exit_status) == (["unreadable-file"], 2)
+
+
 def test_a_notebook_is_read_cell_by_cell(tmp_path):
     cells = [
         ("markdown", "# Title"),

@@ -33,11 +33,12 @@ def test_a_message_is_recognised_however_it_was_logged(text):
     assert codes(text) == ["layout-conflict"]
 
 
-def test_a_log_gives_each_cause_once_and_in_order(command, monkeypatch):
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-8", "cp1252"])
+def test_a_log_gives_each_cause_once_and_in_order(command, monkeypatch, encoding):
     log = "\n".join(
-        ["step 1", OVERFLOW, CONFLICT, OVERFLOW, "Auto-tuning failed: No configuration successfully compiled"]
+        ["\0\0étape 1", OVERFLOW, CONFLICT, OVERFLOW, "Auto-tuning failed: No configuration successfully compiled"]
     )
-    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(log.encode("utf-16"))))
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(log.encode(encoding))))
     run = command("why", "--json")
     assert (run.status, [match["code"] for match in run.json["matches"]]) == (
         0,

@@ -20,6 +20,7 @@ _ENDINGS = (".py", ".ipynb")
 _NEVER_SOURCE = ("__pycache__", "node_modules", "site-packages", "_build")
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 _MAX_FILE_BYTES = 64 * MIB  # a notebook holds its pictures
+_IS_CODE = {"code": True, "markdown": False, "raw": False}
 _PYTHON_CELL_MAGICS = ("time", "timeit", "capture", "writefile", "file", "tilemodel")
 _MAGIC_LINE = re.compile(r"^([ \t]*)(?:[%!?].*|\w+ *= *[%!].*|[\w.]+\?\??)$", re.MULTILINE)
 
@@ -74,11 +75,11 @@ def read_scripts(path: str) -> list[Script]:
 def _code_cells(text: str, path: str) -> list[tuple[int, str]]:
     try:
         cells = enumerate(json.loads(text)["cells"], start=1)
-        return [(number, "".join(cell["source"])) for number, cell in cells if cell["cell_type"] == "code"]
+        return [(number, "".join(cell["source"])) for number, cell in cells if _IS_CODE[cell["cell_type"]]]
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not a notebook: {error}") from None
     except (KeyError, TypeError):
-        raise InputError(f"{path} is not a notebook in format 4, with cells that each have a type and source") from None
+        raise InputError(f"{path} is not a notebook in format 4, whose cells have a known type and a source") from None
 
 
 def _as_python(cell: str, name: str) -> tuple[str, ast.Module]:

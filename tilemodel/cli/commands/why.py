@@ -3,7 +3,6 @@ import sys
 
 from tilemodel.api.why import MAX_LOG_BYTES, why
 from tilemodel.core.errors import InputError
-from tilemodel.core.files import decode_exactly
 from tilemodel.core.report import Record
 from tilemodel.core.sizes import format_bytes
 
@@ -27,4 +26,5 @@ def run(args: argparse.Namespace) -> Record:
     log = sys.stdin.buffer.read(MAX_LOG_BYTES + 1)
     if len(log) > MAX_LOG_BYTES:
         raise InputError(f"the log is larger than the limit of {format_bytes(MAX_LOG_BYTES)}; give its end")
-    return why(decode_exactly(log, "the log")[0])
+    # Every message is ASCII. A crash or a log's rotation leaves NULs, and UTF-16 is ASCII with NULs between.
+    return why(log.replace(b"\0", b"").decode(errors="replace"))
