@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import inf
 
 from tilemodel.backends.cuda.layout_inference.solver import Solution
-from tilemodel.backends.cuda.layout_inference.steps import LoopStep, Use
+from tilemodel.backends.cuda.layout_inference.steps import LoopStep, ReduceStep, Use
 from tilemodel.core.reasons import Finding
 from tilemodel.ir.analysis import bounds, variables
 from tilemodel.ir.expressions import Op
@@ -18,9 +18,14 @@ def doubt_about(step: LoopStep, solution: Solution) -> Finding | None:
         layout = solution.fragments.get(use.buffer.storage)
         if use.is_common or (layout and not layout.thread):
             continue
-        is_alone = len(uses) == 1 and use.indices == tuple(reversed(step.variables)) and not use.buffer.base
-        if not is_alone and _overruns(step, use):
+        is_plain = use.indices == tuple(reversed(step.variables)) and not use.buffer.base
+        is_alone = is_plain and len(uses) == 1
+        # With plain indices, the fragment may take the loop's shape, and a reduction then sees other rows.
+        has_other_rows = is_plain and step.extents[1:] != use.buffer.shape[1:] and _is_reduced(use, solution)
+        if (has_other_rows or not is_alone) and _overruns(step, use):
             doubt, fix = "runs past the edge of {}", "Keep the loop and its indices within {}."
+        elif has_other_rows and not is_alone and not (layout and layout.origin):
+            doubt, fix = "uses only a part of each row of {}, which is also reduced", "Loop over all of {}."
         elif use.writes and _merges_iterations(step, use):
             doubt, fix = "writes one element of {} in several iterations", "Loop over the elements of {} instead."
         elif len(uses) > 1 and layout and layout.origin and use.access and solution.loops.get(step) is None:
@@ -31,6 +36,10 @@ def doubt_about(step: LoopStep, solution: Solution) -> Finding | None:
         name = use.buffer.name
         return Finding("warning", "unknown-layout", message.format(name), fix.format(name), step.statement.line)
     return None
+
+
+def _is_reduced(use: Use, solution: Solution) -> bool:
+    return any(type(step) is ReduceStep and step.source is use.buffer for step in solution.program.users[use.buffer])
 
 
 def _overruns(step: LoopStep, use: Use) -> bool:

@@ -102,7 +102,7 @@ class Solution:
         try:
             result = source and pushed(source, step.kept, destination)
         except Skewed:
-            if source and not source.origin:
+            if source and not source.origin and self.has_whole_use(step.source.storage):
                 raise SkewedRows(step.statement, step.source) from None
             result = None
         if destination not in self.fragments:
