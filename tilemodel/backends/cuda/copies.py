@@ -178,9 +178,6 @@ def _doubt(decision: Decision, tile: Region, lowered: LoweredKernel) -> str | No
         return f"Whether TMA can produce the layout that was written for {buffer.name}"
     if not layout.keeps_neighbours and decision.instruction == "CPAsync":
         return f"cp.async into the layout that was written for {buffer.name}"
-    is_regrouped = buffer.base and buffer.shape[-1] * buffer.bits != buffer.base.shape[-1] * buffer.base.bits
-    if is_regrouped and layout.swizzle_bytes and decision.instruction.startswith("Bulk"):
-        return f"TMA through a view that changes the rows of the swizzled {buffer.storage.name}"
     return None
 
 

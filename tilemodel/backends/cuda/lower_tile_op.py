@@ -1,11 +1,11 @@
 """LowerTileOp: the instruction of each copy and of whatever acts as one (src/transform/lower_tile_op.cc)."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 
 from tilemodel.backends.cuda.checks import check_tile_ops
 from tilemodel.backends.cuda.copies import PLAIN_KINDS, lower_copy
-from tilemodel.backends.cuda.decisions import Diagnostic, Transfer, warning
+from tilemodel.backends.cuda.decisions import Diagnostic, Transfer, not_modelled, warning
 from tilemodel.backends.cuda.loop_partition import partition_loop
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.backends.cuda.pipeline_planning import loaded_element
@@ -25,6 +25,7 @@ _DESCRIPTOR_ALIGNMENT_BYTES = 1024  # of whatever TMA or a tensor core reads, un
 def lower_tile_ops(lowered: LoweredKernel) -> LoweredKernel:
     """Copies go in program order, because the first that uses TMA settles a free tile's layout for the later ones."""
     transfers: dict[Statement, Transfer] = {}
+    laid_out = lowered.tiles
     for statement, threads in lowered.threads.items():
         if type(statement) is Copy and statement.kind in PLAIN_KINDS:
             transfers[statement], lowered = lower_copy(statement, len(threads), lowered)
@@ -52,7 +53,20 @@ def lower_tile_ops(lowered: LoweredKernel) -> LoweredKernel:
     lowered = replace(lowered, transfers=transfers)
     barriers = lowered.added_barriers + _own_barriers(lowered)
     lowered = replace(lowered, alignment_bytes=_alignment_bytes(lowered), added_barriers=barriers)
-    return lowered.with_diagnostics(check_tile_ops(lowered))
+    return lowered.with_diagnostics((*_check_views(laid_out, lowered), *check_tile_ops(lowered)))
+
+
+def _check_views(laid_out: Container[Buffer], lowered: LoweredKernel) -> Iterator[Diagnostic]:
+    """A swizzle is made for rows of one length. Whether TMA can follow it along others is not worked out."""
+    row_bits: dict[Buffer, set[int]] = {}
+    for copy, transfer in lowered.transfers.items():
+        tile = transfer.tma_tile
+        if type(copy) is Copy and tile and tile in lowered.tiles and lowered.tiles[tile].swizzle_bytes:
+            moved = copy.source.buffer if copy.source.buffer.is_shared else copy.destination.buffer
+            lengths = row_bits.setdefault(tile, {sides(tile)[1] * tile.bits} if tile in laid_out else set())
+            lengths.add(sides(moved)[1] * moved.bits)
+            if len(lengths) > 1:
+                yield not_modelled(f"TMA through a view that changes the rows of the swizzled {tile.name}", copy.line)
 
 
 def _swizzled_for_atomic(tile: Buffer, lowered: LoweredKernel) -> LoweredKernel:

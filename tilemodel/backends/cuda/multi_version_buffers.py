@@ -10,7 +10,7 @@ from tilemodel.backends.cuda.decisions import Diagnostic, refusal
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.ir.buffers import BARRIER, GLOBAL, Buffer, Region
 from tilemodel.ir.statements import If, Let, Loop, Store, While
-from tilemodel.ir.tree import TILE_OPERATIONS, Node, descend
+from tilemodel.ir.tree import TILE_OPERATIONS, Node, buffers_of, descend
 
 _UNSPECIALIZED = "or set tl.disable_warp_specialized in pass_configs"
 
@@ -33,19 +33,20 @@ def version_buffers(lowered: LoweredKernel) -> LoweredKernel:
             message = "Warp specialisation cannot classify a while loop inside a pipelined loop."
             found.append(refusal("specialization-crash", message, f"Use a T.serial loop, {_UNSPECIALIZED}.", node.line))
     counts = {buffer: loop.stages for buffer, loop in versions.items()}
-    return replace(lowered, versions=counts, version_mismatches=_used_earlier(lowered.body, versions)).with_diagnostics(
-        found
-    )
+    mismatches = _unversioned_uses(lowered.body, versions)
+    return replace(lowered, versions=counts, version_mismatches=mismatches).with_diagnostics(found)
 
 
-def _used_earlier(nodes: Sequence[Node], waiting: Versions) -> dict[Buffer, int]:
-    """The line of a use that comes before the loop that gives a buffer its versions, and so is left without."""
+def _unversioned_uses(nodes: Sequence[Node], versions: Versions) -> dict[Buffer, int]:
+    """The line of a use that is left without versions: through a view, or before the loop that gives them."""
     lines: dict[Buffer, int] = {}
+    waiting = versions
     for node in descend(nodes):
         if type(node.statement) is Loop:
             waiting = {buffer: loop for buffer, loop in waiting.items() if loop is not node.statement}
         elif node.tiles and not node.body:
-            lines |= {region.buffer: node.line for region in node.reads + node.writes if region.buffer in waiting}
+            used = buffers_of(node.reads + node.writes)
+            lines |= {buffer.storage: node.line for buffer in used if buffer in waiting or buffer.base in versions}
     return lines
 
 

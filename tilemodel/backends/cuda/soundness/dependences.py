@@ -19,7 +19,7 @@ from tilemodel.ir.analysis import bounds, variables
 from tilemodel.ir.arithmetic import substitute
 from tilemodel.ir.buffers import FRAGMENT, GLOBAL, IN_REGISTERS, VARIABLE, Buffer, Region
 from tilemodel.ir.expressions import Expr, Var
-from tilemodel.ir.statements import Gemm, If, Let, Loop, Statement, walk
+from tilemodel.ir.statements import Copy, Gemm, If, Let, Loop, Statement, walk
 from tilemodel.ir.tree import BARRIERS, Node, Phase, buffers_of, descend, lets_used, storages_of
 
 # These keep the cost linear in the kernel's size.
@@ -75,6 +75,7 @@ def check_dependences(lowered: LoweredKernel) -> Iterator[Finding]:
         elif schedule.kind == "warp-specialized":
             yield from _check_loop(loop, *_producer_and_consumer(loop, schedule, lowered), loop.stages)
             yield from _check_outer_loops(loop, lowered)
+            yield from _check_early_loads(loop, lowered)
 
 
 def _software_pipeline(slots: Sequence[Slot], lowered: LoweredKernel) -> tuple[list[Access], dict[Buffer, int]]:
@@ -310,6 +311,23 @@ def _check_outer_loops(loop: Loop, lowered: LoweredKernel) -> Iterator[Finding]:
                 continue
             fix = f"Set tl.disable_warp_specialized in pass_configs, {NO_PIPELINE}."
             yield Finding("error", _CODE, message, fix, reader.line)
+
+
+def _check_early_loads(loop: Loop, lowered: LoweredKernel) -> Iterator[Finding]:
+    """A TMA load above the loop is waited for only inside it (producer_consumer_ws.cc:1223)."""
+    statements = list(lowered.threads)
+    for load in lowered.producer.early_loads:
+        if type(load) is not Copy or "barrier" in load.options:
+            continue
+        tile = load.destination.buffer.storage
+        for between in statements[statements.index(load) + 1 : statements.index(loop)]:
+            if any(tile in storages_of(regions) for regions in between.accesses()):
+                message = (
+                    f"The load of {tile.name} at line {load.line} goes to TMA, and nothing waits for it until the loop "
+                    f"at line {loop.line}. This line uses {tile.name} before it has arrived."
+                )
+                yield Finding("error", _CODE, message, f"Give line {load.line} disable_tma=True.", between.line)
+                break
 
 
 def _remedy(buffer: Buffer) -> str:
