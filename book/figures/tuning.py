@@ -17,7 +17,7 @@ _MAIN_COSTS = ("tensor cores", "arithmetic", "special functions", "shared memory
 
 
 def costs_along(
-    values: Sequence[int], estimates: Sequence[TimeEstimate], costs: Sequence[str], *, label: str, log: bool = False
+    values: Sequence[int], estimates: Sequence[TimeEstimate], costs: Sequence[str], *, label: str
 ) -> Figure:
     """The time, and some of the costs that make it up, as one setting varies."""
     drawn, axes = figure(2.9)
@@ -26,14 +26,7 @@ def costs_along(
     for cost, style in zip(costs, _LINE_STYLES, strict=False):
         axes.plot(values, [each.costs_us[cost] for each in estimates], style, linewidth=1.6, label=f"{cost} alone")
     axes.set(xlabel=label, ylabel="estimate (µs)")
-    if log:
-        axes.set_xscale("log", base=4)
-        axes.set_yscale("log")
-        axes.minorticks_off()
-        for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_formatter("{x:,.0f}")
-    else:
-        axes.set_ylim(bottom=0)
+    axes.set_ylim(bottom=0)
     if marker:
         axes.set_xticks(values)
     axes.grid(axis="y")

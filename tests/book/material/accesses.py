@@ -65,9 +65,13 @@ CASES = {
 
 
 def transpose(**settings):
-    """The source with each side of an assignment on a line of its own."""
+    """The source with each side of an assignment on a line of its own, and only the lane's term of a tensor's index."""
     source = cuda_source("example:transpose", "transpose", "sm_90a", **settings)
-    return shortened(source, {r"(?m)^ +": "", r"(?m)^(Y\[.*|\*\(float4.*) = ": r"\1 =\n    "})
+    lanes = {
+        r"\b([XY])\[[^\]]*?(\(threadIdx.x & 31\)(?: \* \d+)?)[^\]]*\]": r"\1[... + \2]",
+        r"\(X \+ .*\);": "(X + ...);",
+    }
+    return shortened(source, {r"(?m)^ +": "", **lanes, r"(?m)^(Y\[.*|\*\(float4.*) = ": r"\1 =\n    "})
 
 
 EXCERPTS = {
