@@ -213,3 +213,9 @@ def test_an_error_links_to_its_page(tmp_path):
 def test_explain_says_what_reads_a_notebook(tmp_path):
     with pytest.raises(tm.InputError, match="is a notebook"):
         tm.explain(write(tmp_path, {"k.ipynb": notebook(("code", FITS))}) / "k.ipynb")
+
+
+def test_a_kernel_that_is_unknown_on_ascend_says_why(tmp_path):
+    write(tmp_path, {"k.py": FITS})
+    (code,) = codes(result := tm.check(tmp_path, device="Ascend 950"))
+    assert (result.exit_status, tm.check(tmp_path, device="Ascend 950", ignore=code).exit_status) == (3, 0)

@@ -31,6 +31,7 @@ def test_a_cell_is_explained_with_the_notebooks_values_and_is_not_run(shell):
     ]
     assert answer.kernels[1].copies[0].line == 8  # the magic is the cell's first line
     assert "ran" not in shell.user_ns
+    assert "error [shared-memory-overflow]" in shell.display_formatter.format(answer)[0]["text/plain"]
 
 
 @pytest.mark.parametrize(

@@ -61,6 +61,10 @@ class Explanation(Record):
         counted = (kernel for kernel in self.kernels if kernel.verdict == "unknown" or not self.rests_on_guess)
         return max((kernel.exit_status for kernel in counted), default=EXIT_FINE)
 
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """What `%%tilemodel` shows in a terminal."""
+        printer.text(str(self))
+
     def report(self) -> Report:
         reports = [_with_suggestions(kernel) for kernel in self.kernels]
         marks = {name: _ORIGIN_MARKS.get(origin, "") for name, origin in self.origins.items()}

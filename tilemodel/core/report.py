@@ -142,9 +142,6 @@ class Record:
     def _repr_markdown_(self) -> str:
         return self.to_markdown()
 
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(self.report().title)
-
 
 def _fields_as_json(record: Any) -> dict[str, Any]:
     names = [field.name for field in dataclasses.fields(record) if not field.name.startswith("_")]

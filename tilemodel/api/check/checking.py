@@ -11,7 +11,7 @@ from typing import Any
 
 from tilemodel.api.check.files import Script, files_in, read_scripts
 from tilemodel.api.check.releases import installed, requirements_of
-from tilemodel.api.check.results import UNREADABLE, CheckedKernel, PlacedFinding, ProjectCheck
+from tilemodel.api.check.results import UNKNOWN_CODES, UNREADABLE, CheckedKernel, PlacedFinding, ProjectCheck
 from tilemodel.api.explanation import Destination, Devices, checked_settings, destinations, settle
 from tilemodel.api.finding_arguments import Attempt
 from tilemodel.api.project import Project, project_of
@@ -31,7 +31,6 @@ from tilemodel.hardware.versions import DEFAULT_VERSION, Version, get_version
 _MAY_HAVE_KERNELS = re.compile(r"tilelang|prim_func|\bT\.\w*Kernel\(")
 _NEWER_TARGETS = ("sm_100a", "sm_120a")
 _LONGEST_STATEMENT = 8  # in lines; a longer span is a block, inside which a comment is about something else
-_UNKNOWN_CODES = ("not-modelled", "unresolved", "unknown-layout", "model-fault", "missing-arguments", "bad-argument")
 
 
 def _listed(value: Any) -> list[Any]:
@@ -165,7 +164,7 @@ class _Checker:
 def _deciding(findings: Sequence[Finding], verdict: str) -> set[str]:
     """The codes that keep a kernel from "works"."""
     if verdict == "unknown":
-        return {finding.code for finding in findings if finding.code in _UNKNOWN_CODES}
+        return {finding.code for finding in findings if finding.code in UNKNOWN_CODES}
     return {finding.code for finding in findings if finding.severity == "error"}
 
 

@@ -12,6 +12,11 @@ from tilemodel.core.report import EXIT_BAD_INPUT, EXIT_FINE, EXIT_REFUSED, EXIT_
 
 UNREADABLE = "unreadable-file"
 _VERDICTS = ("works", "too big", "refused", "miscompiled", "unknown")
+# The findings that leave a kernel unknown.
+UNKNOWN_CODES = (
+    *("not-modelled", "unresolved", "unknown-layout", "model-fault", "missing-arguments", "bad-argument"),
+    *("ascend-not-modelled", "ascend-device"),
+)
 
 
 @dataclass(frozen=True)
@@ -142,7 +147,7 @@ def _shown(kernel: CheckedKernel) -> Iterator[PlacedFinding]:
             )
             message = f"{finding.message} (Called at {kernel.call_file}:{kernel.call_line} with {called}.)"
             yield replace(finding, message=message)
-        elif finding.severity != "note" or finding.code == "rests-on-guess":
+        elif finding.severity != "note" or finding.code in ("rests-on-guess", *UNKNOWN_CODES):
             yield finding
     if kernel.guessed and kernel._shows_guesses:
         guesses = ", ".join(f"{name}={kernel.arguments.get(name, '...')}" for name in kernel.guessed)
