@@ -8,6 +8,8 @@ import pytest
 import tilemodel as tm
 from tests.oracle import corpus
 from tests.oracle.adapters.gemm import arguments
+from tests.sweeps import sample
+from tilemodel.models.checks import GAP, compiler_checks
 
 CONFLICT = "tvm.error.InternalError: Layout infer conflict between acc_s and acc_s_cast in T.Parallel loop:"
 OVERFLOW = "RuntimeError: Initialization failed: Failed to set the allowed dynamic shared memory size to 163840"
@@ -103,3 +105,8 @@ def test_an_unknown_message_is_explained_by_the_last_pass_in_its_traceback():
     (match,) = tm.why(f"{passes}InternalError: Check failed: (something new) is false").matches
     assert (match.code, match.cause.startswith("Layout inference")) == ("compiler-fault", True)
     assert codes(passes + CONFLICT) == ["layout-conflict"]
+
+
+def test_no_message_hides_another():
+    for check in sample([check for check in compiler_checks() if check.message]):
+        assert check.code in codes(f"Check failed: ({check.message.replace(GAP, 'x')}) is false")
