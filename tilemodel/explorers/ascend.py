@@ -30,7 +30,7 @@ class _Span(NamedTuple):
     ready: int
 
 
-def _lanes(schedule: AscendSchedule, ii: int, steps: int, with_buffers: bool) -> dict[str, list[_Span]]:
+def _lanes(schedule: AscendSchedule, ii: int, steps: int) -> dict[str, list[_Span]]:
     lanes: dict[str, list[_Span]] = {}
     for task in schedule.tasks:
         if task.start_cycle is not None:
@@ -42,7 +42,7 @@ def _lanes(schedule: AscendSchedule, ii: int, steps: int, with_buffers: bool) ->
                 for step, start in enumerate(range(task.start_cycle, task.start_cycle + steps * ii, ii))
             )
     for buffer in schedule.buffers:
-        if with_buffers and buffer.held_cycles:
+        if buffer.held_cycles:
             for step in range(steps):
                 start, end = (cycle + step * ii for cycle in buffer.held_cycles)
                 lane = lanes.setdefault(f"{buffer.name} #{step % buffer.versions}", [])
@@ -68,7 +68,7 @@ def _draw_lane(name: str, spans: list[_Span], top: float, horizon: int) -> Itera
             yield svg.box(x(end) - 1, top + _LANE_HEIGHT, x(ready) - x(end) + 1, 3, palette.series_colour(step))
 
 
-def timeline(schedule: AscendSchedule, *, horizon_cycles: int | None = None, with_buffers: bool = True) -> Markup:
+def timeline(schedule: AscendSchedule, *, horizon_cycles: int | None = None) -> Markup:
     """The first steps of the loop: a lane for each pipe, then one for each version of each buffer."""
     if (ii := schedule.ii_cycles) is None:
         return Markup()
@@ -76,7 +76,7 @@ def timeline(schedule: AscendSchedule, *, horizon_cycles: int | None = None, wit
     horizon = horizon_cycles or first_done + (_STEPS_SHOWN - 1) * ii
     parts: list[Markup] = []
     top, past_pipes = 2, False
-    for name, spans in _lanes(schedule, ii, horizon // ii + 1, with_buffers).items():
+    for name, spans in _lanes(schedule, ii, horizon // ii + 1).items():
         if "#" in name and not past_pipes:
             top, past_pipes = top + _LANE_PITCH // 2, True
         parts += _draw_lane(name, spans, top, horizon)

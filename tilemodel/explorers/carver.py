@@ -61,15 +61,15 @@ def _cell(
     return palette.SKY, round(0.1 + 0.6 / max(ratio, 1), 2), text, tip
 
 
-def tile_map(ranking: CarverRanking, topk: int = _HINTS_SHOWN) -> Markup:
-    """The tiles that were scored around the first hint, block_M down and block_N across. `topk` were asked for."""
+def tile_map(ranking: CarverRanking) -> Markup:
+    """The tiles that were scored around the first hint, block_M down and block_N across."""
     if not (cells := _cells(ranking)):
         return Markup()
     ranks: dict[Sides, int] = {}
     for rank, hint in enumerate(ranking.hints, start=1):
         ranks.setdefault(_block(ranking, hint.block), rank)
     priorities = [hint.score.priority or 1 for hint in ranking.hints]
-    reached = priorities[-1] if len(priorities) >= topk else inf
+    reached = priorities[-1] if len(priorities) >= _HINTS_SHOWN else inf
     centres = list(ranks) or [(32, 32)]
     rows, columns = (_nearest_sides({b[axis] for b in cells}, [b[axis] for b in centres]) for axis in (0, 1))
     width, height = (svg.WIDTH - _MAP_LEFT) / len(columns), len(rows) * _CELL_HEIGHT

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import re
 import shlex
 from collections.abc import Callable, Mapping
@@ -52,15 +51,15 @@ class SourceFile:
         self.neighbours = neighbours
         self.path = None if path is None else str(path)
         self.name = self.path or "the source"
-        self._tree = parse(text, self.name)
-        self.kernel_names = kernel_names(self._tree)
+        self.tree = parse(text, self.name)
+        self.kernel_names = kernel_names(self.tree)
         self._compile_line = (
-            line_of_compile_options(self._tree) if "compile(" in text and "pass_configs" in text else None
+            line_of_compile_options(self.tree) if "compile(" in text and "pass_configs" in text else None
         )
         self.comments = Comments(text)
         self._sites: dict[tuple[object, ...], list[CallSite]] = {}
         self._argument_names: dict[str, set[str]] = {}
-        self._source = Source(self.path, text, self._tree)
+        self._source = Source(self.path, text, self.tree)
         self._imported: dict[str, Source | None] = {}
         self._idle: dict[tuple[object, ...], list[Importer]] = {}
         self._retuner = Retuner()
@@ -72,10 +71,6 @@ class SourceFile:
     @property
     def text(self) -> str:
         return self._source.text
-
-    @property
-    def tree(self) -> ast.Module:
-        return self._tree
 
     def with_text(self, text: str) -> SourceFile:
         """The file after an edit. The modules that it imports are not parsed again."""
@@ -104,11 +99,11 @@ class SourceFile:
         raise InputError(f"{self.name} has {len(self.kernel_names)} kernels; {choice}{every}")
 
     def definition(self, function: str) -> Definition:
-        nodes = definitions_of(self._tree, function)
+        nodes = definitions_of(self.tree, function)
         return Definition.of(nodes[-1]) if nodes else Definition(1, 1, range(0))
 
     def uses(self, function: str) -> Uses:
-        return uses_in(next(iter(definitions_of(self._tree, function)), self._tree))
+        return uses_in(next(iter(definitions_of(self.tree, function)), self.tree))
 
     def calls(self, function: str, assumed: AssumedDevice) -> list[CallSite]:
         """The different ways in which the file itself and its `neighbours` call `function`."""
@@ -128,7 +123,7 @@ class SourceFile:
 
     def argument_names(self, function: str) -> set[str]:
         if function not in self._argument_names:
-            self._argument_names[function] = argument_names(self._tree, function)
+            self._argument_names[function] = argument_names(self.tree, function)
         return self._argument_names[function]
 
     def read(

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from tilemodel.backends.cuda.decisions import Diagnostic, LoopSchedule, Slot, refusal, warning
 from tilemodel.backends.cuda.lowered import LoweredKernel
+from tilemodel.core.sizes import counted
 from tilemodel.ir.analysis import accesses
 from tilemodel.ir.buffers import GLOBAL, LOCAL, VARIABLE, Buffer, Load, Region
 from tilemodel.ir.expressions import Op, Var
@@ -58,7 +59,7 @@ def _schedule(slots: list[Slot]) -> LoopSchedule:
     lag = max(slot.stage for slot in slots)
     *others, last = dict.fromkeys(str(slot.node.line) for slot in slots if slot.stage < lag)
     subject = f"Lines {', '.join(others)} and {last} run" if others else f"Line {last} runs"
-    return LoopSchedule("pipelined", f"{subject} {lag} iteration{'s' * (lag > 1)} ahead of the rest.", slots)
+    return LoopSchedule("pipelined", f"{subject} {counted(lag, 'iteration')} ahead of the rest.", slots)
 
 
 def is_load(statement: Statement) -> bool:

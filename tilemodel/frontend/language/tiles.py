@@ -71,9 +71,6 @@ def _policy(value: Any) -> str:
 def _gemm(kind: str, positional: tuple[str, ...], /, *args: Any, annotations: Any = None, **keywords: Any) -> Gemm:
     if len(args) > len(positional):
         raise Rejected(f"T.{kind} takes at most {len(positional)} positional arguments")
-    if kind == "gemm" and (gone := keywords.keys() & {"wg_wait", "k_pack"}):
-        fix = "Leave it out. To wait by hand, use T.wgmma_gemm and T.wait_wgmma."
-        raise Rejected(f"T.gemm no longer takes {min(gone)}", fix)
     given = dict(zip(positional, args, strict=False)) | keywords
     a, b, c = (region(invoke(given.pop, [name])) for name in ("A_sparse" if "A_sparse" in given else "A", "B", "C"))
     transposed = bool(given.pop("transpose_A", False)), bool(given.pop("transpose_B", False))
