@@ -5,7 +5,6 @@ import difflib
 import json
 import re
 import sys
-import tempfile
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,7 +15,6 @@ from pathlib import Path
 
 from tests.book import material
 from tests.oracle.corpus import DEFAULT_VERSION
-from tilemodel.api.examples import EXAMPLES
 from tilemodel.notebook.records import RECORDED
 
 REPOSITORY = f"https://github.com/tile-ai/tilelang/blob/v{DEFAULT_VERSION}"
@@ -94,13 +92,8 @@ class Excerpt:
 def _lower_to_cuda(case):
     from tests.oracle.recorders.kernel_files import traced
 
-    case = json.loads(case)
-    with tempfile.TemporaryDirectory() as folder:
-        if text := EXAMPLES.get(case["file"]):  # TileLang reads a kernel's source from its file
-            case["file"] = Path(folder, "example.py")
-            case["file"].write_text(text, encoding="utf-8")
-        with traced(case) as lower:
-            return lower().kernel_source
+    with traced(json.loads(case)) as lower:
+        return lower().kernel_source
 
 
 def cuda_source(file, function, target, **arguments):

@@ -3,14 +3,14 @@ from tests.book.cases import Cases, from_corpus, grid, magnitude
 from tests.book.material import shortened
 from tests.oracle.excerpts import Citation, Excerpt, cuda_source
 
-FILE = "kernels/chapters/accesses.py"
+FILE = "example:transpose"
 DTYPES = {4: "float32", 2: "float16", 1: "int8"}
 
 
 def transposes(answer_of, **wanted):
     def case_of(given, observed):
         args = given["args"]
-        if (given["file"], given["function"]) != (FILE, "transpose") or not wanted.items() <= args.items():
+        if given["file"] != FILE or not wanted.items() <= args.items():
             return None
         inputs = {"side": args["side"], "pad": args["pad"], "element_bytes": tm.get_dtype(args["dtype"]).bits // 8}
         return answer_of(inputs, {key: pairs[0] for key, pairs in observed.items()})
@@ -31,7 +31,7 @@ def store_case(inputs, seen):
 
 def cost(buffer, side, element_bytes, **settings):
     settings |= {"side": side, "dtype": DTYPES[element_bytes], "threads": 64}
-    accesses = tm.explain("example:transpose", settings=settings).kernel.accesses
+    accesses = tm.explain(FILE, settings=settings).kernel.accesses
     (load,) = (each for each in accesses if (each.buffer, each.kind) == (buffer, "load"))
     return load.sectors or load.wavefronts
 
@@ -66,7 +66,7 @@ CASES = {
 
 def transpose(**settings):
     """The source with each side of an assignment on a line of its own, and only the lane's term of a tensor's index."""
-    source = cuda_source("example:transpose", "transpose", "sm_90a", **settings)
+    source = cuda_source(FILE, "transpose", "sm_90a", **settings)
     lanes = {
         r"\b([XY])\[[^\]]*?(\(threadIdx.x & 31\)(?: \* \d+)?)[^\]]*\]": r"\1[... + \2]",
         r"\(X \+ .*\);": "(X + ...);",

@@ -1,10 +1,12 @@
 from collections import defaultdict
 
 from tests.oracle.adapters.kernels import ORACLE, parsed
+from tilemodel.api.examples import EXAMPLES
 
 
 def predict(case):
-    explanation = parsed(ORACLE / case["file"]).explain(
+    file = case["file"]
+    explanation = parsed(file if file in EXAMPLES else ORACLE / file).explain(
         function=case["function"],
         settings=case["args"],
         target=case["target"],

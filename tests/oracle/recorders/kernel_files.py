@@ -4,6 +4,7 @@ import importlib.util
 import logging
 import re
 import sys
+import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
@@ -14,9 +15,23 @@ from tilelang.jit.abi import prepare_tvm_ffi_callee_allocated_outputs
 from tilelang.tileop.gemm import Gemm
 from tilelang.transform.pass_config import normalize_pass_configs
 
+from tilemodel.api.examples import EXAMPLES
+
 ORACLE = Path(__file__).parents[1]
 GEMMS = {"mma": r"tl::mma_sync", "wgmma": r"tl::wgmma_[sr]s", "tcgen05": r"tl::tcgen05mma"}
 TRANSFERS = {"BulkLoad": r"tl::tma_load[<(]", "BulkStore": r"tl::tma_store[<(]", "CPAsync": r"tl::cp_async_gs"}
+
+
+_EXAMPLE_FILES = tempfile.TemporaryDirectory()
+
+
+def path_of(file):
+    """`file` is relative to tests/oracle, or an example, which is written out since TileLang reads a kernel's file."""
+    if file not in EXAMPLES:
+        return ORACLE / file
+    path = Path(_EXAMPLE_FILES.name, f"{file.removeprefix('example:')}.py")
+    path.write_text(EXAMPLES[file], encoding="utf-8")
+    return path
 
 
 def load(path, name):
@@ -34,7 +49,7 @@ def traced(case):
     """Give a call that lowers the case's kernel. An error in tracing is a mistake in the case, and is not caught."""
     logging.disable(logging.CRITICAL)
     target = tvm.target.Target({"kind": "cuda", "arch": case["target"]})
-    jit = load(ORACLE / case["file"], case["function"])
+    jit = load(path_of(case["file"]), case["function"])
     with target:
         func = jit.get_tir(**case["args"])
     func, _ = prepare_tvm_ffi_callee_allocated_outputs(func, jit.out_idx, supports_callee_allocated_outputs=True)
