@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from playwright.sync_api import Browser, Locator, Page, sync_playwright
+from playwright.sync_api import Browser, Locator, Page, Playwright, sync_playwright
 
 from book.tools.serve import LOOPBACK, make_server
 
@@ -18,12 +18,16 @@ def find_chromium() -> str | None:
     return next(filter(None, map(shutil.which, PROGRAMS)), None)
 
 
-@contextmanager
-def launched() -> Iterator[Browser]:
+def launch(playwright: Playwright) -> Browser:
     if (program := find_chromium()) is None:
         raise SystemExit(f"no browser: none of {', '.join(PROGRAMS)} is on PATH")
+    return playwright.chromium.launch(executable_path=program, timeout=PATIENCE_MS)
+
+
+@contextmanager
+def launched() -> Iterator[Browser]:
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, timeout=PATIENCE_MS)
+        yield launch(playwright)
 
 
 @contextmanager

@@ -1,6 +1,8 @@
 import os
+import shutil
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 from book.tools import SITE, build, chromium, vendor
 from tests.browser.reading import Visit
@@ -17,10 +19,29 @@ def require(present, what):
 
 
 @pytest.fixture(scope="package")
-def browser():
+def playwright():
     require(chromium.find_chromium(), "Chromium on PATH")
-    with chromium.launched() as launched:
-        yield launched
+    with sync_playwright() as started:
+        yield started
+
+
+@pytest.fixture(scope="package")
+def chromium_browser(playwright):
+    return chromium.launch(playwright)
+
+
+@pytest.fixture(scope="package")
+def firefox_browser(playwright):
+    """The channel speaks WebDriver BiDi, so it drives an ordinary Firefox, not only Playwright's own build."""
+    program = shutil.which("firefox-esr") or shutil.which("firefox")
+    require(program, "Firefox on PATH")
+    return playwright.firefox.launch(channel="moz-firefox", executable_path=program, timeout=chromium.PATIENCE_MS)
+
+
+@pytest.fixture
+def browser(request):
+    """Chromium, and then Firefox for a test that is marked `in_both_browsers`."""
+    return request.getfixturevalue(f"{getattr(request, 'param', 'chromium')}_browser")
 
 
 @pytest.fixture(scope="package")
@@ -31,7 +52,7 @@ def site():
 
 
 @pytest.fixture(scope="package")
-def address(browser, site, tmp_path_factory):
+def address(playwright, site, tmp_path_factory):
     """Where the book is served. It is under a sub-path, as on GitHub Pages."""
     require(vendor.is_installed(), "npm, for Pyodide, CodeMirror and MathJax")
     root = tmp_path_factory.mktemp("host")

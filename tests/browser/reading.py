@@ -3,10 +3,19 @@
 import re
 from dataclasses import dataclass, field
 
+import pytest
+
 from tilemodel.explorers.kit import Choice, Number, Slider, Toggle
 
 PHONE = {"width": 390, "height": 800}
+in_both_browsers = pytest.mark.parametrize("browser", ["chromium", "firefox"], indirect=True)
 _AS_PARSED = "(node, html) => Object.assign(document.createElement('template'), {innerHTML: html}).innerHTML"
+_SET_BY_SCRIPTS = re.compile(r' (?:tabindex|data-stacked|data-label|data-blank)="[^"]*"| style="flex-basis[^"]*"')
+_PASTE = """(editor, text) => {
+  const event = new ClipboardEvent("paste", { clipboardData: new DataTransfer(), bubbles: true, cancelable: true });
+  event.clipboardData.setData("text/plain", text);
+  editor.dispatchEvent(event);
+}"""
 _SILENT_WORKER = """window.Worker = class extends Worker {
   constructor(address, options) {
     super(options.name.includes("explorers") ? "data:text/javascript," : address, options);
@@ -25,7 +34,7 @@ class Visit:
     def __post_init__(self):
         context = self.page.context
         context.route(re.compile(rf"^(?!{re.escape(self.address)}|data:|blob:)"), self._refuse)
-        context.on("response", lambda response: response.ok or self.faults.append(f"{response.status} {response.url}"))
+        context.on("response", lambda got: got.status < 400 or self.faults.append(f"{got.status} {got.url}"))
         self.page.on("console", lambda message: message.type == "error" and self.faults.append(message.text))
         self.page.on("pageerror", lambda error: self.faults.append(str(error)))
 
@@ -46,12 +55,18 @@ class Visit:
 def assert_shows(root, explorer, texts):
     output = root.locator('.tm-output:not([aria-busy="true"])')
     sides = output.inner_html(), output.evaluate(_AS_PARSED, str(explorer.render(texts)))
-    shown, computed = (re.sub(r'(<pre[^>]*) tabindex="-?\d"', r"\1", html) for html in sides)  # the theme sets this
+    shown, computed = (_SET_BY_SCRIPTS.sub("", html) for html in sides)
     assert shown == computed, texts
 
 
 def control(root, name):
     return root.locator(f'[name="{name}"]')
+
+
+def replace_text(editor, text):
+    """Select all, and paste."""
+    editor.press("Control+a")
+    editor.evaluate(_PASTE, text)
 
 
 def move_by_keyboard(root, knob, text):

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from book.tools.chromium import PATIENCE_MS, live_explorer
 from tests.book import reader
 from tests.book.chapters import NOTEBOOKS
-from tests.browser.reading import assert_shows, move_by_keyboard
+from tests.browser.reading import assert_shows, in_both_browsers, move_by_keyboard, replace_text
 from tilemodel.explorers import load_explorer
 
 CHAPTER = "gemm"
@@ -45,8 +45,7 @@ class Cell:
         return self.root.locator(f'.tm-cell-bar button:text-is("{name}")')
 
     def write(self, text):
-        self.code.press("Control+a")
-        self.page.keyboard.insert_text(text)
+        replace_text(self.code, text)
         return self
 
     def run(self):
@@ -110,6 +109,7 @@ def test_a_cell_runs_after_those_that_it_needs_and_an_error_shows_the_readers_li
     assert first.output.locator("img").count() == 0
 
 
+@in_both_browsers
 def test_an_endless_loop_stalls_no_explorer_and_can_be_stopped(visit):
     page, explorer = visit.open(CHAPTER), load_explorer(CHAPTER)
     cell, root, knob = Cell(page, 0), live_explorer(page, CHAPTER), explorer.knobs[0]
@@ -174,6 +174,7 @@ def test_an_edit_follows_its_cell_when_the_book_changes_or_is_set_aside(page, ce
     assert (cells[2].text, orphan.count()) == ("'second'", 0)
 
 
+@in_both_browsers
 def test_the_keyboard_passes_through_indents_and_gets_out(page, cells):
     cell, keyboard = cells[-1], page.keyboard
     cell.root.locator(".cell_input .copybtn").focus()  # where Tab comes to in a listing that is not yet an editor

@@ -1,7 +1,7 @@
 """Knob settings, the address and the scroll position, through Contents, Back, Forward and a reload."""
 
 from book.tools.chromium import live_explorer
-from tests.browser.reading import assert_shows
+from tests.browser.reading import assert_shows, in_both_browsers
 from tests.explorers.settings import presets
 from tilemodel.explorers import load_explorer
 from tilemodel.explorers.kit.link import write_link
@@ -16,6 +16,7 @@ def assert_settles_on(page, texts):
     assert_shows(root, explorer, texts)
 
 
+@in_both_browsers
 def test_settings_survive_contents_and_a_reload_and_follow_back_and_forward(visit):
     explorer, page = load_explorer(NAME), visit.open(NAME)
     root, texts = live_explorer(page, NAME), presets(explorer)[-1]
