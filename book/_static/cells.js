@@ -54,7 +54,7 @@ function layOut(block, highlighted) {
       return code("highlight-python", ...highlighted(block.text));
     case "table": {
       const body = element("tbody", {}, ...block.rows.map((texts) => row("td", texts)));
-      return element("table", { className: "table", tabIndex: 0 }, element("thead", {}, row("th", block.columns)), body);
+      return element("table", { className: "table" }, element("thead", {}, row("th", block.columns)), body);
     }
     default:
       return code(`output text_plain tm-cell-${block.kind}`, block.text);

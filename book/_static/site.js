@@ -5,11 +5,8 @@
   // On a phone the lists of contents are drawers, which would go on covering the place that a tap has led to.
   document.addEventListener("click", ({ target }) => target.closest("a[href]")?.closest("dialog")?.close());
 
-  // A table that scrolls must do so by keyboard too, and the theme's arrow beside a part has no name.
+  // The theme's arrow beside a part has no name.
   addEventListener("load", () => {
-    for (const table of document.querySelectorAll("table.table")) {
-      new ResizeObserver(() => table.scrollWidth > table.clientWidth && (table.tabIndex = 0)).observe(table);
-    }
     for (const arrow of document.querySelectorAll("summary:has(> .toctree-toggle)")) arrow.ariaLabel = "Its pages";
   });
 

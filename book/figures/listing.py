@@ -19,4 +19,4 @@ def listing(example: str) -> Markup:
         (tag("span", f"{number:>2}  ", class_="linenos", style="opacity:.7;user-select:none"), Markup(line), "\n")
         for number, line in enumerate(lines, 1)
     )
-    return tag("div", tag("pre", rows, style="white-space:pre;overflow-x:auto", tabindex=0), class_="highlight")
+    return tag("div", tag("pre", rows, class_="tm-listing", tabindex=0), class_="highlight")

@@ -63,7 +63,8 @@ def _write_assets(app: Sphinx, error: Exception | None) -> None:
 
 def setup(app: Sphinx) -> dict[str, bool]:
     app.add_css_file("explorers.css")
-    app.add_js_file("site.js", loading_method="defer")
+    for script in ("tables.js", "site.js"):
+        app.add_js_file(script, loading_method="defer")
     app.add_transform(IndexDefinitions)
     app.connect("builder-inited", _prepare_vendor)
     app.connect("html-page-context", _choose_assets, priority=900)  # after the extensions that add assets

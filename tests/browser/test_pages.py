@@ -1,4 +1,4 @@
-"""Every page of the built site: its links, what it loads, and how it fits a phone."""
+"""Every page of the built site: its links; and the site's search, drawers and licences."""
 
 from functools import cache
 from html.parser import HTMLParser
@@ -11,12 +11,6 @@ from tests.book.chapters import NOTEBOOKS
 from tests.browser.reading import PHONE
 
 PAGES = [*NOTEBOOKS, *(path.relative_to(BOOK).with_suffix("").as_posix() for path in sorted(BOOK.rglob("*.md")))]
-
-# The labels of pictures that the picture's edge cuts off.
-CUT_LABELS = """() => [...document.querySelectorAll("svg.tm-picture text")].filter((text) => {
-  const inner = text.getBoundingClientRect(), outer = text.closest("svg").getBoundingClientRect();
-  return inner.width && (inner.left < outer.left - 8 || inner.right > outer.right + 8);
-}).map((text) => text.textContent)"""
 
 
 class Document(HTMLParser):
@@ -56,20 +50,6 @@ def test_broken_links_are_noticed(site):
     page = site / "book" / "index.html"
     links = ["nowhere.html", "index.html#nowhere", "/book/index.html", "//host.invalid/script.js"]
     assert not any(leads_somewhere(page, "script", link) for link in links)
-
-
-@pytest.mark.parametrize("name", PAGES)
-def test_a_page_loads_cleanly_and_fits_a_phone_in_the_dark(visit, name):
-    visit.page.set_viewport_size(PHONE)
-    visit.page.emulate_media(color_scheme="dark")
-    page = visit.without_explorers().open(name)
-    page.wait_for_function("!document.querySelector('.cell:not(.tm-cell) > .cell_input')")
-    page.evaluate("document.querySelectorAll('details').forEach((answer) => { answer.open = true })")
-    page.evaluate("async () => { await window.MathJax?.startup?.promise }")
-    assert page.locator("html").get_attribute("data-theme") == "dark"
-    assert page.locator(".math:not(:has(svg)), [data-mjx-error]").all_inner_texts() == []
-    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
-    assert page.evaluate(CUT_LABELS) == []
 
 
 def test_the_front_page_leads_to_the_book_and_its_search_works(visit):

@@ -36,7 +36,7 @@ def _draw(after: str, device: str, **settings: Any) -> Markup:
     is_idle = after in _PREVIOUS and now == before
     return join(
         kit.verdict("info", f"After `{after}`", PASSES[after] + " Here it changes nothing." * is_idle),
-        tag("pre", lines, style="white-space:pre;overflow-x:auto", tabindex=0),
+        tag("pre", lines, class_="tm-listing", tabindex=0),
         kit.note("The lines that this pass changed are marked, and … stands for the block's own rows or columns."),
     )
 
