@@ -35,6 +35,7 @@ async function startInterpreter() {
 async function startPython() {
   const [pyodide, archive] = await Promise.all([startInterpreter(), download("tilemodel.zip")]);
   pyodide.unpackArchive(archive, "zip");
+  pyodide.runPython("import gc; gc.set_threshold(100_000)"); // or collections would stall the imports, and many redraws
   return pyodide.pyimport(self.name);
 }
 

@@ -2,12 +2,16 @@
 
 from typing import Any
 
+from tilemodel.api.kernel.accesses import describe_accesses
 from tilemodel.api.kernel.memory import Access
+from tilemodel.api.kernel.timing import time_of
+from tilemodel.backends.cuda.accesses import all_requests
 from tilemodel.core.markup import Markup, join
 from tilemodel.core.report import Table
 from tilemodel.explorers import kit
 from tilemodel.explorers.access_pictures import request_picture
 from tilemodel.explorers.example_question import ExampleQuestion
+from tilemodel.hardware import get_gpu
 
 DEVICE = "H100"
 _ROUTES = {"direct": {"staged": False}, "shared": {}, "shared, swizzled": {"swizzle": True}}
@@ -21,20 +25,18 @@ def _question(route: str, side: int, pad: int, dtype: str, **_: object) -> Examp
 
 
 def _draw(request: str, **knobs: Any) -> Markup:
-    report = _question(**knobs).report(advice=True)
-    by_name: dict[tuple[str, str], Access] = {(access.buffer, access.kind): access for access in report.accesses}
+    lowered = _question(**knobs).lowered()
+    accesses, time = describe_accesses(all_requests(lowered), lowered), time_of(lowered, get_gpu(DEVICE))
+    by_name: dict[tuple[str, str], Access] = {(access.buffer, access.kind): access for access in accesses}
     names = ("tile", "load"), ("X", "load"), ("tile", "store"), ("Y", "store")
     shown = by_name.get(names[_REQUESTS.index(request)], by_name["X", "load"])
-    warnings = [finding for finding in report.findings if finding.severity == "warning"]
-    rows = [(f"{each.buffer} {each.kind}", each.vector_bytes, each.cost, each.fewest) for each in report.accesses]
+    is_wasteful = (shown.sectors or shown.wavefronts) != shown.fewest
+    rows = [(f"{each.buffer} {each.kind}", each.vector_bytes, each.cost, each.fewest) for each in accesses]
     headline = f"The {shown.kind} of {shown.buffer} takes {shown.cost}, and its bytes need {shown.fewest}"
     return join(
-        kit.verdict("warn" if warnings else "good", headline, f"On an {DEVICE}, {report.time and report.time.phrase}."),
+        kit.verdict("warn" if is_wasteful else "good", headline, f"On an {DEVICE}, {time.phrase}."),
         request_picture(shown),
-        kit.table_html(
-            Table(("request", "bytes a lane", "cost", "least"), rows), lit_rows=[report.accesses.index(shown)]
-        ),
-        kit.finding_list(warnings),
+        kit.table_html(Table(("request", "bytes a lane", "cost", "least"), rows), lit_rows=[accesses.index(shown)]),
     )
 
 

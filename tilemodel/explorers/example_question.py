@@ -5,9 +5,12 @@ from __future__ import annotations
 from functools import cache
 from typing import Any
 
-from tilemodel.api.explanation import KernelFile
+from tilemodel.api.explanation import KernelFile, destinations, source_file
 from tilemodel.api.kernel.report import KernelReport
+from tilemodel.backends.cuda.lowered import LoweredKernel
+from tilemodel.backends.cuda.pipeline import lower
 from tilemodel.explorers import kit
+from tilemodel.hardware.versions import DEFAULT_VERSION
 
 _parsed = cache(KernelFile)
 
@@ -20,8 +23,16 @@ class ExampleQuestion:
         self._keywords: dict[str, Any] = options | {"settings": settings}
         self._flags = options | {"set": [f"{name}={value}" for name, value in settings.items()]}
 
-    def report(self, *, advice: bool = False) -> KernelReport:
-        return self.file.explain(**self._keywords, advice=advice).kernel
+    def report(self) -> KernelReport:
+        """Without advice, since the search for it is too slow for a knob."""
+        return self.file.explain(**self._keywords, advice=False).kernel
+
+    def lowered(self) -> LoweredKernel:
+        """What the report is made from, for a picture that needs only a part of it."""
+        given = self._keywords.get
+        (where,) = destinations(given("target"), given("device"), given("tilelang_version", DEFAULT_VERSION))
+        (kernel,) = source_file(self.file).read(None, given("settings", {}), where.assumed).kernels
+        return lower(kernel, where.assumed.target, where.version)
 
     def python(self) -> str:
         return kit.python_call("explain", self._source, **self._keywords)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
+from tilemodel.api.kernel.layouts import describe_layouts
 from tilemodel.api.kernel.memory import BufferLayout
 from tilemodel.core.markup import Markup, join, tag
 from tilemodel.explorers import kit
@@ -52,12 +53,12 @@ def ownership(layout: BufferLayout, threads: int, lit_thread: int | None = None)
     bottom = chips_top + threads // WARP_THREADS * _CHIP
 
     def boxes(holders: tuple[int, ...], runs: list[Run]) -> Iterator[Markup]:
-        colour = palette.series_colour(holders[0] // WARP_THREADS)
-        for i, j, length in runs:
-            yield svg.box(j * width, _TOP + i * height, length * width - 0.6, height - 0.6, colour)
-        for warp, lane in (divmod(thread, WARP_THREADS) for thread in holders):
-            x, y = lane * chip_width, chips_top + warp * _CHIP
-            yield svg.box(x, y, chip_width - 1, _CHIP - 1, palette.series_colour(warp))
+        elements = ((j * width, _TOP + i * height, length * width - 0.6, height - 0.6) for i, j, length in runs)
+        yield svg.boxes(elements, palette.series_colour(holders[0] // WARP_THREADS))
+        for warp, members in groupby(holders, key=lambda thread: thread // WARP_THREADS):
+            top = chips_top + warp * _CHIP
+            chips = ((thread % WARP_THREADS * chip_width, top, chip_width - 1, _CHIP - 1) for thread in members)
+            yield svg.boxes(chips, palette.series_colour(warp))
         yield svg.label(0, bottom + 14, _caption(holders, runs, layout.buffer, len(layout.shape) > 1), font_weight=600)
 
     groups = [
@@ -81,9 +82,11 @@ def _question(fragment: str, rows: int, columns: int, threads: int, dtype: str, 
 
 
 def _draw(thread: int, **knobs: Any) -> Markup:
-    report = _question(**knobs).report(advice=True)
-    layout = next((each for each in report.layouts if each.buffer == _FRAGMENTS[knobs["fragment"]][1]), None)
-    if report.status != "ok" or not (layout and layout.thread):
+    question, name = _question(**knobs), _FRAGMENTS[knobs["fragment"]][1]
+    lowered = question.lowered()
+    layout = lowered.status == "ok" and next((each for each in describe_layouts(lowered) if each.buffer == name), None)
+    if not (layout and layout.thread):
+        report = question.report()
         return join(kit.verdict("bad", report.headline), kit.finding_list(report.findings[:1]))
     register = f", in its register `{layout.offset}`" if layout.offset else ""
     return join(

@@ -1,5 +1,6 @@
 """The adviser's pick for a shape on a device, what bounds it, and how the other tiles compare."""
 
+from dataclasses import replace
 from typing import Any
 
 from tilemodel.core.markup import Markup, join
@@ -11,7 +12,7 @@ from tilemodel.tuning.advice import Advice, advise
 from tilemodel.tuning.estimate import TimeEstimate
 from tilemodel.tuning.search import SIDES
 
-_EVERY_TILE = 100
+_LISTED, _EVERY_TILE = 5, 100
 _CELL_WIDTH, _CELL_HEIGHT, _LEFT, _TOP = 66, 26, 66, 36
 # Each colour, and the slowest time that gets it, as a multiple of the best.
 _GRADES = {"within 5%": (palette.BLUE, 1.05), "within 25%": (palette.SKY, 1.25)}
@@ -55,7 +56,8 @@ def _tile_grid(advice: Advice) -> Markup:
 
 
 def _draw(**knobs: Any) -> Markup:
-    advice = advise(**knobs)
+    every_tile = advise(**knobs, top=_EVERY_TILE)
+    advice = replace(every_tile, configs=every_tile.configs[:_LISTED])
     if not advice.configs:
         return kit.verdict("bad", "No tile works", advice.reason)
     best = advice.configs[0]
@@ -69,7 +71,7 @@ def _draw(**knobs: Any) -> Markup:
         kit.table_html(advice.table(), lit_rows=[0]),
         kit.columns(
             join(kit.heading("Each cost of the first, alone"), cost_bars(best)),
-            join(kit.heading("Each tile's time, over the best"), _tile_grid(advise(**knobs, top=_EVERY_TILE))),
+            join(kit.heading("Each tile's time, over the best"), _tile_grid(every_tile)),
         ),
         kit.note(" ".join(advice.notes)),
     )

@@ -20,11 +20,11 @@ def with_accesses(report: KernelReport, lowered: LoweredKernel) -> KernelReport:
         from tilemodel.api.kernel.slow_accesses import slow_accesses  # and the speed model, which few kernels need
 
         findings += slow_accesses(faults, requests, lowered, report.device)
-    accesses, layouts = _describe(requests, lowered), describe_layouts(lowered)
+    accesses, layouts = describe_accesses(requests, lowered), describe_layouts(lowered)
     return replace(report, accesses=accesses, layouts=layouts, findings=gravest_first(findings))
 
 
-def _describe(requests: list[Request], lowered: LoweredKernel) -> tuple[Access, ...]:
+def describe_accesses(requests: list[Request], lowered: LoweredKernel) -> tuple[Access, ...]:
     """In line order. The repeats of a statement give one record, unless they differ."""
     found: dict[tuple[object, ...], Access] = {}
     reached = {(request.line, request.buffer, request.kind) for request in requests if request.is_reached}

@@ -1,6 +1,6 @@
 """SVG parts. A picture is `WIDTH` units wide, which keeps its text readable on a phone; y grows downwards."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import count
 from typing import Literal, NamedTuple
 
@@ -73,6 +73,12 @@ def box(
         return shape
     ink = text_colour_on(fill) if fill else None
     return join(shape, label(x + width / 2, y + height / 2, text, anchor="middle", fill=ink))
+
+
+def boxes(rectangles: Iterable[tuple[float, float, float, float]], fill: str) -> Markup:
+    """Each x, y, width and height, as one element: where there are a thousand, that is much quicker."""
+    outlines = (f"M{x:.1f} {y:.1f}h{width:.1f}v{height:.1f}h{-width:.1f}z" for x, y, width, height in rectangles)
+    return tag("path", d="".join(outlines), fill=fill)
 
 
 def _anchor_at(x: float, text: str) -> Anchor:
