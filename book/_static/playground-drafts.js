@@ -37,7 +37,9 @@ export function saveDraft(old, texts) {
 
 export const discardDraft = ({ id }) => localStorage.removeItem(PREFIX + id);
 
+/** That of the first kernel. */
+export const nameOf = (source) => (source.match(/\.jit\b[^]*?\bdef (\w+)/) ?? source.match(/\bdef (\w+)/))?.[1] ?? "text";
+
 export function describeDraft({ texts: { source }, savedAt }) {
-  const name = (source.match(/\.jit\b[^]*?\bdef (\w+)/) ?? source.match(/\bdef (\w+)/))?.[1] ?? "text";
-  return `${name}, ${new Date(savedAt).toLocaleString("en-GB", { month: "short", day: "numeric", hour: "numeric", minute: "numeric" })}`;
+  return `${nameOf(source)}, ${new Date(savedAt).toLocaleString("en-GB", { month: "short", day: "numeric", hour: "numeric", minute: "numeric" })}`;
 }

@@ -19,6 +19,8 @@ class Playground {
   #timer;
   #answer = {};
   #litLine = null;
+  #unfolded = new Set(); // the subjects of the pictures that the reader has opened
+  #isKernelNew = false; // so the editor has yet to scroll to it
 
   constructor(root, python, Editor) {
     Object.assign(this, { root, python, defaults: JSON.parse(root.dataset.defaults) });
@@ -29,7 +31,7 @@ class Playground {
     this.editor = new Editor(this.part("text"), {
       text: this.defaults.source,
       label: "Your kernel's file",
-      onChange: (isAnotherText) => this.#isLoading || this.takeText(isAnotherText),
+      onChange: (change) => this.#isLoading || this.takeText(change),
       onLine: (line, isCursor) => this.light(line, isCursor),
     });
     for (const hidden of root.querySelectorAll("[hidden]:not(input)")) hidden.hidden = false;
@@ -50,13 +52,15 @@ class Playground {
     const actions = { open: () => file.click(), link: () => this.copyLink(), discard: () => this.discard() };
     const lineAt = (target) => Number(target.closest("[data-line]")?.dataset.line) || null;
     root.addEventListener("click", ({ target }) => {
-      const { action, preset, texts } = target.dataset;
+      const { action, preset, texts, subject } = target.dataset;
       if (action) actions[action]();
       else if (preset) this.open({ texts: JSON.parse(preset) });
       else if (texts) this.apply(JSON.parse(texts));
-      else if (lineAt(target) && !target.closest("a, summary") && getSelection().isCollapsed) this.editor.reveal(lineAt(target));
+      else if (subject) this.fold(subject, target.parentNode);
+      else if (lineAt(target) && !target.closest("a") && getSelection().isCollapsed) this.editor.reveal(lineAt(target));
     });
     root.addEventListener("input", ({ target: { name, value } }) => {
+      this.#isKernelNew ||= name === "function";
       if (name in this.controls) this.change(name === "function" ? { function: value, arguments: "" } : { [name]: value });
     });
     this.part("report").addEventListener("pointerover", ({ target }) => this.light(lineAt(target)));
@@ -99,6 +103,8 @@ class Playground {
   load(draft, notice = "") {
     this.#draft = draft;
     this.#answer = {};
+    this.#isKernelNew = true;
+    this.#unfolded.clear();
     this.set({ ...this.defaults, ...Object.fromEntries(Object.entries(draft.texts).filter(([name]) => name in this.defaults)) });
     this.part("why").open = Boolean(this.texts.error);
     this.showDrafts();
@@ -120,12 +126,17 @@ class Playground {
     this.keep({ isEdit: false });
   }
 
+  /** The arguments were the last kernel's, but the cards are the reader's. */
+  openSource(source, notice) {
+    const { device, compare, tilelang_version, error } = this.texts;
+    this.open({ texts: { source, device, compare, tilelang_version, error } }, notice);
+  }
+
   async openFile(file) {
     try {
       if (file.size > MAX_FILE_BYTES) throw new Error("it is larger than the limit of 256 KiB");
       const source = new TextDecoder("utf-8", { fatal: true }).decode(await file.arrayBuffer());
-      const { device, compare, tilelang_version } = this.texts;
-      this.open({ texts: { source, device, compare, tilelang_version } }, `Opened ${file.name}.`);
+      this.openSource(source, `Opened ${file.name}.`);
     } catch (error) {
       this.say(`${file.name} was not opened: ${error instanceof TypeError ? "it is not UTF-8 text" : error.message}.`);
     }
@@ -147,11 +158,20 @@ class Playground {
     this.#isLoading = false;
   }
 
-  // Undoing the opening of a draft goes back to the earlier one. As an edit, it would overwrite this one.
-  takeText(isAnotherText) {
+  // Pasting another kernel over this one, or undoing the opening of a draft, is no edit: it would overwrite this draft.
+  takeText({ isWhole, isUndo }) {
     const source = this.editor.text;
-    if (!isAnotherText) return this.change({ source });
-    this.open(drafts.listDrafts().find(({ texts }) => texts.source === source) ?? { texts: { ...this.texts, source } });
+    const isAnother = isWhole && (isUndo || drafts.nameOf(source) !== drafts.nameOf(this.texts.source));
+    if (!isAnother || this.isUnsaved) return this.change({ source });
+    const draft = drafts.listDrafts().find(({ texts }) => texts.source === source);
+    if (draft) this.open(draft);
+    else this.openSource(source);
+  }
+
+  fold(subject, details) {
+    if (details.open) return this.#unfolded.delete(subject);
+    this.#unfolded.add(subject);
+    if (details.children.length === 1) this.ask(0, false); // a picture is drawn only when it is wanted
   }
 
   /** An edit by the reader. */
@@ -174,7 +194,7 @@ class Playground {
     if (this.#link) history.replaceState({ link: (this.#link = "") }, "", location.pathname + location.search);
     const { id } = this.#draft;
     try {
-      if (id ? isEdit : !this.examples.includes(this.texts.source)) this.#draft = drafts.saveDraft(this.#draft, this.texts);
+      if (id ? isEdit : !["", ...this.examples].includes(this.texts.source)) this.#draft = drafts.saveDraft(this.#draft, this.texts);
       drafts.keepShown({ ...this.#draft, texts: this.texts });
       this.isUnsaved = false;
     } catch {
@@ -205,38 +225,55 @@ class Playground {
   }
 
   // One request is in flight at a time, and an answer is shown only if nothing has changed since it was asked for.
-  ask(delayMs) {
+  ask(delayMs, hurry = true) {
     this.#changes += 1;
     this.root.setAttribute("aria-busy", "true");
+    this.#send(delayMs, hurry);
+  }
+
+  #send(delayMs, hurry) {
     clearTimeout(this.#timer);
     this.#timer = setTimeout(async () => {
       if (this.#isAsking) return;
       const asked = this.#changes;
       this.#isAsking = true;
-      const answer = await this.python.ask(this.texts).catch((error) => ({ error }));
+      const answer = await this.python.ask({ texts: this.texts, unfolded: [...this.#unfolded], hurry }).catch((error) => ({ error }));
       this.#isAsking = false;
-      if (asked === this.#changes) this.show(answer);
-      else this.ask(PAUSE_MS);
+      if (asked !== this.#changes) return this.ask(PAUSE_MS);
+      this.show(answer);
+      if (answer.isPartial) this.#send(2 * PAUSE_MS, false);
     }, delayMs);
   }
 
   // The markup is built by tilemodel.core.markup, which escapes all text.
-  show({ error, verdict = "", report = "", causes = "", marks = [], hints = [], ...answer }) {
+  show({ error, verdict = "", causes = "", marks = [], ...answer }) {
     this.root.setAttribute("aria-busy", "false");
     this.root.dataset.state = error && this.root.dataset.state !== "live" ? "failed" : "live";
-    const subject = (summary) => summary.textContent.split(":")[0];
-    const unfolded = new Set([...this.root.querySelectorAll(".tm-output [open] > summary")].map(subject));
-    for (const [name, html] of Object.entries({ verdicts: verdict, output: report, causes })) this.part(name).innerHTML = html;
-    for (const summary of this.root.querySelectorAll(".tm-output summary")) summary.parentNode.open ||= unfolded.has(subject(summary));
+    for (const [name, html] of Object.entries({ verdicts: verdict, causes })) this.part(name).innerHTML = html;
+    this.part("output").inert = !("report" in answer); // it is that of the last text that could be read
+    if ("report" in answer) this.showReport(answer.report);
     if (error) this.part("verdicts").append(element("p", { textContent: `Python failed (${error.message}). Your text is unharmed.` }));
     this.editor.mark(marks);
-    this.editor.annotate(hints);
+    if (answer.hints) this.editor.annotate(answer.hints);
+    const lines = [...(answer.hints ?? []), ...marks].map(({ line }) => line);
+    if (this.#isKernelNew && lines.length) this.editor.reveal(Math.min(...lines));
+    this.#isKernelNew = false;
     this.light(this.#litLine);
     this.showDrafts();
-    this.#answer = answer;
+    if ("report" in answer) this.#answer = answer;
     if (answer.functions) this.controls.function.replaceChildren(...answer.functions.map((name) => new Option(name, name, false, name === answer.function)));
     if ("arguments" in answer && document.activeElement !== this.controls.arguments) this.set({ arguments: answer.arguments });
     if (answer.controls) this.showArguments(answer.controls);
+  }
+
+  /** The reader keeps their place in it, and the focus. */
+  showReport(html) {
+    const output = this.part("output");
+    const { subject } = document.activeElement.dataset;
+    output.style.minHeight = `${output.offsetHeight}px`; // until its tables are stacked again
+    output.innerHTML = html;
+    requestAnimationFrame(() => (output.style.minHeight = ""));
+    [...output.querySelectorAll("summary")].find((each) => subject && each.dataset.subject === subject)?.focus({ preventScroll: true });
   }
 
   // A field that has the focus is never replaced or rewritten.

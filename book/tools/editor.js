@@ -4,6 +4,7 @@ import { defaultKeymap, history, historyKeymap, indentWithTab, isolateHistory } 
 import { pythonLanguage } from "@codemirror/lang-python";
 import { bracketMatching, indentOnInput, indentUnit, syntaxHighlighting } from "@codemirror/language";
 import { setDiagnostics } from "@codemirror/lint";
+import { search, searchKeymap } from "@codemirror/search";
 import { EditorState, StateEffect, StateField } from "@codemirror/state";
 import { Decoration, EditorView, keymap, lineNumbers } from "@codemirror/view";
 import { highlightCode, tagHighlighter, tags } from "@lezer/highlight";
@@ -58,17 +59,17 @@ function lineWatcher(onLine) {
   ];
 }
 
-function undoesReplacement({ transactions, changes }) {
+function describeChange({ transactions, changes }) {
   let keepsSome = false;
   changes.iterGaps(() => (keepsSome = true));
-  return !keepsSome && transactions.some((each) => each.isUserEvent("undo") || each.isUserEvent("redo"));
+  return { isWhole: !keepsSome, isUndo: transactions.some((each) => each.isUserEvent("undo") || each.isUserEvent("redo")) };
 }
 
 export class Editor {
   /**
    * An editor at the end of `parent`. `label` names it for a screen reader, `onChange` is called after each change,
-   * with true if that undoes or redoes a replacement of the whole text. `onLine` is as in `lineWatcher`, and `keys` maps
-   * a key such as "Shift-Enter" to a function. Lines are counted from 1 throughout.
+   * with whether it replaced the whole text and whether it is an undo or a redo. `onLine` is as in `lineWatcher`, and
+   * `keys` maps a key such as "Shift-Enter" to a function. Lines are counted from 1 throughout.
    */
   constructor(parent, { text, label, onChange = () => {}, onLine, keys = {} }) {
     const ownKeys = Object.entries(keys).map(([key, action]) => ({ key, run: () => (action(), true) }));
@@ -81,14 +82,15 @@ export class Editor {
       indentOnInput(),
       indentUnit.of("    "),
       EditorState.tabSize.of(4),
-      keymap.of([...ownKeys, ...defaultKeymap, ...historyKeymap, indentWithTab]),
+      search({ top: true }), // the browser's own sees only the lines that are near the screen
+      keymap.of([...ownKeys, ...defaultKeymap, ...historyKeymap, ...searchKeymap, indentWithTab]),
       wayOut,
       hints.field,
       litLine.field,
       onLine ? lineWatcher(onLine) : [],
       EditorView.editorAttributes.of({ class: "tm-editor highlight mathjax_ignore" }),
       EditorView.contentAttributes.of({ "aria-label": label, "aria-description": "Escape, then Tab, leaves the editor." }),
-      EditorView.updateListener.of((update) => update.docChanged && onChange(undoesReplacement(update))),
+      EditorView.updateListener.of((update) => update.docChanged && onChange(describeChange(update))),
     ];
     this.view = new EditorView({ parent, doc: text, extensions });
   }

@@ -8,7 +8,7 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from book.tools.chromium import PATIENCE_MS
-from tests.browser.reading import PHONE, control
+from tests.browser.reading import PHONE, control, in_both_browsers, replace_text
 from tilemodel.api.examples import GEMM, SOFTMAX
 
 MINE = "# my own kernel <img src=x onerror=alert(1)>"
@@ -27,8 +27,7 @@ def editor(page):
 
 
 def paste(page, text):
-    editor(page).press("Control+a")
-    page.keyboard.insert_text(text)
+    replace_text(editor(page), text)
 
 
 def button(page, name):
@@ -47,6 +46,7 @@ def follow(page, fragment):
     page.evaluate("link => { location.hash = link }", fragment)
 
 
+@in_both_browsers
 def test_a_kernel_is_read_marked_changed_and_fixed(visit):
     page = visit.open("playground")
     expect(verdict(page)).to_contain_text("lowers and fits", timeout=PATIENCE_MS)
@@ -69,8 +69,25 @@ def test_a_kernel_is_read_marked_changed_and_fixed(visit):
     button(page, "Apply").click()
     expect(verdict(page)).to_contain_text("lowers and fits")
 
-    paste(page, "def broken(:")
+    picture = page.locator(".tm-output details", has_text="acc: ").locator("svg").first
+    page.locator(".tm-output summary", has_text="acc: ").press("Enter")
+    expect(picture).to_be_visible()
+    expect(page.locator(".tm-output summary", has_text="acc: ")).to_be_focused()
+    editor(page).press("Control+Home")
+    page.keyboard.type("(")  # half a line leaves the report in its place
     expect(verdict(page)).to_contain_text("Line 1: syntax error")
+    expect(page.locator(".tm-output")).to_have_attribute("inert", "")
+    page.keyboard.press("Backspace")
+    expect(verdict(page)).to_contain_text("lowers and fits")
+    expect(picture).to_be_visible()
+
+    paste(page, "#\n" * 200 + SOFTMAX + "#\n" * 200)  # to which the last kernel's arguments do not apply
+    expect(verdict(page)).to_contain_text("softmax on RTX 4090")
+    expect(page.locator(".cm-line[data-hint]").first).to_be_in_viewport()
+    editor(page).press("Control+f")
+    page.keyboard.type("import tilelang\n")
+    expect(page.locator(".cm-searchMatch-selected")).to_be_in_viewport()
+
     page.evaluate(_DROP, SOFTMAX + GEMM)
     expect(control(page, "function").locator("option")).to_have_text(["softmax", "matmul"])
     control(page, "function").select_option("matmul")
@@ -89,6 +106,7 @@ def test_a_kernel_is_read_marked_changed_and_fixed(visit):
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
 
 
+@in_both_browsers
 def test_text_is_never_lost(visit):
     page = visit.without_explorers().open("playground")
     paste(page, MINE)
@@ -116,15 +134,20 @@ def test_text_is_never_lost(visit):
     other = page.context.new_page()  # it takes up the same draft, and both tabs then edit it
     other.goto(page.url)
     expect(editor(other)).to_have_text(MINE)
-    paste(other, "def theirs(): ...")
-    paste(page, "def ours(): ...")
-    expect(page.get_by_label("Your drafts")).to_contain_text("theirs")
-    expect(page.get_by_label("Your drafts")).to_contain_text("ours")
+    for tab, name in ((other, "theirs"), (page, "ours")):
+        editor(tab).press("Control+End")
+        tab.keyboard.type(f" def {name}")
+
+    paste(page, SOFTMAX + "# changed")  # over the whole of a draft
+    editor(page).press("Control+a")
+    page.keyboard.press("Delete")
+    page.reload()
+    expect(page.get_by_label("Your drafts").locator("option")).to_contain_text(["3 kept", "softmax", "ours", "theirs"])
 
 
+@in_both_browsers
 def test_links_show_their_own_text_at_once_and_leave_drafts_alone(visit):
     page = visit.without_explorers().open("playground", STORED["format1"])
-    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     expect(editor(page)).to_contain_text("def softmax")
     expect(page.locator(".tm-verdict")).to_have_count(0)
     expect(control(page, "arguments")).to_have_value("M=512, N=1024")
@@ -132,7 +155,9 @@ def test_links_show_their_own_text_at_once_and_leave_drafts_alone(visit):
     paste(page, MINE)
     button(page, "Copy link").click()
     expect(page.locator(".tm-status")).to_contain_text("Link copied")
-    packed = page.evaluate("navigator.clipboard.readText()").partition("#format=2&playground=")[2]
+    page.get_by_text("Explain an error message").first.click()
+    control(page, "error").press("Control+v")
+    packed = control(page, "error").input_value().partition("#format=2&playground=")[2]
     assert json.loads(zlib.decompress(base64.urlsafe_b64decode(packed + "==")))["source"] == MINE
 
     follow(page, STORED["format2"])

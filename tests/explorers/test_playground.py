@@ -20,8 +20,8 @@ def render(**settings):
     return EXPLORER.render(EXPLORER.texts(settings))
 
 
-def view(**settings):
-    return json.loads(answer(json.dumps(EXPLORER.texts(settings))))
+def view(unfolded=(), hurry=False, **settings):
+    return json.loads(answer(json.dumps({"texts": EXPLORER.texts(settings), "unfolded": unfolded, "hurry": hurry})))
 
 
 def line_of(words, source=GEMM):
@@ -94,11 +94,26 @@ def test_a_finding_is_marked_and_linked():
     assert 'href="../book/reference/errors.html#shared-memory-overflow"' in shown["report"]
 
 
-def test_a_syntax_error_is_marked_and_leaves_the_controls_alone():
+def test_a_syntax_error_is_marked_and_leaves_the_rest_alone():
     shown = view(source=GEMM.replace("T.clear(acc)", "T.clear(acc) 1"))
     assert [mark["line"] for mark in shown["marks"]] == [line_of("T.clear")]
     assert "syntax error" in shown["verdict"]
-    assert not {"controls", "functions", "arguments"} & shown.keys()
+    assert not {"controls", "functions", "arguments", "report", "hints"} & shown.keys()
+
+
+def test_only_the_pictures_that_are_unfolded_are_drawn():
+    drawn = re.findall(r"<details open><summary[^>]*>(\w+)|</summary>(?!</details>)", view(["acc"])["report"])
+    assert drawn == ["acc", ""]
+
+
+def test_in_a_hurry_a_failure_comes_before_the_search_for_its_fix():
+    first, second = (view(hurry=hurry, arguments="block_K=64 num_stages=4") for hurry in (True, False))
+    assert first["verdict"] == second["verdict"]
+    assert [(each["isPartial"], "Apply" in each["report"]) for each in (first, second)] == [
+        (True, False),
+        (False, True),
+    ]
+    assert view(hurry=True) == view()
 
 
 def test_the_kernels_are_a_menu_and_a_stale_choice_gives_the_first():
@@ -163,7 +178,7 @@ def test_typed_text_stays_text():
     markup = "<img src=x onerror=alert(1)>"
     raising = GEMM.replace("    @T.prim_func", f"    raise ValueError('{markup}')\n    @T.prim_func")
     for shown in (view(source=raising), *(view(**{knob.name: markup}) for knob in EXPLORER.knobs)):
-        assert "<img" not in shown["verdict"] + shown["report"] + shown["causes"]
+        assert "<img" not in shown["verdict"] + shown.get("report", "") + shown["causes"]
     assert "&lt;img" in view(source=raising)["report"]
 
 

@@ -1,6 +1,7 @@
 """A picture of shared memory over time and address, and a whole kernel's report as HTML."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 from itertools import accumulate, count, groupby
 
 from tilemodel.api.kernel.report import KernelReport, Step
@@ -43,6 +44,13 @@ def _colours(buffers: Sequence[PlacedBuffer]) -> dict[str, str]:
     return {buffer.name: palette.series_colour(index) for index, buffer in enumerate(named)}
 
 
+def _clear_of_limit(top: float, bottom: float, frame: _Frame) -> tuple[float, float]:
+    """The taller part of a box that the limit's line crosses, or else all of it."""
+    if not top < (y := frame.y(frame.limit_bytes)) < bottom:
+        return top, bottom
+    return (top, y) if y - top > bottom - y else (y, bottom)
+
+
 def _buffer(buffer: PlacedBuffer, offset: int, colour: str, frame: _Frame) -> Iterator[Markup]:
     left, right = frame.edges[buffer.first_step], frame.edges[buffer.last_step + 1]
     height = max(frame.y(0) - frame.y(buffer.total_bytes) - 1, 1.5)
@@ -51,7 +59,12 @@ def _buffer(buffer: PlacedBuffer, offset: int, colour: str, frame: _Frame) -> It
     tip = f"{buffer.name}: {format_bytes(buffer.bytes)}{times} at offset {offset:,}"
     texts = (f"{buffer.name}, {format_bytes(buffer.bytes)}{times}", buffer.name)
     text = next((text for text in texts if svg.text_width(text) < right - left - 4), "")
-    yield svg.box(left + 0.5, top, right - left - 1, height, colour, text, tip=tip, data_line=buffer.line or None)
+    yield svg.box(left + 0.5, top, right - left - 1, height, colour, tip=tip, data_line=buffer.line or None)
+    start, end = _clear_of_limit(top, top + height, frame)
+    if text and end - start >= svg.FONT_SIZE:
+        yield svg.label(
+            (left + right) / 2, (start + end) / 2, text, anchor="middle", fill=palette.text_colour_on(colour)
+        )
     if height > 4 * buffer.versions:
         for version in range(1, buffer.versions):
             y = top + height * version / buffer.versions
@@ -147,22 +160,27 @@ def verdict_html(report: KernelReport) -> Markup:
     )
 
 
-def _pictures(report: KernelReport) -> Iterator[Markup]:
+def _pictures(report: KernelReport, unfolded: Collection[str] | None) -> Iterator[Markup]:
     """Each request and each layout, folded away unless a finding is about its line."""
+
+    def fold(subject: str, fact: str, line: int, draw: Callable[[], Markup], is_open: bool = False) -> Markup:
+        is_open |= subject in (unfolded or ())
+        summary = tag("summary", f"{subject}: {fact}", data_line=line, data_subject=subject)
+        return tag("details", summary, (is_open or unfolded is None) and draw(), open=is_open)
+
     cited = {finding.line for finding in report.findings}
     drawn = [access for access in report.accesses if access.addresses][:_MOST_PICTURES]
     if drawn:
         yield kit.heading("One warp's request")
     for access in drawn:
-        title = f"Line {access.line}, {access.kind} {access.buffer}: {access.cost}"
+        subject = f"Line {access.line}, {access.kind} {access.buffer}"
         is_open = access.line in cited and (access.sectors or access.wavefronts) != access.fewest
-        yield tag("details", tag("summary", title, data_line=access.line), request_picture(access), open=is_open)
+        yield fold(subject, access.cost, access.line, partial(request_picture, access), is_open)
     known = [layout for layout in report.layouts if layout.thread or layout.offset][:_MOST_PICTURES]
     if known:
         yield kit.heading("Where each element lies")
     for layout in known:
-        summary = tag("summary", f"{layout.buffer}: {layout.summary}", data_line=layout.line)
-        yield tag("details", summary, layout_picture(layout))
+        yield fold(layout.buffer, layout.summary, layout.line, partial(layout_picture, layout))
 
 
 def _tables(report: KernelReport) -> Iterator[Markup]:
@@ -172,12 +190,15 @@ def _tables(report: KernelReport) -> Iterator[Markup]:
             yield kit.table_html(table, lines=[declared.get(str(row[0])) or None for row in table.rows])
 
 
-def details_html(report: KernelReport) -> Markup:
-    """The map, the tables and the pictures. A refused kernel has no map: the compiler never gets as far as that."""
+def details_html(report: KernelReport, unfolded: Collection[str] | None = None) -> Markup:
+    """The map, the tables and the pictures. A refused kernel has no map: the compiler never gets as far as that.
+
+    A page that can ask again names the pictures that are `unfolded`, and is spared the drawing of the rest.
+    """
     return join(
         report.status != "refused" and memory_map(report),
         _tables(report),
-        _pictures(report),
+        _pictures(report, unfolded),
         (kit.report_html(part.report()) for part in (report.schedule, report.time) if part),
     )
 

@@ -39,5 +39,5 @@ EXPLORER = Explorer(
 
 
 def answer(request: str) -> str:
-    """What the rendered book's Web Worker calls, with the text of every knob as JSON."""
-    return json.dumps(view(EXPLORER, json.loads(request)))
+    """What the rendered book's Web Worker calls, with the arguments of `view` as JSON."""
+    return json.dumps(view(EXPLORER, **json.loads(request)))

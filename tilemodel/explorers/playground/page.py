@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -17,6 +17,8 @@ from tilemodel.explorers.playground.arguments import value_text
 from tilemodel.explorers.playground.hints import hints, marks
 from tilemodel.explorers.playground.question import chosen_function, pasted_file, question_of
 
+Unfolded = Collection[str] | None  # as `details_html` takes it
+
 _STILL = "This is the report for the default kernel. Editing needs JavaScript, or this cell run in JupyterLab."
 
 
@@ -26,13 +28,17 @@ def _control(argument: Argument) -> dict[str, str]:
     return {"name": argument.name, "text": text, "origin": origin, "caption": report.ORIGINS.get(origin, "")}
 
 
-def _explained(explorer: Explorer, values: Mapping[str, Any]) -> dict[str, Any]:
+def _explained(explorer: Explorer, values: Mapping[str, Any], unfolded: Unfolded, hurry: bool) -> dict[str, Any]:
     question = question_of(**values)
-    explanation = question.explain()
+    is_partial = hurry and any(
+        each.verdict not in ("works", "unknown") for each in question.explain(advice=False).kernels
+    )
+    explanation = question.explain(advice=not is_partial)
     arguments = (Argument(name, value, explanation.origins[name]) for name, value in explanation.arguments.items())
     return {
         "verdict": join(report.verdicts(explanation)),
-        "report": join(report.live_report(question, explanation), explorer.calls(values)),
+        "report": join(report.live_report(question, explanation, unfolded, is_partial), explorer.calls(values)),
+        "isPartial": is_partial,
         "marks": marks(explanation.kernels),
         "hints": [{"line": int(line), "hint": hint} for line, hint in hints(explanation.kernels).items()],
         "controls": [*map(_control, arguments)],
@@ -42,30 +48,36 @@ def _explained(explorer: Explorer, values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _refused(error: InputError, texts: Mapping[str, str]) -> dict[str, Any]:
-    """The cause, on its line if it names one. The controls are left as they are, unless some value is missing."""
+    """The cause, on its line if it names one. The controls are left as they are, unless some value is missing.
+
+    A line that is being typed is seldom valid Python, so an error on a line also leaves the report and the hints.
+    """
     message = str(error)
     place = re.match(r"the source, line (\d+): (.*)", message)
     headline = "This text cannot be read" if message.startswith("the source") else "These settings cannot be used"
     clear = texts["arguments"] and tag("p", report.button("Clear the arguments", {"arguments": ""}), class_="tm-fix")
     verdict = kit.verdict("bad", headline, f"Line {place[1]}: {place[2]}" if place else message)
     missing = [_control(Argument(name, None, "missing")) for name in getattr(error, "names", ())]
-    return {
-        "verdict": tag("div", verdict, class_="tm-bad-input", data_line=place and place[1]),
-        "report": join(not place and clear),
-        "marks": [{"line": int(place[1]), "severity": "error", "message": place[2]}] if place else [],
-        "hints": [],
-    } | ({"controls": missing} if missing else {})
+    answer: dict[str, Any] = {"verdict": tag("div", verdict, class_="tm-bad-input", data_line=place and place[1])}
+    if place:
+        return answer | {"marks": [{"line": int(place[1]), "severity": "error", "message": place[2]}]}
+    return answer | {"report": join(clear), "marks": [], "hints": []} | ({"controls": missing} if missing else {})
 
 
-def view(explorer: Explorer, texts: Mapping[str, str]) -> dict[str, Any]:
-    """All that the page shows for these knobs. What is left out of the answer stays as it was."""
+def view(
+    explorer: Explorer, texts: Mapping[str, str], unfolded: Unfolded = None, hurry: bool = False
+) -> dict[str, Any]:
+    """All that the page shows for these knobs. What is left out of the answer stays as it was.
+
+    The search for settings that work can take seconds. In a `hurry` it is left out, and the answer says so.
+    """
     answer: dict[str, Any] = {"causes": report.error_causes(texts["error"], report.BOOK_ROOT)}
     with suppress(InputError):  # which is met again below
         file = pasted_file(texts["source"])
         function = chosen_function(file, texts["function"])
         answer |= {"functions": [*filter(None, dict.fromkeys([*file.functions, function]))], "function": function}
     try:
-        return answer | _explained(explorer, explorer.parse(texts))
+        return answer | _explained(explorer, explorer.parse(texts), unfolded, hurry)
     except InputError as error:
         return answer | _refused(error, texts)
 

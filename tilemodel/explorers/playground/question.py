@@ -1,6 +1,8 @@
 """What the playground's knobs ask, as a call of `explain`."""
 
+import json
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -17,6 +19,18 @@ FILENAME = "my_kernel.py"
 pasted_file = lru_cache(maxsize=2)(PastedFile)
 
 
+def _keywords(settings: Mapping[str, str], options: dict[str, Any]) -> dict[str, Any]:
+    values = {name: parse_value(text) for name, text in settings.items()}
+    return options | ({"settings": values} if values else {})
+
+
+@lru_cache(maxsize=2)
+def _explain(file: PastedFile, asked: str, advice: bool) -> Explanation:
+    """Kept, since unfolding a picture or pasting an error changes nothing in it. `asked` is JSON, to be hashable."""
+    with as_flags():
+        return file.explain(**_keywords(*json.loads(asked)), advice=advice)
+
+
 @dataclass(frozen=True)
 class Question:
     """`options` are keywords of `explain`, and flags of the command."""
@@ -25,17 +39,11 @@ class Question:
     arguments: Arguments
     options: dict[str, Any]
 
-    @property
-    def _keywords(self) -> dict[str, Any]:
-        settings = {name: parse_value(text) for name, text in self.arguments.settings.items()}
-        return self.options | ({"settings": settings} if settings else {})
-
-    def explain(self) -> Explanation:
-        with as_flags():
-            return self.file.explain(**self._keywords)
+    def explain(self, *, advice: bool = True) -> Explanation:
+        return _explain(self.file, json.dumps([self.arguments.settings, self.options]), advice)
 
     def python(self) -> str:
-        return kit.python_call("explain", FILENAME, **self._keywords)
+        return kit.python_call("explain", FILENAME, **_keywords(self.arguments.settings, self.options))
 
     def command(self) -> str:
         settings = [f"{name}={text}" for name, text in self.arguments.settings.items()]

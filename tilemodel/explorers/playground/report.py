@@ -3,12 +3,14 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from tilemodel.api.explanation import Explanation
 from tilemodel.api.kernel.report import KernelReport
 from tilemodel.api.suggestions import Suggestion
 from tilemodel.core.markup import Markup, join, tag
+from tilemodel.core.reasons import Finding
 from tilemodel.core.report import Table
 from tilemodel.core.sizes import counted, format_bytes
 from tilemodel.explorers import kit
@@ -56,6 +58,16 @@ def _imports_note(question: Question) -> Markup:
     return kit.note(f"Assumed, because the text does not have it: {lines}.") if lines else join()
 
 
+def _reworded(finding: Finding) -> Finding:
+    """A page has no exit status and no pyproject.toml."""
+    if finding.code != "rests-on-guess":
+        return finding
+    message = f"The failure may not be real:{finding.message.partition(':')[2]}"
+    return replace(
+        finding, message=message, fix=finding.fix and "Type the real values into the fields under the editor."
+    )
+
+
 def _fix(suggestion: Suggestion, question: Question, explanation: Explanation) -> Markup:
     texts = {}
     if suggestion.settings:
@@ -80,7 +92,9 @@ def _comparison(reports: Sequence[KernelReport]) -> Iterator[Markup]:
         yield kit.table_html(Table((pair[0].name, *places), rows))
 
 
-def live_report(question: Question, explanation: Explanation) -> Iterator[Markup]:
+def live_report(
+    question: Question, explanation: Explanation, unfolded: Collection[str] | None, is_partial: bool
+) -> Iterator[Markup]:
     """What is wrong and what to change come first, for every launch and device. The details follow."""
     reports = explanation.kernels
 
@@ -91,7 +105,10 @@ def live_report(question: Question, explanation: Explanation) -> Iterator[Markup
     if question.file.assumed_imports:
         source = "\n".join([*question.file.assumed_imports, "", question.file.text])
         yield tag("p", button("Add the imports", {"source": source}), class_="tm-fix")
-    yield from (join(title(each), kit.finding_list(each.findings, BOOK_ROOT)) for each in reports if each.findings)
+    for report in (report for report in reports if report.findings):
+        yield join(title(report), kit.finding_list(map(_reworded, report.findings), BOOK_ROOT))
+    if is_partial:
+        yield kit.heading("Looking for settings that lower and fit…")
     fixes = dict.fromkeys(_fix(each, question, explanation) for report in reports for each in report.suggestions)
     if fixes:
         yield join(kit.heading("The nearest settings that lower and fit"), fixes)
@@ -99,7 +116,7 @@ def live_report(question: Question, explanation: Explanation) -> Iterator[Markup
     if is_comparison:
         yield from _comparison(reports)
     for report in reports:
-        details = join(not is_comparison and kit.facts(dict(report.summary())), details_html(report))
+        details = join(not is_comparison and kit.facts(dict(report.summary())), details_html(report, unfolded))
         yield tag("section", title(report), details)
 
 
