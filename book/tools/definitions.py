@@ -13,11 +13,9 @@ from sphinx.transforms import SphinxTransform
 
 
 def _finding_codes(document: nodes.document) -> Iterator[tuple[nodes.Element, str]]:
-    """The rows of each table whose first column is headed "code"."""
-    for table in document.findall(nodes.table):
-        header, *rows = table.findall(nodes.row)
-        if header[0].astext() == "code":
-            yield from ((row, code.astext()) for row in rows for code in row[0].findall(nodes.literal))
+    """The entries of the index of errors."""
+    if codes := document.ids.get("the-codes"):
+        yield from ((entry, entry[0].astext()) for entry in codes.findall(nodes.section, include_self=False))
 
 
 def _error_messages(document: nodes.document) -> Iterator[tuple[nodes.Element, str]]:
