@@ -6,6 +6,7 @@ import time
 
 from book.tools import SITE, build
 from book.tools.chromium import PATIENCE_MS, launched, served
+from tests.browser.reading import replace_text
 from tilemodel.api.examples import ATTENTION, GEMM
 
 LINES = 400
@@ -33,8 +34,7 @@ def main():
         page.goto(f"{address}book/playground.html")
         answered = page.locator('.tm-playground[aria-busy="false"]')
         answered.wait_for()
-        page.locator(".cm-content").press("Control+a")
-        page.keyboard.insert_text(long_file())
+        replace_text(page.locator(".cm-content"), long_file())
         answered.wait_for()
         page.keyboard.press("Control+Home")
         page.keyboard.press("End")

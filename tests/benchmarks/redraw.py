@@ -11,7 +11,7 @@ from tests.explorers.settings import presets, single_moves
 from tilemodel.core.report import Table
 from tilemodel.explorers import load_explorer
 
-TARGET_MS = 100
+TARGET_MS = 50
 
 # Sets the controls, and gives the milliseconds until the new picture is in the page and laid out.
 MOVE = """(root, texts) => new Promise((resolve) => {

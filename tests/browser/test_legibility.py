@@ -17,7 +17,7 @@ TWO_FRAMES = "() => new Promise((resume) => requestAnimationFrame(() => requestA
 def opened(visit, name):
     page = visit.without_explorers().open(name)
     page.wait_for_function("!document.querySelector('.cell:not(.tm-cell) > .cell_input, .tm-starting')")
-    page.add_style_tag(content="* { transition: none !important; } [aria-busy] * { opacity: revert-layer; }")
+    page.add_style_tag(content="* { transition: none !important; }")
     page.evaluate("document.querySelectorAll('article details').forEach((answer) => { answer.open = true })")
     page.evaluate("async () => { await window.MathJax?.startup?.promise }")
     for script in (NODE_MODULES / "axe-core" / "axe.min.js", Path(__file__).with_name("legibility.js")):

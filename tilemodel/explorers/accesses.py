@@ -36,7 +36,7 @@ def _draw(request: str, **knobs: Any) -> Markup:
     return join(
         kit.verdict("warn" if is_wasteful else "good", headline, f"On an {DEVICE}, {time.phrase}."),
         request_picture(shown),
-        kit.table_html(Table(("request", "bytes a lane", "cost", "least"), rows), lit_rows=[accesses.index(shown)]),
+        kit.table_html(Table(("request", "bytes a lane", "cost", "fewest"), rows), lit_rows=[accesses.index(shown)]),
     )
 
 
@@ -44,7 +44,7 @@ EXPLORER = kit.Explorer(
     name="accesses",
     title="What does one warp's request cost?",
     knobs=(
-        kit.Choice("route", "route", tuple(_ROUTES), "shared"),
+        kit.Choice("route", "variant", tuple(_ROUTES), "shared"),
         kit.Slider("pad", "pad (shared only)", (0, 1, 2, 3, 4, 8, 16), 0),
         kit.Slider("side", "side", (16, 32, 64), 32),
         kit.Choice("dtype", "dtype", ("float32", "float16", "int8"), "float32"),

@@ -215,7 +215,7 @@ EXPLORER = Explorer(
         Choice("dtype", "dtype", ("float16", "bfloat16", "float32", "int8", "float8_e4m3fn"), "float16"),
         Slider("stages", "num_stages", range(5), 3),
         Toggle("gemm", "a T.gemm uses the tile", True),
-        Choice("hint", "request on the call", tuple(_HINTS), "none"),
+        Choice("hint", "asked for on the call", tuple(_HINTS), "none"),
         Choice("config", "pass config", tuple(_CONFIGS), "none"),
     ],
     draw=_draw,
@@ -223,9 +223,9 @@ EXPLORER = Explorer(
     command=_command,
     presets={
         "Four columns short": {"width": 4092},
-        "An odd width": {"width": 4095},
+        "An odd stride": {"width": 4095},
         "Whole rows": {"width": 64, "gemm": False},
         "An accumulator leaves": {"way": "fragment shared", "columns": 128},
-        "A request that is refused": {"width": 4092, "hint": "T.tma_copy"},
+        "Asking, and refused": {"width": 4092, "hint": "T.tma_copy"},
     },
 )

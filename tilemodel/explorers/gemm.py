@@ -57,8 +57,14 @@ def _draw_tile(gemm: GemmLowering, left: float, top: float, scale: float) -> Mar
         text = next((text for text in (name, name.split()[-1]) if svg.text_width(text) < width - 2), "")
         if text and height >= svg.FONT_SIZE:
             ink = palette.text_colour_on(colour)
-            halo = {"stroke": colour, "stroke_width": 5, "paint_order": "stroke"}  # keeps the grid off the text
-            names.append(svg.label(x + width / 2, y + height / 2, text, anchor="middle", fill=ink, **halo))
+            across, down, length = x + width / 2, y + height / 2, svg.text_width(text)
+            backing = (
+                across - length / 2,
+                down - svg.FONT_SIZE / 2,
+                length,
+                svg.FONT_SIZE,
+            )  # keeps the grid off the text
+            names += [svg.boxes([backing], colour), svg.label(across, down, text, anchor="middle", fill=ink)]
     return join(boxes, _instruction_grid(gemm, left, top, scale), names)
 
 

@@ -136,7 +136,7 @@ def memory_map(report: KernelReport) -> Markup:
         boxes,
         _limit(report, frame),
         tag("g", _address_axis(frame), _time_axis(report.steps, frame), opacity=0.85),
-        svg.label((_LEFT + _RIGHT) / 2, bottom, "steps, in program order (line: statement)", anchor="middle"),
+        svg.label((_LEFT + _RIGHT) / 2, bottom, "statements, in program order (line: statement)", anchor="middle"),
         alt=f"Shared memory of {report.name} over time, {format_bytes(report.shared_bytes or 0)} in all: {places}.",
     )
     if report.static_shared_bytes or any(buffer.kind == "scratch" for buffer in report.buffers):
