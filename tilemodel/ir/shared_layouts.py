@@ -44,7 +44,7 @@ def swizzled(tile: Buffer, span_bytes: int) -> Layout:
     """Within each `span_bytes` of a row, the 16-byte chunks trade places, in a way that repeats every eight rows."""
     (rows, columns), chunk, chunks = sides(tile), max(CHUNK_BITS // tile.bits, 1), 8 * span_bytes // CHUNK_BITS
     rows_alike, width = SWIZZLE_ROWS // chunks, chunk * chunks
-    suits_tma = rows != 4 or columns == width  # or else a strip starts in the middle of the pattern
+    suits_tma = rows != 4 or (columns == width and rows > rows_alike)  # or else strips cut the pattern, or it is void
     swizzle = (columns * rows_alike, min(chunks, rows // rows_alike), chunk)
     return _in_strips(tile, width, swizzle, span_bytes if suits_tma else 0)
 

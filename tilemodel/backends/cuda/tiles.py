@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 
 from tilemodel.ir.buffers import Buffer, Region
-from tilemodel.ir.index_map import identity
+from tilemodel.ir.index_map import count, identity
 from tilemodel.ir.layout import Layout, recast
 from tilemodel.ir.shared_layouts import for_mma, for_volta, linear, sides, widest_swizzle
 from tilemodel.ir.statements import Gemm, Kernel, Reduce, Statement
@@ -19,8 +19,9 @@ def kind_of(layout: Layout | None) -> LayoutKind:
         return LayoutKind.FREE
     if layout.swizzle_bytes:
         return LayoutKind.SWIZZLED
-    is_linear = layout.offset == identity(layout.size) and not layout.swizzle and not layout.is_written
-    return LayoutKind.LINEAR if is_linear else LayoutKind.CUSTOM
+    if layout.swizzle or layout.is_written or layout.offset is None or count(layout.offset) < layout.size:
+        return LayoutKind.CUSTOM
+    return LayoutKind.LINEAR if layout.offset == identity(layout.size) else LayoutKind.SWIZZLED  # strips, with no XOR
 
 
 def annotated_tiles(kernel: Kernel) -> dict[Buffer, Layout]:

@@ -46,7 +46,7 @@ def infer_fragments(
     solution, refusal, unknown = Solution(program, program.fixed), None, None
     try:
         solution = solve(program)
-        for step in program.steps:
+        for step in (*program.steps, *program.partial_fills()):
             try:
                 if isinstance(step, LoopStep):
                     unknown = _check_uses(step, solution) or doubt_about(step, solution) or unknown
@@ -79,7 +79,8 @@ def _check_uses(step: LoopStep, solution: Solution) -> Finding | None:
                 raise ShiftedIndex(step.statement, use.buffer)
         elif moves_threads(step, use, layout):
             is_refused = solution.authors.get(storage) is not step and is_torn(step, use, layout)
-            could_lead = step.iterations < element_count(use.buffer.shape) and not step.iterations % step.threads
+            stays_in_rows = step.iterations < element_count(use.buffer.shape) or len(use.indices) == 1
+            could_lead = stays_in_rows and not step.iterations % step.threads
             if is_refused and (layout.origin or (len(step.uses) == 1 and not could_lead)):
                 raise ShiftedIndex(step.statement, use.buffer)
             if not layout.origin and (is_refused or len(step.uses) > 1):

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from math import inf
 
+from tilemodel.backends.cuda.layout_inference.shifts import starts_inside_rows
 from tilemodel.backends.cuda.layout_inference.solver import Solution
 from tilemodel.backends.cuda.layout_inference.steps import LoopStep, ReduceStep, Use
 from tilemodel.core.reasons import Finding
 from tilemodel.ir.analysis import bounds, variables
 from tilemodel.ir.expressions import Op
-from tilemodel.ir.index_map import count
+from tilemodel.ir.index_map import count, element_count
 
 
 def doubt_about(step: LoopStep, solution: Solution) -> Finding | None:
@@ -26,6 +27,8 @@ def doubt_about(step: LoopStep, solution: Solution) -> Finding | None:
             doubt, fix = "runs past the edge of {}", "Keep the loop and its indices within {}."
         elif has_other_rows and not is_alone and not (layout and layout.origin):
             doubt, fix = "uses only a part of each row of {}, which is also reduced", "Loop over all of {}."
+        elif use.writes and not (layout and layout.origin) and _is_pieced_together(step, use, solution):
+            doubt, fix = "fills only a part of {}", "Gather the parts in shared memory, and copy that to {}."
         elif use.writes and _merges_iterations(step, use):
             doubt, fix = "writes one element of {} in several iterations", "Loop over the elements of {} instead."
         elif len(uses) > 1 and layout and layout.origin and use.access and solution.loops.get(step) is None:
@@ -39,7 +42,18 @@ def doubt_about(step: LoopStep, solution: Solution) -> Finding | None:
 
 
 def _is_reduced(use: Use, solution: Solution) -> bool:
-    return any(type(step) is ReduceStep and step.source is use.buffer for step in solution.program.users[use.buffer])
+    users = solution.program.users.get(use.buffer, ())
+    return any(type(step) is ReduceStep and step.source is use.buffer for step in users)
+
+
+def _is_pieced_together(step: LoopStep, use: Use, solution: Solution) -> bool:
+    """Whether the layout has to come from parts of rows, or from a part that is too small or moves at run time."""
+    is_box = all(step.variables.keys() & variables(index) for index in use.indices) and not step.inner_variables
+    is_part = is_box and 0 < step.iterations < element_count(use.buffer.shape)
+    if not is_part or solution.has_whole_use(use.buffer.storage, writes=True):
+        return False
+    is_odd = step.iterations % step.threads > 0 or not variables(*use.indices) <= step.variables.keys()
+    return starts_inside_rows(step, use) or (is_odd and _is_reduced(use, solution))
 
 
 def _overruns(step: LoopStep, use: Use) -> bool:

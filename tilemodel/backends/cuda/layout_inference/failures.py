@@ -69,6 +69,13 @@ class StridedIndex(Failure):
     fix = "Keep {name} in shared memory, or load only the elements that the loop needs into it."
 
 
+class DiagonalIndex(StridedIndex):
+    message = (
+        "This loop runs along the diagonal of the fragment {name}, and the compiler cannot deal it to the threads."
+    )
+    fix = "Keep {name} in shared memory, or loop over all of it and test i == j."
+
+
 class LoadedIndex(Failure):
     code = "fragment-index"
     message = "The fragment {name} is indexed by a value from memory, but a thread holds only some of its elements."

@@ -6,6 +6,7 @@ from math import gcd
 
 from tilemodel.backends.cuda.layout_inference.failures import (
     Clash,
+    DiagonalIndex,
     LoadedIndex,
     SerialIndex,
     ShiftedIndex,
@@ -46,6 +47,7 @@ def following(step: LoopStep, use: Use, layout: Layout) -> Layout:
         return layout
     if use.is_whole or not layout.thread:
         return fragment(step.extents, layout.thread, layout.threads, layout.origin)
+    _check_diagonal(step, use)
     for variable in step.inner_variables:
         inner = access_of(use, {variable: (1, (variable.high or 0) + 1, 1)})
         if inner and _changes_thread(inner, layout):
@@ -64,6 +66,11 @@ def following(step: LoopStep, use: Use, layout: Layout) -> Layout:
     if digits and layout.replicas == 1 and min(stride for _, _, stride in digits) > 1:
         raise StridedIndex(step.statement, use.buffer)
     raise Irregular  # the loop visits only some of the owners
+
+
+def _check_diagonal(step: LoopStep, use: Use) -> None:
+    if any(use.indices.count(variable) > 1 for variable in step.variables):
+        raise DiagonalIndex(step.statement, use.buffer)
 
 
 def _looked_up_axes(step: LoopStep, use: Use) -> list[int]:
@@ -100,10 +107,10 @@ def serving(use: Use, loop: Layout) -> Layout:
 
 def laid_out(step: LoopStep, use: Use, loop: Layout) -> Layout:
     """Return the layout that a loop gives a fragment that has none yet."""
+    _check_diagonal(step, use)
     for index in () if use.is_whole else use.indices:
         terms = affine_parts(index)[0]
-        is_diagonal = index in step.variables and use.indices.count(index) > 1
-        if is_diagonal or (terms and all(term in step.variables and factor > 1 for term, factor in terms.items())):
+        if terms and all(term in step.variables and factor > 1 for term, factor in terms.items()):
             raise StridedIndex(step.statement, use.buffer)
     if use.access is None and loop.thread and _looked_up_axes(step, use):
         raise LoadedIndex(step.statement, use.buffer)

@@ -116,6 +116,12 @@ class Program:
             if is_missing and self._is_only_filled(buffer.storage):
                 raise NeverLaidOut(statement, buffer)
 
+    def partial_fills(self) -> list[LoopStep]:
+        """Each becomes a loop that follows its fragment, once that has a layout (backend/common/op/fill.h)."""
+        fills = [fill for fill in self._followers if type(fill) is Fill and not fill.destination.is_whole]
+        loops = ((Copy(fill.destination, fill.destination, line=fill.line), self.runners[fill]) for fill in fills)
+        return [step for loop, threads in loops if (step := loop_step(loop, len(threads)))]
+
     def _is_only_filled(self, storage: Buffer) -> bool:
         others = [statement for statement in self.runners if type(statement) not in (Fill, Reduce, Atomic)]
         regions = (region for statement in others for side in statement.accesses() for region in side)

@@ -75,9 +75,9 @@ class Solution:
         held = [*self.fragments.values(), *(plan.owners for plan in self.partials.values() if plan)]
         return is_doomed, spilled, sum(layout.size for layout in held if layout)
 
-    def has_whole_use(self, storage: Buffer) -> bool:
-        uses = (use for step in self.program.users[storage] if type(step) is LoopStep for use in step.uses)
-        return any(use.is_whole and use.buffer.storage is storage for use in uses)
+    def has_whole_use(self, storage: Buffer, *, writes: bool = False) -> bool:
+        uses = (use for step in self.program.users.get(storage, ()) if type(step) is LoopStep for use in step.uses)
+        return any(use.is_whole and use.writes >= writes and use.buffer.storage is storage for use in uses)
 
     def _is_checked(self, step: LoopStep) -> bool:
         users = (self.program.users[use.buffer.storage] for use in step.uses)
