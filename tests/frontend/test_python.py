@@ -126,6 +126,34 @@ PROGRAMS = {
                   [dict(zip(grid, values)) for values in itertools.product(*grid.values())],
                   functools.partial(pow, 2)(5), int(os.environ.get("TILEMODEL_NEVER_SET", "7")))
     """,
+    "rarer syntax": """
+        import copy, math
+        def sides():
+            yield from (16, 32)
+        def first_above(limit):
+            size = 1
+            while True:
+                size *= 2
+                if size > limit:
+                    return size
+        while (size := first_above(40)) > 0:
+            break
+        try:
+            [][size]
+        except (KeyError, IndexError):
+            tiles = [1, 2, 3]
+        kept = copy.copy(tiles)
+        tiles[1:] = sides()
+        result = (size, tiles, kept, math.lcm(4, 6, 10), "{{{}}}".format(size))
+    """,
+    "abstract classes": """
+        import collections.abc, numbers, types, typing
+        from collections.abc import Mapping, Sequence
+        Shape = Sequence[int] | None
+        kinds = (Sequence, typing.Iterable, Mapping, collections.abc.Sized, numbers.Integral, numbers.Real,
+                 type(None), types.NoneType)
+        result = [[isinstance(value, kind) for kind in kinds] for value in (3, 0.5, "a", (1,), [1], {}, None)]
+    """,
     "match": """
         def bits(dtype):
             match dtype:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Sized
 from functools import partial, reduce
+from numbers import Integral, Number, Real
+from types import NoneType
 from typing import Any
 
 from tilemodel.frontend.failures import Unknown, guarded, invoke
@@ -61,13 +63,19 @@ def _extreme(name: str, *args: Any, key: Any = None, **default: Any) -> Any:
     return {"min": min, "max": max}[name](values, key=lambda value: weigh(key(value) if key else value), **default)
 
 
+# Nothing is known of these classes of the standard library, except which plain values are their instances.
+_KINDS = (Sequence, Iterable, Collection, Sized, Mapping, Number, Real, Integral, NoneType)
+_PLAIN_INSTANCES: dict[Opaque, type] = {unread(kind.__name__): kind for kind in _KINDS}
+ABSTRACT_CLASSES = {kind.__name__: opaque for opaque, kind in _PLAIN_INSTANCES.items()}
+
+
 def _isinstance(value: Any, kinds: Any) -> bool:
     if isinstance(kinds, tuple):
         return any(_isinstance(value, kind) for kind in weigh(kinds))
     if isinstance(kinds, BuiltinClass):
         return isinstance(known(value), kinds.types)
     if isinstance(kinds, Opaque) and isinstance(value, int | float | str | tuple | list | dict | None):
-        return False  # a class from another library has no instance that the reader can make
+        return isinstance(value, _PLAIN_INSTANCES.get(kinds, ()))  # no other library's class has such an instance
     if known(kinds) is None:
         return value is None
     if not isinstance(kinds, Class):
@@ -92,6 +100,8 @@ def _round(value: Any, digits: int | None = None) -> Any:
 
 
 def _type(value: Any) -> Any:
+    if value is None:
+        return ABSTRACT_CLASSES["NoneType"]
     return value.cls if isinstance(value, Instance) else _CLASSES.get(type(value).__name__, unread("this type"))
 
 

@@ -14,7 +14,7 @@ from typing import Any
 from tilemodel.frontend.failures import guarded
 from tilemodel.frontend.language.calls import Checked
 from tilemodel.frontend.language.intrinsics import spreading
-from tilemodel.frontend.libraries.builtin import BUILTINS
+from tilemodel.frontend.libraries.builtin import ABSTRACT_CLASSES, BUILTINS
 from tilemodel.frontend.python.attributes import ATTRIBUTES, get_attribute, method
 from tilemodel.frontend.python.classes import AUTO, FIELDS, Class, Decorated, Field, Instance
 from tilemodel.frontend.python.functions import Function, Partial
@@ -155,9 +155,19 @@ _MODULES: dict[str, dict[str, Any]] = {
         "StrEnum": Class("StrEnum", (BUILTINS["str"], _ENUM)),
         "auto": lambda: AUTO,
     },
-    "typing": {"NamedTuple": Class("NamedTuple"), "TYPE_CHECKING": False, "cast": lambda kind, value: value},
-    "collections": {"namedtuple": _namedtuple, "OrderedDict": BUILTINS["dict"]},
-    "types": {"SimpleNamespace": _simple_namespace},
+    "typing": {
+        "NamedTuple": Class("NamedTuple"),
+        "TYPE_CHECKING": False,
+        "cast": lambda kind, value: value,
+        **ABSTRACT_CLASSES,
+    },
+    "collections": {
+        "namedtuple": _namedtuple,
+        "OrderedDict": BUILTINS["dict"],
+        "abc": Namespace("collections.abc", dict(ABSTRACT_CLASSES)),
+    },
+    "numbers": ABSTRACT_CLASSES,
+    "types": {"SimpleNamespace": _simple_namespace, "NoneType": ABSTRACT_CLASSES["NoneType"]},
     "copy": {"copy": _copy, "deepcopy": _copy},
     "os": {
         "environ": _ENVIRONMENT,
