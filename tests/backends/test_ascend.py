@@ -103,6 +103,15 @@ def test_a_refusal_names_its_line():
         ("T.copy(B[0, k * 32], b)", "pass", "b keeps its contents"),
         ("T.copy(A[0, k * 32], a)", "T.copy(A[0:64, 0:32], a[0:64, :])", "part or a view of a"),
         ("clear_accum=k == 0", "clear_accum=True", "clears its accumulator"),
+        ("T.Pipelined(steps, num_stages=2)", "T.unroll(steps)", "unrolled, or scheduled by hand"),
+        ("T.Pipelined(steps,", "T.Pipelined(0,", "no steps"),
+        ("pass  # before", "missing.prepare(a)", "could not be read"),
+        ("T.copy(c, C[0, 0])", "T.copy(C[0, 0], c)", "goes from GM to L0C"),
+        ("T.copy(c, C[0, 0])", f"{GEMM.replace('k == 0', 'False')}; T.copy(c, C[0, 0])", "more work after the loop"),
+        ("T.copy(A[0, k * 32], a)", "T.copy(A[0, k * 32], a, pad_value=0)", "is given pad_value"),
+        ('T.alloc_l0c((128, block_N), "float32")', 'T.alloc_l0c((128, block_N), "float16")', "into float16"),
+        ("T.alloc_l0c(", "T.alloc_l1(", "multiplies L1 by L1 into L1"),
+        (GEMM, f"T.set_hf32_mode('nearest_even'); {GEMM}", "in a loop"),
     ],
 )
 def test_any_other_kernel_is_unknown_with_the_cause(old, new, cause):
