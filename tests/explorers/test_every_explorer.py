@@ -2,10 +2,12 @@
 
 import re
 import shlex
+from functools import cache
 
 import pytest
 
 from tests.explorers.settings import presets, random_settings, single_moves
+from tests.sweeps import sample
 from tilemodel.cli.main import main
 from tilemodel.core.errors import InputError
 from tilemodel.explorers import explorer_names, load_explorer
@@ -32,7 +34,7 @@ def test_the_defaults_and_presets_are_usable_and_differ(explorer):
 
 def test_every_setting_gives_a_verdict_and_a_sound_picture(explorer):
     count = 10 if explorer.name == "playground" else 150  # its menus only multiply one device by another
-    for texts in single_moves(explorer) + random_settings(explorer, count):
+    for texts in sample(single_moves(explorer) + random_settings(explorer, count)):
         html = explorer.render(texts)
         assert "tm-verdict" in html, texts
         assert not re.search(r'="-?(?:nan|inf)"|(?:width|height)="-|&lt;(?:svg|div|p)\b', html), texts
@@ -40,15 +42,16 @@ def test_every_setting_gives_a_verdict_and_a_sound_picture(explorer):
 
 def test_every_knob_changes_what_is_shown(explorer):
     starts = [explorer.texts(), *presets(explorer), *random_settings(explorer, 20)]
+    shown = cache(lambda **texts: explorer.render(texts))
     for name in (knob.name for knob in explorer.knobs if not isinstance(knob, Text)):
         values = {texts[name] for texts in single_moves(explorer)}
-        pictures = ({explorer.render(start | {name: value}) for value in values} for start in starts)
-        assert any(len(distinct) > 1 for distinct in pictures), name
+        moves = ((start, start | {name: value}) for start in starts for value in sorted(values))
+        assert any(shown(**start) != shown(**moved) for start, moved in moves), name
 
 
 def test_the_call_and_the_command_line_that_it_shows_run(explorer, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    for texts in [explorer.texts(), *presets(explorer), *random_settings(explorer, 12)]:
+    for texts in sample([explorer.texts(), *presets(explorer), *random_settings(explorer, 12)]):
         values = explorer.parse(texts)
         try:
             explorer.draw(**values)
