@@ -14,6 +14,10 @@ WRONG_LINES = {
     "one_tile": ("sm_90a", ("tma_load.K_desc", "tma_load.V_desc")),
     "prefetch": ("sm_80", (r"for \(int k(?:.*\n)+?  }",)),
     "paged": ("sm_90a", ("int row", r"if \(threadIdx.x < 128", "tma_load.X_desc", "} else {", "row = .Pages")),
+    "scaled_queries": (
+        "sm_90a",
+        ("tma_load.Q_desc", "__syncthreads", r"\(q_local_cast \+ 0\) =", r"for \(int k_1.*\n.*\n.*wait"),
+    ),
     "two_loops": (
         "sm_90a",
         (r"for \(int head", "} else {", r"for \(int i", "broadcast_var =", r"\(acc \+", r"for \(int k_1"),
@@ -25,6 +29,8 @@ WRONG_LINES = {
     "shared_annotation": ("sm_80", (r"launch_bounds.*\n.*\n}",)),
 }
 
+LONG_ARGUMENTS = {r"\(\(\(half_t\*\)q\) \+ .*\);": "(q + ...);", r"make_float4\(.*": "make_float4(...);"}
+
 
 def source_of(path, name):
     return Excerpt(path.read_text, keep=(rf"^@.*\ndef {name}\(.*(?:\n+ .*)+",), language="python")
@@ -34,7 +40,7 @@ EXCERPTS = {
     **{name: source_of(FAULTS, name) for name in FUNCTIONS},
     **{name: source_of(FAULTS.parents[1] / MISCOMPILED, name) for name in WRONG_LINES},
     **{
-        f"{name}_cuda": Excerpt(shortened(cuda_source(MISCOMPILED, name, target)), keep=keep)
+        f"{name}_cuda": Excerpt(shortened(cuda_source(MISCOMPILED, name, target), LONG_ARGUMENTS), keep=keep)
         for name, (target, keep) in WRONG_LINES.items()
     },
 }

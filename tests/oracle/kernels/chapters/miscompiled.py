@@ -147,3 +147,23 @@ def reused_tile():
             T.copy(tile, Y)
 
     return main
+
+
+@tilelang.jit
+def scaled_queries():
+    @T.prim_func
+    def main(Q: T.Tensor((64, 64), "float16"), K: T.Tensor((512, 64), "float16"), Y: T.Tensor((64, 64), "float32")):
+        with T.Kernel(1, threads=128):
+            q = T.alloc_shared((64, 64), "float16")
+            keys = T.alloc_shared((64, 64), "float16")
+            acc = T.alloc_fragment((64, 64), "float32")
+            T.clear(acc)
+            T.copy(Q, q)
+            for i, j in T.Parallel(64, 64):
+                q[i, j] *= 0.125
+            for k in T.Pipelined(8, num_stages=2):
+                T.copy(K[k * 64, 0], keys)
+                T.gemm(q, keys, acc, transpose_B=True)
+            T.copy(acc, Y)
+
+    return main
