@@ -23,6 +23,7 @@ from tilemodel.core.files import PathLike, read_text
 from tilemodel.core.reasons import Finding
 from tilemodel.core.report import EXIT_FINE, Code, Record, Report, Table
 from tilemodel.core.sizes import parse_size
+from tilemodel.core.values import listed
 from tilemodel.frontend import MAX_SOURCE_BYTES, AssumedDevice, Reading, SourceFile, Supply
 from tilemodel.frontend.failures import MissingArguments
 from tilemodel.hardware import Device, Gpu, Target, get_device, get_target
@@ -132,11 +133,10 @@ def destinations(
 ) -> list[Destination]:
     if target is not None and device:
         raise InputError(f"give a target or a device, not both {quoted(str(target))} and a device")
-    names = [] if device is None else list(device) if isinstance(device, list | tuple) else [device]
     common = get_version(version), None if registers is None else parse_size(registers, "registers")
-    if not names:
+    if not (names := listed(device)):
         return [Destination(None if target is None else get_target(target), None, *common)]
-    return [Destination(None, get_device(name), *common) for name in names]  # type: ignore[arg-type]
+    return [Destination(None, get_device(name), *common) for name in names]
 
 
 def lower_reading(reading: Reading, where: Destination, *, advice: bool, hazards: bool = True) -> list[KernelReport]:

@@ -4,7 +4,6 @@ import dataclasses
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from enum import Enum
 from typing import Any, ClassVar
 
 EXIT_FINE, EXIT_REFUSED, EXIT_BAD_INPUT, EXIT_UNKNOWN = range(4)
@@ -150,8 +149,6 @@ def _fields_as_json(record: Any) -> dict[str, Any]:
 
 def as_json(value: object) -> Any:
     """`value` as JSON-ready data."""
-    if isinstance(value, Enum):
-        return value.value
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, Named):

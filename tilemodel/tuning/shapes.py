@@ -9,7 +9,7 @@ from itertools import islice
 from tilemodel.core.errors import InputError, fold, quoted
 from tilemodel.core.files import BYTE_ORDER_MARK, PathLike, decode_exactly, plain_name
 from tilemodel.core.report import Record, Report
-from tilemodel.core.sizes import MIB, format_bytes, parse_size
+from tilemodel.core.sizes import MIB, counted, format_bytes, parse_size
 from tilemodel.formats.sources import Source, read_source, too_many_rows
 from tilemodel.formats.tables import Row, Sheet, read_sheet
 from tilemodel.frontend.settings import meaning
@@ -41,7 +41,7 @@ class ShapesAdvice(Record):
     def report(self) -> Report:
         notes = dict.fromkeys([*self.notes, *(note for each in self.shapes for note in each.notes)])
         reports = [each.report(with_notes=False) for each in self.shapes]
-        return Report(f"Advice for {len(reports):,} shape{'s' * (len(reports) > 1)}", [*reports, " ".join(notes)])
+        return Report(f"Advice for {counted(len(reports), 'shape')}", [*reports, " ".join(notes)])
 
 
 def is_problem_column(name: str) -> bool:

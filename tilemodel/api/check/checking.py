@@ -20,6 +20,7 @@ from tilemodel.core.errors import InputError, nearest, quoted
 from tilemodel.core.faults import model_fault
 from tilemodel.core.files import PathLike
 from tilemodel.core.reasons import Finding
+from tilemodel.core.values import listed
 from tilemodel.frontend import SourceFile
 from tilemodel.frontend.arguments.comments import EVERY_CODE
 from tilemodel.frontend.arguments.neighbours import Neighbours
@@ -31,10 +32,6 @@ from tilemodel.hardware.versions import DEFAULT_VERSION, Version, get_version
 _MAY_HAVE_KERNELS = re.compile(r"tilelang|prim_func|\bT\.\w*Kernel\(")
 _NEWER_TARGETS = ("sm_100a", "sm_120a")
 _LONGEST_STATEMENT = 8  # in lines; a longer span is a block, inside which a comment is about something else
-
-
-def _listed(value: Any) -> list[Any]:
-    return [] if value is None else list(value) if isinstance(value, list | tuple | set | frozenset) else [value]
 
 
 def _codes(ignore: Iterable[str]) -> set[str]:
@@ -234,7 +231,7 @@ def check(
     Each of the `settings` goes to every kernel that has such an argument. What is not given comes from the
     `[tool.tilemodel]` nearest to the first path. `progress` is told how many files are done, and how many there are.
     """
-    named = _listed(paths)
+    named = listed(paths)
     if not named or not all(isinstance(path, str | os.PathLike) for path in named):
         raise InputError(f"give the path of a file or a folder, or a list of them, not {quoted(paths)}")
     if len(named) == 1 and not os.path.lexists(named[0]):
@@ -242,7 +239,7 @@ def check(
     project_in = cache(project_of)
     project = project_in(named[0])
     version = get_version(tilelang_version or project.tilelang_version or DEFAULT_VERSION)
-    targets, devices = _listed(target), _listed(device)
+    targets, devices = listed(target), listed(device)
     if not targets and not devices:
         targets, devices = list(project.targets), list(project.devices)
     cards = [card for name in targets for card in destinations(name, None, version)]
@@ -253,7 +250,7 @@ def check(
         return project_in(os.path.dirname(path) or ".")
 
     files = files_in(named, lambda path: project_for(path).excludes(path))
-    checker = _Checker(given, cards, _codes(_listed(ignore)), Neighbours(files))
+    checker = _Checker(given, cards, _codes(listed(ignore)), Neighbours(files))
     found: list[CheckedKernel | PlacedFinding] = []
     for done, path in enumerate(files, start=1):
         found += checker.check_file(path, project_for(path))

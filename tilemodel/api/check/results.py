@@ -9,6 +9,7 @@ from typing import Any
 
 from tilemodel.core.reasons import Severity, page_of
 from tilemodel.core.report import EXIT_BAD_INPUT, EXIT_FINE, EXIT_REFUSED, EXIT_UNKNOWN, Record, Report, Table
+from tilemodel.core.sizes import counted
 
 UNREADABLE = "unreadable-file"
 _VERDICTS = ("works", "too big", "refused", "miscompiled", "unknown")
@@ -129,7 +130,7 @@ class ProjectCheck(Record):
     @property
     def headline(self) -> str:
         count = len({(kernel.file, kernel.cell, kernel.function) for kernel in self.kernels})
-        kernels, files = f"{count:,} kernel{'s' * (count != 1)}", f"{self.files:,} file{'s' * (self.files != 1)}"
+        kernels, files = counted(count, "kernel"), counted(self.files, "file")
         return f"Checked {kernels} in {files}, for TileLang {self.tilelang_version}"
 
     def report(self) -> Report:
