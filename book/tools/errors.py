@@ -18,11 +18,13 @@ _FRAME = re.compile(
     r"import tilelang\nimport tilelang\S* as T\n+(?:@tilelang.jit\n|(@.*\n))def example\(\):\n.*prim_func\n"
     r"((?s:.*))\n\n    return main\n"
 )
+# What a reader would type, whose dashes and quotation marks must stay as they are.
+_AS_TYPED = re.compile(r'`[^`]*`|(?:--[\w-]+|\b\w+=[\w."]*[\w"]|\b(?:T|tl)(?:\.\w+)+)(?:\([^()]*\))?')
 _OPENING = """\
 # Errors, by their own words
 
 Find the words of your error in the list, where `…` stands for whatever varies, and follow them to the cause and the \
-fix. [`tilemodel why`](why.md) does the same for a whole log. [Every finding code](#the-codes) has an entry too.
+fix. [`tilemodel why`](why.md) does the same for a whole log. The list ends with the [findings](#the-codes) that have no message.
 """
 _CODES_OPENING = """\
 ## The codes
@@ -89,7 +91,7 @@ def _of_example(example: Example) -> Iterator[str]:
 def _explained(anchor: str, messages: list[str], cause: str, fix: str) -> Iterator[str]:
     if messages:
         yield f"({anchor})=\n" + "<br>\n".join(map(_quoted, messages))
-    yield f"{cause} **Fix:** {fix}"
+    yield _AS_TYPED.sub(lambda found: f"`{found[0].strip('`')}`", f"{cause} **Fix:** {fix}")
 
 
 def text() -> str:
@@ -123,7 +125,9 @@ def text() -> str:
         for message in sorted(index, key=lambda words: (re.sub(rf"[^\w ]|{GAP}", "", words).strip().casefold(), words))
         for code, anchor in index[message].items()
     )
-    listed = ['<div class="tm-messages">', "\n".join(rows), "</div>"]
+    named = {code for anchors in index.values() for code in anchors}
+    silent = (f"- [`{code}`](#{code}) a finding" for code in codes() if code not in named)
+    listed = ['<div class="tm-messages">', "\n".join([*rows, *silent]), "</div>"]
     return "\n\n".join([_OPENING.strip(), *listed, _CODES_OPENING.strip(), *entries]) + "\n"
 
 
