@@ -44,6 +44,9 @@ def _choose_assets(app: Sphinx, page: str, template: str, context: dict[str, Any
         app.add_js_file("live.js", priority=100, **attributes)  # first, so that Python starts while the rest loads
     if "data-playground" in live:
         app.add_css_file("playground.css", priority=900)  # after book.css
+    if 'class="tm-messages"' in body:
+        app.add_css_file("errors.css", priority=900)
+        app.add_js_file("errors.js", loading_method="defer")
     if _has_vendor():
         link = tag("a", "Licences", href=context["pathto"]("_static/vendor/licences.txt", True))
         context["theme_extra_footer"] = f"{app.config.html_theme_options['extra_footer']} {link}"
