@@ -27,6 +27,7 @@ from tilemodel.frontend.simplify import drop_unused_lets
 from tilemodel.frontend.traced import TracedCompiler, declare
 from tilemodel.frontend.tracer import Tracer, current, tracing
 from tilemodel.ir.errors import Rejected
+from tilemodel.ir.expressions import Var
 from tilemodel.ir.statements import Kernel, Unresolved
 
 _MAX_FACTORIES = 8
@@ -188,6 +189,7 @@ class Entry:
         if not tracer.causes:
             _reach(code)
             parameters = [tracer.parameters.get(name, arguments.get(name)) for name in code.parameters]
+            parameters = [tracer.matched.get(given, given) if type(given) is Var else given for given in parameters]
             outputs = outputs_of(parameters, out_idx, tracer.empties, returned)
             if not any(isinstance(parameter, Opaque) for parameter in parameters):
                 check_sizes([*parameters, *tracer.matched], outputs, tracer.kernels)

@@ -226,6 +226,7 @@ class Module:
         self.importer = importer
         self.source = source
         self.is_main = is_main
+        self.defers_annotations = "from __future__ import annotations" in source.text
         self.needs: list[Module] = []  # what its top level used
         self.notes: dict[Finding, None] = {}
         self.failure: Exception | None = None  # with which importing it ends

@@ -11,10 +11,10 @@ from tilemodel.frontend.run import RUN
 from tilemodel.frontend.tracer import TRACER
 from tilemodel.hardware.versions import get_version
 from tilemodel.ir.analysis import subexpressions
-from tilemodel.ir.arithmetic import INDEX_DTYPES, common_dtype, dtype_of
+from tilemodel.ir.arithmetic import INDEX_DTYPES, common_dtype, dtype_of, is_index
 from tilemodel.ir.buffers import Load, element_bits
 from tilemodel.ir.errors import Rejected
-from tilemodel.ir.expressions import Expr
+from tilemodel.ir.expressions import Expr, affine_parts
 
 _INTEGERS, _FLOATS, _WIDE_FLOATS = r"u?int\d+", "b?float16|float32|float64", "float32|float64"
 _OF_CUDA_MATH = f"u?int(32|64)|{_FLOATS}"
@@ -57,7 +57,11 @@ def possible_dtypes(value: Any) -> set[str]:
     )
     is_wide = isinstance(value, int) and value.bit_length() > 31
     cast_to = tracer.integer_casts if tracer else {"uint32", "int64"}
-    return {"int64" if is_wide else dtype, *(name for name in inner if "int" in name), *cast_to}
+    return {
+        "int64" if is_wide else dtype,
+        *(name for name in inner if "int" in name and element_bits(name) >= element_bits(dtype)),
+        *cast_to,
+    }
 
 
 def _all_are(pattern: str, value: Any) -> bool:
@@ -96,8 +100,9 @@ def check_operator(name: str, left: Any, right: Any) -> None:
         raise Rejected(f"{dtype_of(left)} cannot be shifted by {right}", "Cast it to a wider type first.")
     if name.startswith("bitwise") and right >= 2**31 and _all_are("int32", left):
         raise Rejected(f"the mask {right:#x} does not fit int32", "Cast the other side to uint32 first.")
-    if right < 0 and type(left) is Load and _all_are("uint32|uint64", left):
-        raise Rejected(f"{left.dtype} cannot meet a negative number", "Cast it to a signed type first.")
+    terms = list(affine_parts(left)[0]) if right < 0 and is_index(left) else ()
+    if len(terms) == 1 and type(load := terms[0]) is Load and _all_are("uint32|uint64", load):
+        raise Rejected(f"{load.dtype} cannot meet a negative number", "Cast it to a signed type first.")
 
 
 def check_literal(value: int | float, dtype: str) -> None:
@@ -116,11 +121,8 @@ def check_literal(value: int | float, dtype: str) -> None:
 def check_alike(name: str, values: tuple[Any, ...]) -> None:
     """Unlike an operator, `name` converts none of its operands."""
     dtypes = dict.fromkeys(map(dtype_of, values))
-    are_integers = not any("float" in dtype for dtype in dtypes)
     if len(dtypes) < 2 or not all(re.fullmatch(_SCALAR, dtype) for dtype in dtypes):
         return
-    if are_integers and not all(isinstance(value, Expr) for value in values):
-        return  # a whole constant may have lost its type
     if not set.intersection(*map(possible_dtypes, values)):
         raise Rejected(f"T.{name} takes one dtype, and is given {' and '.join(dtypes)}", "Cast them to one dtype.")
 
@@ -132,6 +134,6 @@ def check_same_width(value: Any, dtype: str) -> None:
         if not all(re.fullmatch(_SCALAR, name) and element_bits(name) <= 8 for name in sides):
             raise Unknown("T.reinterpret between 4-bit floats and a dtype of another width is not modelled")
     is_plain = all(re.fullmatch(_SCALAR, name) and element_bits(name) >= 8 for name in (dtype, dtype_of(value)))
-    if is_plain and element_bits(dtype) not in widths and (type(value) is Load or "float" in dtype_of(value)):
+    if is_plain and element_bits(dtype) not in widths and (type(value) in (Load, int) or "float" in dtype_of(value)):
         message = f"T.reinterpret keeps every bit, so it cannot make {dtype} of {dtype_of(value)}"
         raise Rejected(message, "Use T.cast, or a dtype of the same width.")

@@ -8,9 +8,10 @@ from functools import lru_cache
 from typing import Any
 
 from tilemodel.frontend.discovery import last_name, statements
+from tilemodel.frontend.failures import Unknown
 from tilemodel.frontend.python.values import Opaque
 from tilemodel.ir.analysis import variables
-from tilemodel.ir.buffers import Buffer
+from tilemodel.ir.buffers import Buffer, is_cuda_type
 from tilemodel.ir.errors import Rejected
 from tilemodel.ir.expressions import Var, affine_parts
 from tilemodel.ir.statements import Kernel, walk
@@ -39,6 +40,10 @@ def outputs_of(parameters: Sequence[Any], out_idx: Any, empties: Sequence[Buffer
 
 def check_sizes(parameters: Sequence[Any], outputs: Sequence[Buffer], kernels: Sequence[Kernel]) -> None:
     """Each run-time size is worked out from the scalars, then from the inputs' shapes, strictly in their order."""
+    for tensor in outputs:
+        is_vector = "x" in tensor.dtype and tensor.dtype != "float4_e2m1fnx2"
+        if is_vector or not is_cuda_type(tensor.dtype.removesuffix("uz")) or (tensor.bits < 8 and not tensor.shape):
+            raise Unknown(f"whether torch can allocate {tensor.name}, of {tensor.dtype}, is not modelled")
     known = {parameter for parameter in parameters if type(parameter) is Var}
     for tensor in (tensor for tensor in parameters if type(tensor) is Buffer and tensor not in outputs):
         for extent in tensor.shape:

@@ -6,14 +6,15 @@ import ast
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
+from itertools import compress
 from typing import Any
 
 from tilemodel.core.errors import InputError
 from tilemodel.core.reasons import Finding
-from tilemodel.frontend.discovery import statements
+from tilemodel.frontend.discovery import last_name, statements
 from tilemodel.frontend.failures import Unknown, describe, is_certain, is_limit
 from tilemodel.frontend.language.frames import Frame, LoopFrame, ThreadBinding, serial
-from tilemodel.frontend.operands import check_literal
+from tilemodel.frontend.operands import check_literal, check_operator
 from tilemodel.frontend.python.attributes import get_item, refuse_indexed_scalar, set_item, subscript_buffer
 from tilemodel.frontend.python.expressions import Assign
 from tilemodel.frontend.python.functions import BREAK, CONTINUE, Evaluate, Execute
@@ -22,8 +23,8 @@ from tilemodel.frontend.python.statements import PlainCompiler, iterate
 from tilemodel.frontend.python.values import Opaque, Scope, items, known
 from tilemodel.frontend.regions import assigned_names, check_live, refuse_unset
 from tilemodel.frontend.run import checked
-from tilemodel.frontend.tracer import current
-from tilemodel.ir.arithmetic import negate, select
+from tilemodel.frontend.tracer import current, is_typed
+from tilemodel.ir.arithmetic import dtype_of, negate, select
 from tilemodel.ir.buffers import GLOBAL, Buffer, Load, Region
 from tilemodel.ir.errors import Rejected
 from tilemodel.ir.expressions import Expr, Op, Var
@@ -74,6 +75,8 @@ def _vector_store(destination: Region, value: Any) -> Loop:
         message = f"an assignment to a slice is one vector, of at most {_WIDEST_VECTOR_BITS} bits, and this has {bits}"
         raise Rejected(message, "Use T.copy, or a T.vectorized loop.")
     stored = element(value) if isinstance(value, Region) else scalar(value)
+    if not isinstance(value, Region) and lanes != 1 and "x" not in dtype_of(stored):
+        raise Rejected("a slice is assigned a vector of as many lanes, not one value", "Use T.fill.")
     store = Store(destination.buffer, element(destination).indices, stored, current().run.line)
     return Loop(lane, 0, lanes, [store], "vectorized")
 
@@ -122,6 +125,20 @@ class TracedCompiler(PlainCompiler):
             return right(scope) if value == is_and else value
 
         return joined
+
+    def BinOp(self, node: ast.BinOp) -> Evaluate:
+        is_made = [last_name(side) in ("ceildiv", "int32") for side in (node.left, node.right)]
+        if type(node.op) is not ast.Div or not any(is_made):
+            return super().BinOp(node)
+        sides = self.expression(node.left), self.expression(node.right)
+
+        def divide(scope: Scope) -> Any:
+            values = [side(scope) for side in sides]
+            if any(map(is_typed, compress(values, is_made))):
+                check_operator("div", *map(scalar, values))
+            return BINARY[ast.Div](*values)
+
+        return divide
 
     def IfExp(self, node: ast.IfExp) -> Evaluate:
         test, then, otherwise = map(self.expression, (node.test, node.body, node.orelse))

@@ -43,7 +43,7 @@ class Tracer:
         self.outside = self.body
         self.tensors: list[Buffer] = []
         self.parameters: dict[str, Any] = {}  # the tensor or scalar that each declared name stands for
-        self.matched: list[Buffer] = []  # the tensors that pointer parameters are given the shapes of
+        self.matched: dict[Var, Buffer] = {}  # the tensor that a pointer parameter is declared to be
         self.empties: list[Buffer] = []
         self.pass_configs: dict[str, Any] = {}
         self.causes: set[str] = set()
@@ -51,7 +51,9 @@ class Tracer:
         self.faults: list[Finding] = []
         self.region = NameRegion(self.faults)
         self.integer_casts: set[str] = set()
-        self.cast_constants: set[tuple[int, int]] = set()  # with the line; the cast itself leaves a plain int
+        # Plain ints here, each with its line, that are TVM's constants, and that are still expressions to TVM.
+        self.typed_constants: set[tuple[int, int]] = set()
+        self.folded: set[tuple[int, int]] = set()
         self.has_thread_count = False  # whether the open launch was given threads=
         self.annotations: dict[Buffer, str] = {}  # the first parameter that each was given to
         self.is_in_condition = False  # in an arm of a run-time `and`, `or` or `x if c else y`
@@ -142,9 +144,11 @@ class Tracer:
         elif name in scope.cells and isinstance(value, Opaque):
             value.fail()
         else:
-            if isinstance(value, (int, float)) and name != "_":
+            is_folded = isinstance(value, int) and (value, self.run.line) in self.folded
+            self.folded.clear()
+            if isinstance(value, (int, float)) and name != "_" and not is_folded:
                 self.region.numbers.setdefault((id(scope), name), (scope, scope.get(name, MISSING), self.run.line))
-            self.bind(scope, name, value)
+            self.bind(scope, name, value, is_counter=is_folded)
 
     def let(self, name: str, value: Expr) -> Expr:
         """Return what stands for `value` from here on: itself, if the simplifier would inline it."""
@@ -171,6 +175,19 @@ def tracing(tracer: Tracer | None) -> Iterator[None]:
         yield
     finally:
         TRACER.reset(token)
+
+
+def typed(value: Any) -> Any:
+    """Return `value`, and note it if it is a whole constant that TVM has given a dtype."""
+    if type(value) is int and (tracer := TRACER.get()):
+        tracer.typed_constants.add((value, tracer.run.line))
+    return value
+
+
+def is_typed(value: Any) -> bool:
+    """Binding an int32 constant to a name makes it Python's again, so only the current line counts."""
+    tracer = TRACER.get()
+    return type(value) is int and tracer is not None and (value, tracer.run.line) in tracer.typed_constants
 
 
 def current() -> Tracer:

@@ -48,7 +48,7 @@ class Layout:
     is_written: bool = field(default=False, compare=False)  # as a function, so it may be a standard one in disguise
     keeps_neighbours: bool = field(default=True, compare=False)  # of such a one: its first two elements stay together
     origin: Any = field(default=None, compare=False, repr=False)  # the GEMM that it has spread from
-    elements: int = field(default=0, compare=False, repr=False)  # in the shape of a `T.Fragment`
+    shape: tuple[Index, ...] | None = field(default=None, compare=False, repr=False)  # that a `T.Fragment` is given
 
     @property
     def replicas(self) -> int:
@@ -109,7 +109,8 @@ def replicated(shape: tuple[Index, ...], threads: int) -> Layout:
 
 def gives_each_a_place(layout: Layout, elements: int) -> bool:
     """Tell whether it is a `T.Fragment` of this many elements that, as far as can be told, has a register for each."""
-    return layout.elements == elements and (not layout.size or layout.size * count(layout.thread) >= elements)
+    is_fragment = layout.shape is not None and element_count(layout.shape) == elements
+    return is_fragment and (not layout.size or layout.size * count(layout.thread) >= elements)
 
 
 def round_robin(elements: int, width: int, threads: int) -> Layout:

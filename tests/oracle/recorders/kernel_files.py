@@ -18,7 +18,7 @@ from tilelang.transform.pass_config import normalize_pass_configs
 from tilemodel.api.examples import EXAMPLES
 
 ORACLE = Path(__file__).parents[1]
-GEMMS = {"mma": r"tl::mma_sync", "wgmma": r"tl::wgmma_[sr]s", "tcgen05": r"tl::tcgen05mma"}
+GEMMS = {"mma": r"tl::(sm120_)?mma_sync", "wgmma": r"tl::wgmma_[sr]s", "tcgen05": r"tl::tcgen05mma"}
 TRANSFERS = {"BulkLoad": r"tl::tma_load[<(]", "BulkStore": r"tl::tma_store[<(]", "CPAsync": r"tl::cp_async_gs"}
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from math import gcd
 from operator import mod
 
+from tilemodel.backends.cuda.accesses import is_whole_loop, requests_of
 from tilemodel.backends.cuda.arguments import SCANS
 from tilemodel.backends.cuda.decisions import Diagnostic, not_modelled, refusal
 from tilemodel.backends.cuda.inject_pipeline import SAME_STAGES
@@ -13,7 +14,8 @@ from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.backends.cuda.unfollowed import check_unfollowed
 from tilemodel.backends.cuda.vectorize_loop import BOOL_LANES
 from tilemodel.core.sizes import round_up
-from tilemodel.ir.analysis import bounds, known_divisor
+from tilemodel.hardware.targets import VECTOR_BYTES
+from tilemodel.ir.analysis import all_constant, bounds, known_divisor
 from tilemodel.ir.buffers import FRAGMENT, GLOBAL, SHARED, STATIC_SHARED, product
 from tilemodel.ir.index_map import element_count
 from tilemodel.ir.layout import Layout, gives_each_a_place
@@ -65,7 +67,7 @@ def _check_tensor_memory_copies(lowered: LoweredKernel) -> Iterator[Diagnostic]:
         if all(buffer.storage is not stored.buffer.storage for buffer in laid_out):
             message = f"No GEMM uses {stored.buffer.name}, so it has no layout in tensor memory."
             yield refusal("copy-refused", message, "Keep it in shared memory.", copy.line)
-        elif any(map(mod, map(known_divisor, held.buffer.shape), map(known_divisor, held.extents))):
+        elif not all_constant(held.extents + held.buffer.shape) or any(map(mod, held.buffer.shape, held.extents)):
             message = f"A fragment is cut into equal parts for tensor memory, and {held} is not one."
             yield refusal("copy-refused", message, "Give the part a fragment of its own.", copy.line)
 
@@ -171,6 +173,20 @@ def _check_masks(lowered: LoweredKernel) -> Iterator[Diagnostic]:
             yield refusal("bool-vector", message, "Keep the mask as int8.", copy.line)
 
 
+def _check_widest_vectors(lowered: LoweredKernel) -> Iterator[Diagnostic]:
+    """Code generation has no type for sixteen 16-bit integers, and cannot take eight tfloat32s apart."""
+    dtypes = {tensor.dtype for tensor in lowered.kernel.tensors} & {"int16", "uint16", "tfloat32"}
+    for loop in lowered.threads if dtypes and lowered.target.has_256_bit_vectors else ():
+        requests = requests_of(loop, lowered) if is_whole_loop(loop) or type(loop) in (Copy, Fill) else ()
+        widest = (request for request in requests if request.vector_bytes > VECTOR_BYTES)
+        for dtype in dtypes & {request.element.buffer.dtype for request in widest}:
+            if dtype != "tfloat32":
+                message = f"Each thread moves 32 bytes of {dtype} at once, for which code generation has no type."
+                yield refusal("unsupported-dtype", message, "Set the pass config tl.disable_vectorize_256.", loop.line)
+            elif type(loop) is not Copy or loop.source.buffer.dtype != loop.destination.buffer.dtype:
+                yield not_modelled("Arithmetic on a 256-bit vector of tfloat32", loop.line)
+
+
 def _check_packing(lowered: LoweredKernel) -> Iterator[Diagnostic]:
     """Elements narrower than a byte must fill whole bytes of a tensor's rows, and whole registers of an mma."""
     for tensor in (tensor for tensor in lowered.kernel.tensors if tensor.bits % 8 and not tensor.base):
@@ -198,6 +214,7 @@ _CHECKS = (
     _check_extents,
     _check_fills,
     _check_masks,
+    _check_widest_vectors,
     _check_packing,
     check_unfollowed,
 )

@@ -34,7 +34,7 @@ def _check_tiles(gemm: Gemm, plan: GemmPlan) -> Iterator[Diagnostic]:
         if not has_whole_pattern(tile, layout) or (is_crosswise and not strip):
             message = f"The swizzle that suits {side} does not tile all {rows}x{columns} elements of {tile.name}."
             yield refusal(_SLICE, message, f"Pad {tile.name} to a whole number of such slices.", gemm.line)
-        elif is_crosswise and (width := known_divisor(side.extents[-1])) > strip and width % strip:
+        elif strip and (width := known_divisor(side.extents[-1])) > strip and width % strip:
             message = f"{tile.name} is stored in strips of {strip} columns, and {side} ends inside one."
             yield refusal(_SLICE, message, "Give the slice a tile of its own.", gemm.line)
 

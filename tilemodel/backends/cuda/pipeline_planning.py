@@ -135,7 +135,7 @@ def _plan(loop: Loop, body: Sequence[Node], lowered: LoweredKernel) -> list[Slot
 
 def _follow_author(loop: Loop, body: Sequence[Node], slots: list[Slot]) -> None:
     counted = [slot.node for slot in slots] if len(loop.order) == len(slots) else body
-    if not len(loop.order) == len(loop.stage) == len(counted):
+    if body and not len(loop.order) == len(loop.stage) == len(counted):
         message = f"The loop has {len(slots)} statements, but {len(loop.order)} orders and {len(loop.stage)} stages."
         fix = "Give one order and one stage to each statement, or remove both lists."
         raise _Unschedulable("pipeline-order", message, fix, loop.line)

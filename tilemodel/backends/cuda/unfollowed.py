@@ -4,15 +4,20 @@ Each gives "unknown". tests/oracle/checks/inventory.toml lists the checks, and t
 """
 
 from collections.abc import Callable, Iterator
+from itertools import combinations
 from typing import Any
 
 from tilemodel.backends.cuda.decisions import Diagnostic, not_modelled
+from tilemodel.backends.cuda.layout_inference.steps import LoopStep
+from tilemodel.backends.cuda.loop_vectorize import looped_side
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.hardware.targets import WARP_THREADS
-from tilemodel.ir.analysis import known_divisor
-from tilemodel.ir.buffers import FRAGMENT, GLOBAL, TMEM, Buffer, Region, is_cuda_type
+from tilemodel.ir.analysis import known_divisor, subexpressions, variables
+from tilemodel.ir.buffers import FRAGMENT, TMEM, Buffer, Region, is_cuda_type
+from tilemodel.ir.expressions import Index, Op
 from tilemodel.ir.layout import Layout, recast
 from tilemodel.ir.statements import Atomic, Call, Copy, Gemm, Parallel, Reduce, Statement
+from tilemodel.ir.tree import flattened
 from tilemodel.models.gemm.atoms import TMEM_LANES
 
 Causes = Iterator[str]
@@ -23,6 +28,10 @@ def check_unfollowed(lowered: LoweredKernel) -> Iterator[Diagnostic]:
     for buffer, layout in kernel.layouts.items():
         causes = _written_fragment(layout, f"for {buffer.name}", lowered) if buffer.scope == FRAGMENT else ()
         yield from (not_modelled(cause, buffer.line) for cause in causes)
+        if buffer.scope == TMEM or not buffer.shape:
+            yield not_modelled(f"A layout for {buffer.name}, in tensor memory or with no axes,", buffer.line)
+    if any("x" in getattr(value, "dtype", "") for value in kernel.annotations.get("annotate_safe_value", {}).values()):
+        yield not_modelled("A safe value that is a vector", kernel.line)
     seen = set()
     for statement in lowered.threads:
         reads, writes = statement.accesses()
@@ -32,21 +41,32 @@ def check_unfollowed(lowered: LoweredKernel) -> Iterator[Diagnostic]:
             if cause not in seen:
                 seen.add(cause)
                 yield not_modelled(cause, statement.line)
+    for step in lowered.fragments.steps:
+        for use in step.uses if type(step) is LoopStep else ():
+            if not use.is_whole and _splits_unevenly(use.indices):
+                yield not_modelled(f"This index of {use.buffer.name}, whose divisors do not nest,", step.statement.line)
     for body in (kernel.body, *(body for statement in lowered.threads for body in statement.bodies)):
         if body and type(body[-1]) is Call and body[-1].name == "assume":
             yield not_modelled("A T.assume with nothing after it in its block", body[-1].line)
 
 
+def _splits_unevenly(indices: tuple[Index, ...]) -> bool:
+    """As `i % 3` and `i // 4` do, which leave no part of `i` that the compiler can name (src/layout/utils.cc:179)."""
+    cuts = [
+        part.args for part in subexpressions(*indices) if type(part) is Op and part.name in ("floordiv", "floormod")
+    ]
+    sizes = [(variables(whole), size) for whole, size in cuts if isinstance(size, int) and size]
+    return any(one & other and m % n and n % m for (one, m), (other, n) in combinations(sizes, 2))
+
+
 def _is_rare(buffer: Buffer) -> bool:
-    return buffer.scope.startswith((TMEM, "wmma")) or buffer.dtype == "tfloat32" or not is_cuda_type(buffer.dtype)
+    return buffer.scope.startswith((TMEM, "wmma")) or not is_cuda_type(buffer.dtype)
 
 
 def _access(part: Region, statement: Statement, lowered: LoweredKernel) -> Causes:
     buffer, is_moved = part.buffer, lowered.instruction(statement) != "Normal" or type(statement) is Gemm
     if not is_cuda_type(buffer.dtype) and not is_moved:
         yield f"What threads can do with {buffer.dtype}"
-    elif buffer.dtype == "tfloat32" and buffer.scope == GLOBAL and lowered.target.has_256_bit_vectors and not is_moved:
-        yield "A 256-bit vector of tfloat32"
     if buffer.scope.startswith("wmma"):
         yield f"The scope {buffer.scope}"
     if buffer.scope == TMEM:
@@ -56,11 +76,12 @@ def _access(part: Region, statement: Statement, lowered: LoweredKernel) -> Cause
 
 
 def _tensor_memory(part: Region, statement: Statement) -> Causes:
-    name, is_packed = part.buffer.name, part.buffer.bits < 32
+    name, in_a_column = part.buffer.name, max(32 // part.buffer.bits, 1)
     if type(statement) is Copy:
         rows = known_divisor(part.extents[-2]) if len(part.extents) > 1 else 0
-        is_cut = rows % TMEM_LANES and part.extents[-2:-1] != part.buffer.shape[-2:-1]
-        if is_cut or part.extents[-1] == 1 or (is_packed and known_divisor(part.starts[-1]) % 2):
+        is_plain = part.extents[-2:-1] == part.buffer.shape[-2:-1] and known_divisor(part.extents[-1]).bit_count() == 1
+        is_cut = rows % TMEM_LANES and not is_plain
+        if is_cut or part.buffer.base or part.extents[-1] == 1 or known_divisor(part.starts[-1]) % in_a_column:
             yield f"A copy of {part}, which is not whole lanes and 32-bit columns of tensor memory,"
     elif type(statement) is not Gemm and not getattr(statement, "name", "").startswith(("tcgen05", "deallocate_tmem")):
         yield f"This use of {name}, which is in tensor memory,"
@@ -83,7 +104,7 @@ def _view(view: Buffer, lowered: LoweredKernel) -> Causes:
 
 
 def _written_fragment(layout: Layout, place: str, lowered: LoweredKernel) -> Causes:
-    if layout.elements and not layout.threads:
+    if layout.shape is not None and not layout.threads:
         yield f"Whether the compiler can invert the T.Fragment {place}"
     elif layout.threads > lowered.launch_threads:
         yield f"The T.Fragment {place}, which names more threads than the block has,"
@@ -92,6 +113,18 @@ def _written_fragment(layout: Layout, place: str, lowered: LoweredKernel) -> Cau
 def _loop(statement: Parallel | Copy, lowered: LoweredKernel) -> Causes:
     if isinstance(layout := statement.options.get("loop_layout"), Layout):
         yield from _written_fragment(layout, "of this loop", lowered)
+        axes = (
+            [n for n in looped_side(statement).extents if n != 1]
+            if isinstance(statement, Copy)
+            else flattened(statement).extents
+        )
+        if layout.shape is not None and len(layout.shape) != len(axes):
+            yield "A loop_layout with another number of axes than its loop"
+    if type(statement) is Parallel and any(type(s) is Parallel and "loop_layout" in s.options for s in statement.body):
+        yield "A loop_layout on an inner T.Parallel"
+    if type(statement) is Copy and statement.kind == "transpose":
+        parts = statement.source, statement.destination
+        yield from (f"T.transpose of {part}" for part in parts if part.buffer.scope == FRAGMENT and not part.is_whole)
 
 
 def _atomic(atomic: Atomic, _: LoweredKernel) -> Causes:

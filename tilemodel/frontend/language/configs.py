@@ -40,6 +40,8 @@ def pass_configs(given: Any) -> dict[str, Any]:
             raise absent("AttributeError", f"TileLang {real} has no pass config {key}", key, keys)
         if isinstance(configs[key], str) and re.search(r"\.(dis|en)able_(?!auto_warp)", key):
             raise Refused("AttributeError", f"{key} is a switch, and is given text", "Write True or False, unquoted.")
+        if isinstance(configs[key], str) and key == "tl.device_compile_flags":
+            raise Refused("AttributeError", f"{key} is a list, and is given text", "Put the flags in a list.")
     for key in sorted(configs.keys() - NO_EFFECT):  # those are often computed from the machine
         value = known(configs[key])
         if key in FOLLOWED and (isinstance(value, int) or key == "tl.enable_auto_warp_specialization"):

@@ -67,6 +67,7 @@ _DEMANDS: tuple[tuple[str, str, Callable[[Operands], bool]], ...] = (
      "integers or conditions", _are("(?!.*float).*")),
     ("__ffs __fns", "integers of 32 or 64 bits", _are("u?int(32|64)")),
     ("get_lane_idx get_warp_idx get_warp_idx_sync", "a whole number", _are("(?!.*float).*")),
+    ("fast_rcp", "one float32", _are("float32")),
     ("sync_threads", "signed integers", _are(r"int\d+")),
     ("tvm_storage_sync", "a scope other than global", lambda given: given[0] != "global"),
     ("tcgen05_cp_warpx4 tcgen05_sf_warp_transpose", "a constant multiple of 128 scale factors", _is_whole_chunks),

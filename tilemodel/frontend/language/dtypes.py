@@ -14,7 +14,7 @@ from tilemodel.frontend.python.classes import BuiltinClass
 from tilemodel.frontend.python.operators import scalar
 from tilemodel.frontend.python.values import MISSING, GivenText, Opaque, kind_of, known
 from tilemodel.frontend.run import checked
-from tilemodel.frontend.tracer import TRACER
+from tilemodel.frontend.tracer import TRACER, typed
 from tilemodel.hardware.dtypes import DTYPES, get_dtype
 from tilemodel.ir.arithmetic import cast
 from tilemodel.ir.buffers import element_bits, is_cuda_type
@@ -30,6 +30,7 @@ _ALIASES |= {
     "custom[tfloat32]": "tfloat32",
     "float4_e2m1fn_x2": "float4_e2m1fnx2",
 }
+_SPELLED_ALIASES = ("float", "int", "uint", "hfloat32", "custom[tfloat32]", "float4_e2m1fn_x2")  # the rest need `T.`
 
 
 class DataType(str):
@@ -75,7 +76,7 @@ def _written(text: str) -> str:
         name = _named(text)
     except InputError as error:
         raise Rejected(f"there is no dtype {text[:60]!r}", str(error).partition("; ")[2].capitalize() + ".") from None
-    if text in ("half", "float4_e2m1_unpacked") or text not in (name, *_ALIASES, "hfloat32"):
+    if text == "float4_e2m1_unpacked" or text not in (name, *_SPELLED_ALIASES):
         raise Rejected(f"there is no dtype {text!r}", f"Write {'T.' * (text == name)}{name}.")
     return name
 
@@ -105,9 +106,7 @@ def convert(value: Any, dtype: Any) -> Any:
     result = checked(cast(value, name))
     if tracer and "int" in name and (result is value or not isinstance(result, Expr)):
         tracer.integer_casts.add(name)
-        if type(result) is int:
-            tracer.cast_constants.add((result, tracer.run.line))
-    return result
+    return typed(result)
 
 
 def find_dtype(name: str) -> Any:

@@ -14,7 +14,7 @@ from tilemodel.frontend.python.attributes import get_item, index
 from tilemodel.frontend.python.operators import scalar
 from tilemodel.frontend.python.values import items, known
 from tilemodel.frontend.run import checked
-from tilemodel.frontend.tracer import MAX_LAUNCHES, Tracer, current, use_option
+from tilemodel.frontend.tracer import MAX_LAUNCHES, Tracer, current, is_typed, use_option
 from tilemodel.hardware.targets import MAX_THREADS_PER_BLOCK
 from tilemodel.ir.analysis import bounds
 from tilemodel.ir.arithmetic import binary, ceildiv, floordiv, floormod
@@ -174,10 +174,8 @@ def _parallel(*extents: Any, annotations: Any = None, **options: Any) -> LoopFra
     variables = tuple([counter("", "parallel", count) for count in counts])
     if not variables:
         raise Rejected("T.Parallel needs at least one extent")
-    given, tracer = options_of(options, annotations), current()
-    if lines := [line for value, line in tracer.cast_constants if value == given.get("coalesced_width")]:
-        if tracer.run.line not in lines:
-            raise Unknown("whether this coalesced_width is a Python number or a T.int32 is not modelled")
+    given = options_of(options, annotations)
+    if is_typed(given.get("coalesced_width")):
         given["is_typed"] = True
     return _loop([Parallel(variables, counts, [], given)], _one_or_all(variables))
 

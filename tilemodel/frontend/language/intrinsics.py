@@ -18,7 +18,7 @@ from tilemodel.frontend.python.attributes import get_item, index
 from tilemodel.frontend.python.operators import condition, scalar, symbolic
 from tilemodel.frontend.python.values import first_opaque, known
 from tilemodel.frontend.run import check_bits, checked
-from tilemodel.frontend.tracer import TRACER
+from tilemodel.frontend.tracer import TRACER, is_typed, typed
 from tilemodel.ir.analysis import all_constant
 from tilemodel.ir.arithmetic import cast, ceildiv, common_dtype, dtype_of, negate, select
 from tilemodel.ir.buffers import FRAGMENT, GLOBAL, LOCAL, SHARED, STATIC_SHARED, Buffer, Load, Pointer, element_bits
@@ -113,7 +113,10 @@ def _elementwise(name: str, value: Any, *others: Any, **keywords: Any) -> Any:
     if name != "pow":
         if "ties-away-from-zero" not in (mode for mode in (*others, *keywords.values()) if isinstance(mode, str)):
             check_operand(name, value)  # that rounding is TileLang's own, and takes any dtype
-    elif others and not isinstance(others[0], int):  # a whole exponent is multiplied out
+    elif others and isinstance(others[0], int):  # a whole exponent is multiplied out
+        if type(value) in (int, float) and not is_typed(value) and not is_typed(others[0]):
+            raise Rejected("T.pow does not take two Python numbers", "Use `**`.")
+    elif others:
         dtype = common_dtype(value, scalar(others[0]))
         check_operand(name, value, dtype)
     if name in ("fma", "fmul"):
@@ -125,7 +128,7 @@ def _elementwise(name: str, value: Any, *others: Any, **keywords: Any) -> Any:
 def _ceildiv(lhs: Any, rhs: Any) -> Any:
     for side in (lhs, rhs):
         check_operand("ceildiv", scalar(side))
-    return ceildiv(index(lhs), index(rhs))
+    return typed(ceildiv(index(lhs), index(rhs)))
 
 
 def _infinity(dtype: Any) -> Op:
@@ -158,7 +161,7 @@ def _limit(name: str, dtype: Any) -> Any:
         return Op(name, (), kind)
     span = 2 ** element_bits(kind)
     low = 0 if kind.startswith("u") else -span // 2
-    return low if name == "min_value" else low + span - 1
+    return convert(low if name == "min_value" else low + span - 1, kind)
 
 
 def _reinterpret(value: Any, dtype: Any) -> Any:

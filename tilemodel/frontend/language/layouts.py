@@ -37,8 +37,8 @@ def _layout(shape: Any, forward_fn: Any) -> Layout:
     if indices == variables:
         return row_major(elements)
     layout = from_indices(indices, flat_places(variables, sizes(shape)))
-    if not layout.size:
-        raise Unknown("a layout whose size is known only at run time is not modelled")
+    if not layout.size or not indices:
+        raise Unknown("a layout with no index, or whose size is known only at run time, is not modelled")
     if layout.size > elements:
         return layout
     origin = dict.fromkeys(variables, 0)
@@ -56,13 +56,13 @@ def _fragment(
     else:
         thread = invoke(forward_thread_fn, with_replica)
         register = invoke(forward_index_fn, variables) if forward_index_fn else ()
-    places, elements = flat_places(variables, sizes(shape)), element_count(sizes(shape))
+    places = flat_places(variables, sizes(shape))
     owners, registers = from_indices((index(thread),), places), from_indices(sizes(register), places)
     if owners.offset is None or owners.swizzle or owners.size != count(owners.offset) * whole(replicate):
-        return Layout(0, None, elements=elements)
+        return Layout(0, None, shape=sizes(shape))
     layout = fragment(sizes(shape), owners.offset, owners.size)
     return replace(
-        registers if sizes(register) else layout, thread=layout.thread, threads=layout.threads, elements=elements
+        registers if sizes(register) else layout, thread=layout.thread, threads=layout.threads, shape=sizes(shape)
     )
 
 
@@ -90,7 +90,7 @@ def _for_tcgen05(buffer: Any, *args: Any, **keywords: Any) -> Layout:
 
 
 def _replicated(tile: Buffer, threads: Any) -> Layout:
-    return replace(replicated(tile.shape, whole(threads)), elements=element_count(tile.shape))
+    return replace(replicated(tile.shape, whole(threads)), shape=tile.shape)
 
 
 def _for_ldmatrix(tile: Buffer, is_smooth: bool = False) -> Layout:
@@ -156,6 +156,11 @@ def _annotate_pass_configs(configs: Any) -> None:
     current().pass_configs = pass_configs(configs)
 
 
+def _function_attributes(attrs: Any) -> None:
+    if current().launch:
+        raise Rejected("T.func_attr belongs at the top of the function", "Move it before the launch.")
+
+
 def _no_effect(*args: Any, **keywords: Any) -> None:
     """Something that only the CUDA compiler or the host code sees."""
 
@@ -169,8 +174,7 @@ NAMES: dict[str, Any] = {
     **{name: partial(annotate, name) for name in _ANNOTATIONS.split()},
     "use_swizzle": _use_swizzle,
     "annotate_pass_configs": _annotate_pass_configs,
-    **dict.fromkeys(
-        ("annotate_compile_flags", "annotate_host_mapped_buffers", "import_source", "func_attr"), _no_effect
-    ),
+    **dict.fromkeys(("annotate_compile_flags", "annotate_host_mapped_buffers", "import_source"), _no_effect),
+    "func_attr": _function_attributes,
     "WSID": "tl.ws_op_id",
 }

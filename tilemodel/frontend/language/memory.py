@@ -157,8 +157,8 @@ def _make_tensor(ptr: Any, shape: Any, dtype: Any = "float32", strides: Any = No
     tensor.line = RUN.get().line
     if isinstance(ptr, Expr) and not (type(ptr) is Var and ptr.kind == "runtime"):
         tensor.options = {"is_device_bound": True}
-    elif ptr is not None:
-        current().matched.append(tensor)
+    elif type(ptr) is Var:
+        current().matched[ptr] = tensor
     current().count()
     current().tensors.append(tensor)
     return tensor

@@ -14,6 +14,7 @@ from tilemodel.frontend.python.classes import Class
 from tilemodel.frontend.python.operators import scalar
 from tilemodel.frontend.python.values import known
 from tilemodel.frontend.tracer import current
+from tilemodel.hardware.dtypes import DTYPES
 from tilemodel.ir.buffers import FRAGMENT, LOCAL, SHARED, STATIC_SHARED, VARIABLE, Buffer, Load, Region
 from tilemodel.ir.errors import Rejected
 from tilemodel.ir.expressions import Op
@@ -24,6 +25,7 @@ from tilemodel.models.gemm.request import POLICIES
 POLICY = Class("GemmWarpPolicy", (Class("int"), Class("Enum")), {name: place for place, name in enumerate(POLICIES)})
 _IM2COL_ARGUMENTS = ("nhw_step", "c_step", "kernel", "stride", "dilation", "pad", "eviction_policy")
 _REDUCIBLE = frozenset((FRAGMENT, SHARED, STATIC_SHARED))
+_GEMM_DTYPES = frozenset(dtype.name for dtype in DTYPES)
 _GEMM_ARGUMENTS = ("transpose_A", "transpose_B", "policy", "clear_accum", "mbar")
 
 
@@ -73,6 +75,8 @@ def _gemm(kind: str, positional: tuple[str, ...], /, *args: Any, annotations: An
         raise Rejected(f"T.{kind} takes at most {len(positional)} positional arguments")
     given = dict(zip(positional, args, strict=False)) | keywords
     a, b, c = (region(invoke(given.pop, [name])) for name in ("A_sparse" if "A_sparse" in given else "A", "B", "C"))
+    if odd := {side.buffer.dtype for side in (a, b, c)} - _GEMM_DTYPES:
+        raise Unknown(f"T.{kind} on {min(odd)} is not modelled")
     transposed = bool(given.pop("transpose_A", False)), bool(given.pop("transpose_B", False))
     policy, clear = _policy(given.pop("policy", 0)), scalar(given.pop("clear_accum", False))
     given = {key.removesuffix("_tmem"): value for key, value in given.items() if value is not False}

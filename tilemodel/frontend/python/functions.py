@@ -26,6 +26,7 @@ class Home(Protocol):
     """The file in which some code is written."""
 
     is_main: bool
+    defers_annotations: bool
 
     def place(self, line: int) -> str: ...
     def span(self, node: ast.stmt | ast.Lambda) -> Span: ...

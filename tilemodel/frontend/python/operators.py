@@ -14,6 +14,7 @@ from tilemodel.frontend.python.classes import Class
 from tilemodel.frontend.python.text import percent
 from tilemodel.frontend.python.values import GivenText, Opaque, first_opaque, items, kind_of, known
 from tilemodel.frontend.run import check_bits, checked, reserve, weigh
+from tilemodel.frontend.tracer import TRACER
 from tilemodel.ir.arithmetic import ON_CONSTANTS, TypedFloat, binary, cast, common_dtype, is_index
 from tilemodel.ir.buffers import VARIABLE, Buffer, Load
 from tilemodel.ir.errors import Rejected
@@ -56,6 +57,8 @@ def symbolic(name: str, left: Any, right: Any) -> Any:
         raise Rejected("a constant has more than 64 bits", "Write it as a float.")
     check_operator(name, left, right)
     result = checked(binary(name, left, right))
+    if isinstance(result, int) and 0 not in (left, right) and right != 1 and (tracer := TRACER.get()):
+        tracer.folded.add((result, tracer.run.line))
     return Proved(result) if type(result) is bool else result
 
 

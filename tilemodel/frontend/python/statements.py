@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from tilemodel.core.spans import line_at
+from tilemodel.frontend.discovery import annotated_parameters, first_name
 from tilemodel.frontend.failures import FAILURES, PYTHON_ERRORS, Fault, Misuse, Raised, Unknown, describe, invoke
 from tilemodel.frontend.python.attributes import get_attribute, set_attribute, set_item
 from tilemodel.frontend.python.classes import FIELDS, Class
@@ -389,7 +390,16 @@ class PlainCompiler(ExpressionCompiler):
         return define
 
     def FunctionDef(self, node: ast.FunctionDef) -> Execute:
-        return self._definition(node, self.Lambda(node))
+        make, hints = self.Lambda(node), () if self.module.defers_annotations else annotated_parameters(node).values()
+        # Python evaluates every annotation here. Only a name that TileLang has dropped is likely to fail.
+        named = [leniently(self.expression(h)) for h in hints if type(h) is ast.Attribute and first_name(h) == "T"]
+
+        def function(scope: Scope) -> Any:
+            for hint in named:
+                hint(scope)
+            return make(scope)
+
+        return self._definition(node, function)
 
     def ClassDef(self, node: ast.ClassDef) -> Execute:
         bases, body = [leniently(self.expression(base)) for base in node.bases], self.block(node.body)

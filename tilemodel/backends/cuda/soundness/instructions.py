@@ -49,18 +49,38 @@ def check_instructions(lowered: LoweredKernel) -> Iterator[Finding]:
     for statement, transfer in lowered.transfers.items():
         if transfer.instruction.startswith("Bulk") and isinstance(statement, Copy | Atomic):
             yield from _check_tma_origin(statement, transfer.instruction)
+    yield from _check_slices(lowered)
     yield from _check_suffix(lowered)
 
 
+def _check_slices(lowered: LoweredKernel) -> Iterator[Finding]:
+    """A descriptor steps through a slice as if it began a strip of the swizzle (wgmma_macro_generator.py:189)."""
+    for gemm, plan in lowered.gemms.items():
+        for side in (gemm.a, gemm.b) if plan.selected in ("wgmma", "tcgen05") else ():
+            layout, width = lowered.tiles.get(side.buffer.storage), known_divisor(side.extents[-1])
+            strip = layout.swizzle_bytes * 8 // side.buffer.bits if layout else 0
+            start = side.starts[-1]
+            if strip and _is_sometimes_off(start, strip) and width > strip - known_divisor(start) % strip:
+                message = (
+                    f"{side.buffer.name} is stored in strips of {strip} columns, and this slice starts inside one. "
+                    f"At the strip's end, {plan.selected} reads on into the next row instead of the next strip."
+                )
+                fix = f"Start the slice at a multiple of {strip}, or give it a tile of its own."
+                yield Finding("error", "slice-misread", message, fix, gemm.line)
+
+
 def _check_suffix(lowered: LoweredKernel) -> Iterator[Finding]:
-    """Only a warning, since TileLang adds the suffix itself when it asks the card."""
+    """TileLang hands nvcc the name as it is given (contrib/nvcc.py:63), and adds the suffix only when it asks the card.
+
+    setmaxnreg alone is a warning: every pipelined kernel has it on sm_120, a name that mostly stands for the card.
+    """
     name = lowered.target.name
     specific = [plan.selected for plan in lowered.gemms.values() if plan.selected in ("wgmma", "tcgen05")]
     if name[-1].isdigit() and lowered.target.has_tma and (specific or lowered.trades_registers):
         message = f"The kernel uses {specific[0] if specific else 'setmaxnreg'}, which plain {name} lacks."
-        message += " nvcc refuses it, or compiles it to a trap."
+        message += " nvcc compiles it to a trap." if "wgmma" in specific else " nvcc refuses it."
         fix = f"Compile for {name}a, which is what TileLang picks on that card."
-        yield Finding("warning", "target-suffix", message, fix, lowered.kernel.line)
+        yield Finding("error" if specific else "warning", "target-suffix", message, fix, lowered.kernel.line)
 
 
 def _check_atomic(function: str, buffer: Buffer, line: int, lowered: LoweredKernel) -> Iterator[Finding]:

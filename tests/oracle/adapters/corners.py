@@ -1,0 +1,3 @@
+from tests.oracle.adapters.composed import predict
+
+__all__ = ["predict"]
