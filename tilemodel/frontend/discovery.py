@@ -64,7 +64,7 @@ def _launches(node: ast.AST) -> bool:
     return any(last_name(context) in _LAUNCHES for context in contexts)
 
 
-def _declared_parameters(node: ast.FunctionDef) -> set[str]:
+def declared_parameters(node: ast.FunctionDef) -> set[str]:
     """Return the names that the body declares, as in `A: T.Tensor(...)`."""
     declarations = (line for line in node.body if isinstance(line, ast.AnnAssign) and line.value is None)
     return {line.target.id for line in declarations if isinstance(line.target, ast.Name)}
@@ -86,7 +86,7 @@ def eager_parameters(node: ast.FunctionDef | ast.Lambda, is_jit: bool) -> set[st
     """Return the parameters that get their values at launch (tensors and typed scalars), or None if it is not eager."""
     if isinstance(node, ast.Lambda):
         return None
-    declared = _declared_parameters(node) & {arg.arg for arg in ast.walk(node.args) if isinstance(arg, ast.arg)}
+    declared = declared_parameters(node) & {arg.arg for arg in ast.walk(node.args) if isinstance(arg, ast.arg)}
     typed = {name for name, annotation in annotated_parameters(node).items() if _is_launch_type(annotation)}
     at_launch = set() if any(isinstance(line, ast.FunctionDef) for line in statements(node)) else typed | declared
     return at_launch if declared or _launches(node) or (is_jit and at_launch) else None
@@ -100,7 +100,7 @@ def argument_names(module: ast.Module, function: str) -> set[str]:
             for node in ast.walk(definition):
                 if isinstance(node, ast.FunctionDef) and not _decorated(node, "prim_func", "macro"):
                     parameters = {arg.arg for arg in (*node.args.args, *node.args.kwonlyargs)}
-                    names |= parameters - _declared_parameters(node)
+                    names |= parameters - declared_parameters(node)
                 elif isinstance(node, ast.Call) and last_name(node) == "const" and node.args:
                     names.update(re.findall(r"\w+", str(getattr(node.args[0], "value", ""))))
     return names

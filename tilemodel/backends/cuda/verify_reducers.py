@@ -10,9 +10,9 @@ from typing import NamedTuple
 from tilemodel.backends.cuda.arguments import is_integer
 from tilemodel.backends.cuda.decisions import Diagnostic, refusal
 from tilemodel.backends.cuda.lowered import LoweredKernel
-from tilemodel.ir.arithmetic import dtype_of
+from tilemodel.ir.arithmetic import TypedFloat, dtype_of
 from tilemodel.ir.buffers import REDUCER, Buffer, Load, Pointer
-from tilemodel.ir.expressions import Affine, Op
+from tilemodel.ir.expressions import Affine, Expr, Op
 from tilemodel.ir.statements import Call, Fill, If, Parallel, Statement, Store
 from tilemodel.ir.tree import Node
 
@@ -117,6 +117,10 @@ def _wrong_step(reducer: Buffer, step: _Step, opened: _Step) -> str | None:
     is_parallel = any(type(scope) is Parallel for scope, _ in step.scopes)
     if step.action == "opened" and is_parallel:
         return "is opened inside a T.Parallel"
+    for seed in statement.args[1:] if type(statement) is Call and step.action == "opened" else ():
+        dtypes = {dtype_of(seed), reducer.dtype}  # a cast between integers may have left no trace
+        if isinstance(seed, Expr | TypedFloat) and len(dtypes) > 1 and any("float" in dtype for dtype in dtypes):
+            return f"is {reducer.dtype}, and is started at a value of {dtype_of(seed)}, which needs a T.cast"
     if type(statement) is Fill and step.action == "opened" and operation == "sum" and statement.value != 0:
         return "is a sum, so T.fill can only start it at 0"
     if type(statement) is Store and step.action == "updated" and not _combines(statement, operation):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Any
 
-from tilemodel.frontend.discovery import annotated_parameters, last_name, statements
+from tilemodel.frontend.discovery import annotated_parameters, declared_parameters, last_name, statements
 from tilemodel.frontend.failures import Misuse, Refused, Unknown
 from tilemodel.frontend.python.attributes import ATTRIBUTES, method
 from tilemodel.frontend.python.classes import BuiltinClass, Class
@@ -118,7 +118,8 @@ def _prim_func(func: Any = None, **_: Any) -> Any:
     if func is None:
         return _prim_func
     around = _rewritten(func).scope
-    if func.code.node.args.posonlyargs or func.code.parameters.keys() - func.code.annotations.keys() - {*func.defaults}:
+    untyped = func.code.parameters.keys() - func.code.annotations.keys() - {*func.defaults}
+    if func.code.node.args.posonlyargs or (untyped and untyped - declared_parameters(func.code.node)):
         message = "a T.prim_func takes no parameter that is positional-only or has no type"
         raise Refused("TypeError", message, "Annotate each one, as in A: T.Tensor(shape, dtype), and use no `/`.")
     if type(around) is Scope:  # TileLang traces at once, so later changes to the factory's names do not count

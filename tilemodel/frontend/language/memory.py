@@ -9,6 +9,7 @@ from typing import Any
 from tilemodel.core.sizes import MAX_SIZE, packed_strides
 from tilemodel.frontend.failures import Unknown, invoke
 from tilemodel.frontend.language.dtypes import DataType, dtype_name
+from tilemodel.frontend.operands import check_literal
 from tilemodel.frontend.python.attributes import ATTRIBUTES, index, method
 from tilemodel.frontend.python.operators import scalar
 from tilemodel.frontend.python.values import items, kind_of, known
@@ -128,6 +129,8 @@ def _alloc_var(dtype: Any, *args: Any, scope: str = buffers.VARIABLE, init: Any 
             raise Rejected("T.alloc_var takes a dtype, one first value and a scope", "Give init= and scope= by name.")
         init, scope = (*args, scope)[:2]
     buffer = allocate(1, "int64" if dtype is POINTER else dtype, scope)
+    if isinstance(init, int | float):
+        check_literal(init, buffer.dtype)
     if init is not None:
         current().emit(Store(buffer, (0,), scalar(init)))
     return buffer

@@ -9,6 +9,7 @@ from tilemodel.core.errors import choose
 from tilemodel.frontend.failures import Misuse, Unknown, invoke
 from tilemodel.frontend.language.memory import allocate, pointer, tile
 from tilemodel.frontend.language.options import options_of, whole
+from tilemodel.frontend.operands import check_literal
 from tilemodel.frontend.python.attributes import get_item
 from tilemodel.frontend.python.classes import Class
 from tilemodel.frontend.python.operators import scalar
@@ -174,6 +175,13 @@ def _atomic(kind: str, dst: Any, value: Any, memory_order: Any = None, return_pr
     return Op(f"atomic_{kind}", args, destination.dtype) if return_prev else Call(f"atomic_{kind}", args, options)
 
 
+def _fill(buffer: Any, value: Any, annotations: Any = None) -> Fill:
+    destination = region(buffer)
+    if isinstance(value, int | float) and "float" in destination.buffer.dtype:
+        check_literal(value, destination.buffer.dtype)
+    return Fill(destination, scalar(value))
+
+
 def _finalize_reducer(reducer: Any, dst: Any = None, batch: Any = 1, annotations: Any = None) -> Call:
     args = (pointer(reducer),) if dst is None else (pointer(reducer), pointer(dst, "w"))
     return Call("finalize_reducer", args, options_of({"batch": _batch(batch)}, annotations))
@@ -199,7 +207,7 @@ NAMES: dict[str, Any] = {
     **reductions(),
     "cumsum": partial(_scan, "cumsum"),
     "cummax": partial(_scan, "cummax"),
-    "fill": lambda buffer, value, annotations=None: Fill(region(buffer), scalar(value)),
+    "fill": _fill,
     "clear": lambda buffer, annotations=None: Fill(region(buffer)),
     **{f"atomic_{kind}": partial(_atomic, kind) for kind in ("add", "max", "min")},
     "finalize_reducer": _finalize_reducer,
