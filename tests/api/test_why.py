@@ -53,6 +53,8 @@ def test_a_log_gives_each_cause_once_and_in_order(command, monkeypatch, encoding
     [
         "KeyError: 'loss'",
         "must be",
+        "TypeError: forward() got an unexpected keyword argument 'mask'",
+        "ImportError: libGL.so.1: cannot open shared object file: No such file or directory",
         "TypeError: the value is not a",
         "M must be divisible by 8." + " fine" * 200 + " but got",
     ],
@@ -83,6 +85,11 @@ def test_the_errors_that_the_compiler_gave_for_gemms_lead_to_the_models_own_find
         ("ImportError: No module named tvm_ffi", "broken-install"),
         ("Cannot convert type int4x2 to CUDA type!", "compiler-fault"),
         ("Cannot convert type boolx8 to CUDA type", "bool-vector"),
+        ("what(): TypeAttr `__ffi_repr__` is already registered for type index 130", "broken-install"),
+        ("OSError: libtinfo.so.5: cannot open shared object file: No such file or directory", "broken-install"),
+        ("TypeError: gemm() got an unexpected keyword argument 'wg_wait'", "front-end-refusal"),
+        ("InternalError: Get different layout for B_s", "layout-conflict"),
+        ("Failed to build prim_func from main\nRuntimeError: Invalid for loop, got 3", "front-end-refusal"),
         ("Cannot fit any sub-K tile in L0: M=256, N=68", "ascend-sub-k"),
     ],
 )
