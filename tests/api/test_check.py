@@ -160,6 +160,11 @@ def test_a_pin_that_leaves_out_the_modelled_release_is_reported(file, text, expe
     assert codes(tm.check(write(tmp_path, {file: text, "ops/k.py": FITS}) / "ops")) == expected
 
 
+def test_so_is_the_pin_of_a_folder_inside_the_project(tmp_path):
+    write(tmp_path, {"inference/requirements.txt": "tilelang==0.1.6", "inference/k.py": FITS})
+    assert codes(tm.check(tmp_path)) == ["tilelang-not-modelled"]
+
+
 def test_so_is_an_installed_release(tmp_path, monkeypatch):
     write(tmp_path, {"tilelang-0.1.9.dist-info/METADATA": "Name: tilelang\nVersion: 0.1.9+cuda\n", "k.py": FITS})
     monkeypatch.syspath_prepend(tmp_path)

@@ -206,6 +206,7 @@ def _unused(lead: str, name: str, known: Collection[str]) -> PlacedFinding:
 
 
 def _releases(paths: Sequence[PathLike], version: Version) -> Iterator[PlacedFinding]:
+    """A part of a project may have pins of its own, so `paths` has the kernels' files too."""
     folders = dict.fromkeys(path if os.path.isdir(path) else os.path.dirname(path) or "." for path in paths)
     for requirement in dict.fromkeys(each for folder in folders for each in requirements_of(folder)):
         if pin := requirement.finding(version):
@@ -258,9 +259,11 @@ def check(
             progress(done, len(files))
     found += (_unused("No kernel has an argument", name, checker.arguments) for name in given.keys() - checker.taken)
     ignored = checker.ignored | _codes(project.ignore)
-    found += _kept((*_misspelt(ignored - {EVERY_CODE}), *_releases(named, version)), ignored)
+    kernels = tuple(each for each in found if isinstance(each, CheckedKernel))
+    releases = _releases([*named, *(kernel.file for kernel in kernels)], version)
+    found += _kept((*_misspelt(ignored - {EVERY_CODE}), *releases), ignored)
     return ProjectCheck(
-        tuple(each for each in found if isinstance(each, CheckedKernel)),
+        kernels,
         tuple(dict.fromkeys(each for each in found if isinstance(each, PlacedFinding))),
         len(files),
         version.name,
