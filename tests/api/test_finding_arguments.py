@@ -111,6 +111,24 @@ def test_an_eager_kernel_takes_its_sizes_from_its_tensors(call, checked):
     assert checked(source(EAGER, call)).arguments == {"length": 960, "columns": 96, "rows": 32}
 
 
+@pytest.mark.parametrize(("output", "verdict"), [("N", "works"), ("N * 2", "refused")])
+def test_a_size_that_only_an_output_has_plainly_is_given_by_keyword(output, verdict, checked):
+    """As TirTemplate.create has it: outputs are among the buffers in which it looks for each T.const."""
+    halves = f"""
+        @tilelang.jit
+        def unpack(X):
+            N = T.const("N")
+            X: T.Tensor((N // 2,), T.uint8)
+            Y = T.empty(({output},), T.uint8)
+            with T.Kernel(N) as i:
+                Y[i] = X[i // 2]
+            return Y
+
+        unpack.compile(N=512)
+    """
+    assert checked(source("pass", halves)).verdict == verdict
+
+
 def test_each_origin_wins_over_the_next(checked):
     tuned = "@tilelang.autotune(configs=[{'d': 4, 'e': 4}])\n"
     parameters = "length, a=5, b=5, c=5, d=5, e=5, f=5, columns=8, rows=8"
@@ -167,6 +185,25 @@ def test_guesses_go_through_the_wrapper_so_that_they_agree(checked):
     kernel = checked(source(after=caller))
     assert kernel.arguments["rows"] * kernel.arguments["columns"] == 8192
     assert kernel.guessed == ("length", "columns", "rows")
+
+
+def test_a_wrappers_input_is_guessed_as_the_kernel_behind_it_would_have_it(checked):
+    caller = "def wrapper(x, rows):\n    length, columns = x.shape\n    stage(length, columns, rows)"
+    kernel = checked(source(staging("length, columns, rows=24"), caller))
+    assert kernel.arguments == checked(source(staging("length, columns, rows=24"))).arguments
+    assert kernel.guessed == ("length", "columns", "rows")
+
+
+def test_a_guess_that_a_wrapper_makes_negative_is_replaced(checked):
+    kernel = checked(source(after="def wrapper(x):\n    length, dim = x.shape\n    stage(length, dim - 512)"))
+    assert kernel.verdict == "works" and kernel.arguments["columns"] > 0
+
+
+def test_the_guess_that_does_most_to_overfill_the_card_is_the_one_that_is_shrunk(checked):
+    kernel = checked(
+        source(staging("length, extra, rank", "rows, columns = 8 * rank, 8 * rank + extra")), target="sm_90a"
+    )
+    assert (kernel.verdict, kernel.arguments["extra"]) == ("works", 128)
 
 
 @pytest.mark.parametrize(

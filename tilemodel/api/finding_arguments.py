@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from tilemodel.api.kernel.report import KernelReport
@@ -17,6 +19,7 @@ _MAX_CONFIGURATIONS = 12
 _MAX_GUESSES = 24
 _MAX_GUESSES_WHILE_UNKNOWN = 6  # which is mostly the model's limit, and not the guess's fault
 _ROOMIEST_TARGET = "sm_90a"
+_LEAST_SIDE = 16  # that a GEMM takes, so a smaller guess comes later
 _OF_NEWER_TARGETS = ("tcgen05-unavailable", "mma-unavailable")
 _BEST_FIRST = ("works", "too big", "unknown", "miscompiled", "refused")
 
@@ -113,6 +116,15 @@ def _is_plausible(attempt: Attempt) -> bool:
     )
 
 
+def _excess(attempt: Attempt) -> float:
+    """How many times over it fills the roomiest card."""
+    return (attempt.worst.shared_bytes or 0) / (get_target(_ROOMIEST_TARGET).smem_per_block_bytes or math.inf)
+
+
+def _apart(aim: float, value: Any) -> float:
+    return abs(math.log(value / aim)) if type(value) is int and value > 0 else math.inf
+
+
 def _is_beyond_guessing(attempt: Attempt) -> bool:
     is_unmodelled = attempt.cause is not None and "is not modelled" in attempt.cause.message
     return attempt.needs_another_target or attempt.reading.lacks_name or is_unmodelled
@@ -168,22 +180,25 @@ class _Search:
         """Change one guess at a time, of those that the failure depends on, and keep each change that helps."""
         tries = 0
         while not _is_plausible(best) and not _is_beyond_guessing(best):
-            for name, value in self._changes(best):
-                tries += 1
-                if tries > (_MAX_GUESSES if best.fails else _MAX_GUESSES_WHILE_UNKNOWN):
-                    return best
-                other = self._with(best.supply, guesses={**(best.supply.guesses or {}), name: value})
-                if other and _distance(other) < _distance(best):
-                    best = other
+            start = best
+            for rivals in self._changes(start):
+                for name, value in rivals:
+                    tries += 1
+                    if _is_plausible(best) or tries > (_MAX_GUESSES if best.fails else _MAX_GUESSES_WHILE_UNKNOWN):
+                        return best
+                    other = self._with(start.supply, guesses={**(start.supply.guesses or {}), name: value})
+                    best = min(best, other or best, key=_distance)
+                if best is not start:
                     break
             else:
                 break
         return best
 
-    def _changes(self, best: Attempt) -> Iterator[tuple[str, Any]]:
-        """Each suspect's second choice, then each one's third, and so on."""
+    def _changes(self, best: Attempt) -> Iterator[list[tuple[str, Any]]]:
+        """Each suspect's second choice, then each one's third, and so on. Of each list, the best is kept."""
         reading, cause, uses = best.reading, best.cause, self._source.uses(self._function)
-        is_too_big = best.worst.verdict == "too big"
+        excess = _excess(best)
+        is_too_big = best.worst.verdict == "too big" or bool(cause and cause.code == "shared-memory-overflow")
         names = uses.behind_calls("alloc_shared", "Pipelined") if is_too_big else []
         names += uses.behind_line((cause and cause.line) or 0)
         if best.fails and not reading.failure:
@@ -192,8 +207,12 @@ class _Search:
             name: [value for value in reading.choices[name] if _may_help(value, reading.arguments[name], is_too_big)]
             for name in [name for name in names if name in reading.choices] or reading.choices
         }
+        for name, values in others.items():
+            if is_too_big and excess and type(present := reading.arguments[name]) is int:
+                values.sort(key=partial(_apart, max(present / math.sqrt(excess), _LEAST_SIDE)))  # a tile has two sides
         for rank in range(max(map(len, others.values()))):
-            yield from ((name, values[rank]) for name, values in others.items() if rank < len(values))
+            changes = [(name, values[rank]) for name, values in others.items() if rank < len(values)]
+            yield from [changes] if is_too_big else ([change] for change in changes)
 
     def _doubt(self, failed: Attempt) -> str:
         reading, call = failed.reading, failed.supply.call

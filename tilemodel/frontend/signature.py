@@ -68,15 +68,18 @@ def _names(sizes: set[Var]) -> str:
 
 @lru_cache(maxsize=64)
 def indirect_constant(function: ast.AST) -> str | None:
-    """A `T.const` size that no declaration of a tensor holds as it is, so that no argument can give its value."""
+    """A `T.const` size that no tensor's declaration holds as it is. An output's counts: a keyword can then give it."""
     lines = list(statements(function))
     declarations = [line.annotation for line in lines if isinstance(line, ast.AnnAssign) and not line.value]
+    values = (getattr(line, "value", None) for line in lines)
+    made = (part for value in values if value for part in getattr(value, "elts", [value]))
+    declarations += (part for part in made if last_name(part) in ("empty", "match_buffer", "make_tensor"))
     direct, constants = _bare_names(*declarations), list[str]()
     for line in (line for line in reversed(lines) if isinstance(line, ast.Assign)):
         names = _bare_names(*line.targets)
         if last_name(line.value) == "const" and isinstance(line.value, ast.Call) and len(line.value.args) == 1:
             constants += sorted(names) if isinstance(getattr(line.value.args[0], "value", None), str) else ()
-        elif names & direct or last_name(line.value) in ("match_buffer", "make_tensor"):
+        elif names & direct:
             direct |= _bare_names(line.value)
     return next((name for name in constants if name not in direct), None)
 

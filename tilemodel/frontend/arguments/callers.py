@@ -141,7 +141,7 @@ class _Observer:
         if name.endswith(".dtype"):
             return TORCH_TYPES[dtypes_for(name)[0]]
         annotation = annotated_parameters(self.caller.code.node).get(name)
-        return next(iter(guesses_for(name, annotation, self.caller)), otherwise)
+        return next(iter(guesses_for(name, annotation, self.caller, self.callers.levels)), otherwise)
 
     def call(self, function: Function, given: dict[str, Any], callee: Callable[..., Any] | None = None) -> Any:
         """Call `function` as code outside the file would, with its defaults and nothing else known."""
@@ -302,17 +302,22 @@ class Callers:
         return observer
 
 
+def _sensible(hints: dict[str, Any]) -> dict[str, Any]:
+    """A guess less a constant, as in `tail = dim - 512`, may be no size at all. -1 often stands for "none"."""
+    return {name: value for name, value in hints.items() if type(value) is not int or value >= -1}
+
+
 def _with_hints(sure: list[CallSite], guessed: list[CallSite]) -> list[CallSite]:
     """A call that only the guesses lead to is certain in no more than the calls of the factories around it."""
     by_place = {(site.function, site.line): site for site in reversed(guessed)}
     for site in sure:
-        site.hints = by_place.get((site.function, site.line), site).values
+        site.hints = _sensible(by_place.get((site.function, site.line), site).values)
     for site in sure:
         by_place.pop((site.function, site.line), None)
     for site in by_place.values():
-        site.hints, site.is_conditional = site.values, True
+        passed, site.hints, site.is_conditional = set(site.values), _sensible(site.values), True
         site.values = next((outer.values for outer in sure if site.function.startswith(f"{outer.function}.")), {})
-        site.unknown |= site.hints.keys() - site.values.keys()
+        site.unknown |= passed - site.values.keys()
     return [*sure, *by_place.values()]
 
 

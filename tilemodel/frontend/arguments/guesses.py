@@ -5,7 +5,9 @@ from __future__ import annotations
 import ast
 import math
 import re
+from collections.abc import Collection, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from tilemodel.frontend.arguments.uses import Uses, uses_in
@@ -29,7 +31,7 @@ _SIZES = (
     (r"pad(ding)?.?|.*(offset|seed)", (0, 1)),
     (r"(stride|dilation).?|kpack", (1, 2)),
     (r"kernel.?|kernelsize", (3, 1)),
-    (r"b|bs|batch(size|count)?|.*splits?|.*mult|.*groups?|repeat", (4, 1, 2, 16)),
+    (r"b|bs|batch(size|count)?|.*splits?|.*mult|.*groups?|g|repeat", (4, 1, 2, 16)),
     (r"h|h[qkvg]|hkv|.*heads?(kv|num|q)?|topk|.*topk", (16, 8, 64, 1, 128, 4)),
     (
         r"d|d[kv]|dim.*|.*dim|d(head|state).*|.*experts.*|.*channels|c|c(in|out).?|groupsize",
@@ -92,8 +94,23 @@ def _compared(name: str, function: Function, uses: Uses) -> tuple[list[Any], lis
     return required, tested
 
 
-def _sizes(name: str, uses: Uses) -> list[int]:
-    sizes = _lookup(_SIZES, name) or (_ON_CHIP_SIZES if name in uses.behind_calls(*_ALLOCATIONS) else _OTHER_SIZES)
+@lru_cache(maxsize=64)
+def _sized_on_chip(definition: ast.AST) -> list[str]:
+    return uses_in(definition).behind_calls(*_ALLOCATIONS)
+
+
+def _default_sizes(name: str, definitions: Collection[ast.AST]) -> Iterator[int]:
+    for parameters in (node.args for node in definitions if isinstance(node, ast.FunctionDef)):
+        for parameter, default in zip(reversed(parameters.args), reversed(parameters.defaults), strict=False):
+            if parameter.arg == name and isinstance(default, ast.Constant) and type(default.value) is int:
+                yield default.value
+
+
+def _sizes(name: str, function: Function, kernels: Collection[ast.AST]) -> list[int]:
+    uses, definitions = uses_in(function.code.node), (function.code.node, *kernels)
+    sizes = (*_default_sizes(name, kernels), *_lookup(_SIZES, name)) or (
+        _ON_CHIP_SIZES if any(name in _sized_on_chip(node) for node in definitions) else _OTHER_SIZES
+    )
     remainders = (use for load, use in uses.of(name) if isinstance(use, ast.BinOp) and isinstance(use.op, ast.Mod))
     divisors = [use.right.value for use in remainders if isinstance(use.right, ast.Constant)]
     multiple = math.lcm(*(divisor for divisor in divisors[:4] if type(divisor) is int and 0 < divisor <= 4096))
@@ -113,8 +130,8 @@ def _records(cls: Class, function: Function) -> list[Any]:
     return []
 
 
-def _by_kind(name: str, annotation: ast.expr | None, function: Function, uses: Uses) -> list[Any]:
-    declared = evaluated(annotation, function)
+def _by_kind(name: str, annotation: ast.expr | None, function: Function, kernels: Collection[ast.AST]) -> list[Any]:
+    declared, uses = evaluated(annotation, function), uses_in(function.code.node)
     kind = declared.name if isinstance(declared, Class) else last_name(annotation) if annotation else ""
     used = list(uses.of(name))
     if members := getattr(POLICY if meaning(name) == "policy" else declared, "enum_members", None):
@@ -143,19 +160,24 @@ def _by_kind(name: str, annotation: ast.expr | None, function: Function, uses: U
         return []
     for load, use in used:
         if isinstance(use, ast.Assign) and isinstance(use.targets[0], ast.Tuple):
-            return [tuple(_sizes(getattr(part, "id", ""), uses)[0] for part in use.targets[0].elts)]
+            return [tuple(_sizes(getattr(part, "id", ""), function, kernels)[0] for part in use.targets[0].elts)]
         if load is getattr(use, "iter", None) or (
             isinstance(use, ast.Attribute | ast.Subscript | ast.Starred) and use.value is load
         ):
             return []  # a collection or an object
-    return _sizes(name, uses)
+    return _sizes(name, function, kernels)
 
 
-def guesses_for(name: str, annotation: ast.expr | None, function: Function) -> list[Any]:
-    """Plausible values, the likeliest first. There are none for what is no number, flag, dtype or listed choice."""
+def guesses_for(
+    name: str, annotation: ast.expr | None, function: Function, kernels: Collection[ast.AST] = ()
+) -> list[Any]:
+    """Plausible values, the likeliest first. There are none for what is no number, flag, dtype or listed choice.
+
+    A wrapper's size suits what the `kernels` behind it do with the same name.
+    """
     uses = uses_in(function.code.node)
     required, tested = _compared(name, function, uses)
-    usual = _by_kind(name, annotation, function, uses)
+    usual = _by_kind(name, annotation, function, kernels)
     if annotation and last_name(annotation) == "str" and not (required or tested or usual):
         # It is handed on, perhaps to a function that has the same name for it
         module: Any = function.code.compiler.module
