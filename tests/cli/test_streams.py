@@ -20,6 +20,11 @@ def spawn(*arguments, **streams):
     return subprocess.run([sys.executable, "-m", "tilemodel", *arguments], stderr=subprocess.PIPE, text=True, **streams)
 
 
+def test_a_table_is_ruled_with_hyphens_where_the_encoding_has_no_lines():
+    run = spawn("devices", stdout=subprocess.PIPE, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert "-" * 40 in run.stdout and "\\u" not in run.stdout
+
+
 @on_linux
 def test_configurations_come_from_standard_input():
     run = spawn(*PRUNE, "--configs", "/dev/stdin", "--json", input="num_stages\n2\n8\n", stdout=subprocess.PIPE)

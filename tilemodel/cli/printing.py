@@ -84,7 +84,7 @@ def _table_lines(table: Table, width: int, may_split: bool) -> Iterator[tuple[st
                 cells = map(_padded, pieces, widths, (is_numeric[index] for index in part))
                 yield _GAP.join(cells).rstrip(), "bold" if row is rows[0] else ""
             if row is rows[0]:
-                yield "─" * _span(widths), ""
+                yield ("─" if "─".encode(sys.stdout.encoding or "utf-8", "ignore") else "-") * _span(widths), ""
 
 
 def _least_width(column: Sequence[str]) -> int:
