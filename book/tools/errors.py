@@ -24,7 +24,8 @@ _OPENING = """\
 # Errors, by their own words
 
 Find the words of your error in the list, where `…` stands for whatever varies, and follow them to the cause and the \
-fix. [`tilemodel why`](why.md) does the same for a whole log. The list ends with the [findings](#the-codes) that have no message.
+fix. [`tilemodel why`](why.md) does the same for a whole log. The list ends with the \
+[findings](#the-codes) that have no message.
 """
 _CODES_OPENING = """\
 ## The codes

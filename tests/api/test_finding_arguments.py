@@ -244,6 +244,27 @@ def test_the_autotuner_needs_one_configuration_that_works(rows, checked):
     assert (kernel.arguments["rows"], kernel.fails) == ((64, False) if 64 in rows else (512, True))
 
 
+def test_a_function_for_the_configurations_may_take_the_calls_arguments_unnamed(checked):
+    tuner = "@tilelang.autotune(configs=lambda *args, **kwargs: [{'rows': args[1] // 2}])\n"
+    kernel = checked(source(staging("length, columns, rows=None", decorators=tuner), "stage(4096, 64)"))
+    assert (kernel.verdict, kernel.arguments["rows"]) == ("works", 32)
+
+
+@pytest.mark.parametrize(
+    ("ending", "verdict", "fails"),
+    [
+        ("tilelang.compile(main)", "too big", True),
+        ("tilelang.compile(main, target='metal')", "too big", False),
+        ("with pytest.raises(RuntimeError):\n        tilelang.compile(main)", "too big", False),
+        ("import ir\n    found = []\n    ir.visit(main, found.append)\n    assert found", "unknown", False),
+    ],
+)
+def test_a_kernel_that_is_meant_to_fail_or_for_another_back_end_does_not_fail_the_run(ending, verdict, fails, checked):
+    test = staging("", "length, columns, rows = 4096, 128, 256", name="test_it").replace("@tilelang.jit\n", "")
+    kernel = checked(source(test.replace("return main", ending)))
+    assert (kernel.verdict, kernel.fails) == (verdict, fails)
+
+
 def test_the_autotuner_as_an_object(checked):
     plain = staging("length=512, columns=64, rows=None").replace("@tilelang.jit\n", "")
     call = "from tilelang.autotuner import AutoTuner\nAutoTuner.from_kernel(kernel=stage, configs=[{'rows': 16}]).run()"

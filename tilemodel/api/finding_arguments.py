@@ -156,8 +156,9 @@ class _Search:
         if best.reading.choices:
             best = self._with_better_guesses(best)
         failure, choices = best.reading.failure, best.reading.choices
-        if choices and failure and failure.code == "kernel-raises":
-            return _without_verdict(best, f"it rests on a guess at {', '.join(choices)}")
+        if failure and failure.code == "kernel-raises" and (choices or self._function.startswith("test_")):
+            own = "it is a test's own check, which may look at what only TileLang computes"
+            return _without_verdict(best, f"it rests on a guess at {', '.join(choices)}" if choices else own)
         return replace(best, doubt=self._doubt(best)) if best.fails else best
 
     def _with(self, supply: Supply, **changes: Any) -> Attempt | None:
@@ -223,7 +224,10 @@ class _Search:
         if call and call.is_conditional:
             place = f"line {call.line}" + f" of {call.file}" * bool(call.file)
             return f"it rests on a guess that the call on {place} is reached, and that nothing catches its error"
-        return ""
+        uses = self._source.uses(self._function)
+        if uses.other_back_end:
+            return f"the kernel is compiled for {uses.other_back_end}, which is not modelled"
+        return "the function around it expects an error" if uses.expects_failure else ""
 
     def _ignores_guesses(self, failed: Attempt) -> bool:
         """Tell whether guesses on either side of these leave the tiles and the failure as they are."""

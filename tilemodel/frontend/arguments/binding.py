@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Collection, Mapping
+from itertools import takewhile
 from typing import Any
 
 from tilemodel.core.errors import unknown_name
@@ -106,10 +107,13 @@ class Binding:
         try:
             if isinstance(configs, Function):
                 wanted = [name for name in configs.code.parameters if name in values]
+                if configs.code.rest and not configs.code.parameters:  # it is handed the call's own arguments
+                    wanted = list(takewhile(lambda name: function and name not in function.defaults, values))
                 for name in wanted:
                     if values[name] is MISSING and name not in configs.defaults and self.supply.guesses is not None:
                         values[name] = self._guess(name, MISSING, function)
-                configs = configs(**{name: values[name] for name in wanted if values[name] is not MISSING})
+                passed = {name: values[name] for name in wanted if values[name] is not MISSING}
+                configs = configs(**passed) if configs.code.parameters else configs(*passed.values())
             listed = items(configs)
         except FAILURES:  # the arguments are then guessed, or asked for
             return

@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from functools import cache, partial
 from typing import Any, Protocol
 
+from tilemodel.frontend.arguments.uses import EXPECTS_FAILURE
 from tilemodel.frontend.discovery import last_name, statements
 from tilemodel.frontend.failures import FAILURES, Raised, Unknown, is_certain, is_limit
 from tilemodel.frontend.language.decorators import Compiled
@@ -21,7 +22,6 @@ from tilemodel.frontend.python.values import Opaque, Scope, items, lost
 _MAY_HAVE_RETURNED = "<may have returned>"
 _UNDECIDED = Opaque("it depends on a condition that is not known")
 _MAX_ITERATIONS = 64  # a longer loop is a benchmark or a reference, and one turn shows its calls
-_EXPECTS_FAILURE = ("raises", "assertRaises", "assertRaisesRegex", "suppress")
 _YIELDS = (ast.Yield, ast.YieldFrom)
 _TUNERS = ("AutoTuner", "from_kernel")
 _SIZES = ("shape", "size", "numel", "stride")
@@ -208,7 +208,7 @@ class CallerCompiler(PlainCompiler):
         return loop
 
     def With(self, node: ast.With) -> Execute:
-        if any(last_name(item.context_expr) in _EXPECTS_FAILURE for item in node.items):
+        if any(last_name(item.context_expr) in EXPECTS_FAILURE for item in node.items):
             return self.Pass(node)
         return super().With(node)
 

@@ -10,6 +10,8 @@ from typing import Any
 
 from tilemodel.frontend.discovery import last_name
 
+EXPECTS_FAILURE = ("raises", "assertRaises", "assertRaisesRegex", "suppress")
+_OTHER_BACK_ENDS = ("hip", "rocm", "metal", "llvm", "c", "webgpu")
 _EQUALITIES = (ast.Eq, ast.NotEq, ast.In, ast.NotIn)
 
 
@@ -64,6 +66,17 @@ class Uses:
         while not isinstance(node, ast.stmt):
             node = self._parents[node]
         return node
+
+    @property
+    def expects_failure(self) -> bool:
+        return any(last_name(call) in EXPECTS_FAILURE for call in self._calls)
+
+    @property
+    def other_back_end(self) -> str | None:
+        """One that is not modelled, and that a call names as its `target`."""
+        targets = (keyword.value for call in self._calls for keyword in call.keywords if keyword.arg == "target")
+        kinds = (str(target.value).partition(" ")[0] for target in targets if isinstance(target, ast.Constant))
+        return next((kind for kind in kinds if kind in _OTHER_BACK_ENDS), None)
 
     def behind_calls(self, *functions: str) -> list[str]:
         """The names on which the calls to any of `functions` depend."""
