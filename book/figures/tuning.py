@@ -41,7 +41,7 @@ def regret_bars(gpus: Mapping[str, Any], rules: Mapping[str, str]) -> Figure:
         percents = [100 * (summary["regret"][rule]["first_pick"] - 1) for rule in rules]
         places = [row + 0.38 * index - 0.19 for row in range(len(rules))]
         bars = axes.barh(places, percents, 0.36, label=name, color=palette.series_colour(index))
-        axes.bar_label(bars, fmt="{:.0f}%", padding=3, fontsize=9)
+        axes.bar_label(bars, fmt="{:.1f}%", padding=3, fontsize=9)
     axes.set_yticks(range(len(rules)), list(rules.values()))
     axes.set(xlabel="first pick slower than the best (%)")
     axes.margins(x=0.1)
