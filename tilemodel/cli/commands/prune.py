@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--device", help="a name or a .json file (default: the one in a vLLM file's name)")
     parser.add_argument("--keep-spills", action="store_true", help="keep what spills registers heavily")
-    parser.add_argument("--top", metavar="N", help="also rank a plain GEMM's fastest N by the speed model")
+    parser.add_argument("--top", metavar="N", help="also rank the fastest N by the speed model")
     parser.add_argument("--output", metavar="FILE", help="write the survivors, in the input's format")
 
 
