@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import tomllib
 from collections import Counter
 from collections.abc import Iterator
 from textwrap import dedent
@@ -42,6 +43,17 @@ def _tables() -> dict[str, str]:
     tables = ((page, table) for page in pages for table in _CODE_TABLE.findall(page.read_text(encoding="utf-8")))
     cells = ((page, row.split("|")[1]) for page, table in tables for row in table.splitlines())
     return {code: page.name for page, cell in cells for code in re.findall(r"`([\w-]+)`", cell)}
+
+
+def lessons() -> list[tuple[str, str, str]]:
+    """Each code that a chapter teaches, with that chapter and the heading."""
+    chapters = tomllib.loads((BOOK / "tools" / "lessons.toml").read_text(encoding="utf-8"))
+    return [(code, name, heading) for name, part in chapters.items() for heading in part for code in part[heading]]
+
+
+def _lesson_link(chapter: str, heading: str) -> str:
+    anchor = re.sub(r"[^\w ]", "", heading).lower().replace(" ", "-")
+    return f"[{heading}](../{chapter}.ipynb#{anchor})"
 
 
 def codes() -> list[str]:
@@ -96,7 +108,7 @@ def _explained(anchor: str, messages: list[str], cause: str, fix: str) -> Iterat
 
 
 def text() -> str:
-    tables, shown = _tables(), {example.code: example for example in examples()}
+    tables, taught, shown = _tables(), lessons(), {example.code: example for example in examples()}
     index: dict[str, dict[str, str]] = {}  # by message and code, the anchor of its first explanation
     entries: list[str] = []
     counts: Counter[str] = Counter()
@@ -119,8 +131,11 @@ def text() -> str:
             explain(cause, [other.message for other in others if other.cause == cause.cause])
         if code in shown:
             entries.extend(_of_example(shown[code]))
+        links = [_lesson_link(chapter, heading) for each, chapter, heading in taught if each == code]
+        see = [f"In the book: {' and '.join(links)}."] if links else []
         if code in tables:
-            entries.append(f"In the manual: [{tables[code].removesuffix('.md')}]({tables[code]}).")
+            see.append(f"In the manual: [{tables[code].removesuffix('.md')}]({tables[code]}).")
+        entries.extend([" ".join(see)] if see else [])
     rows = (
         f"- [{_quoted(message)}](#{anchor}) {code}"
         for message in sorted(index, key=lambda words: (re.sub(rf"[^\w ]|{GAP}", "", words).strip().casefold(), words))

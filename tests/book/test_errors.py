@@ -9,6 +9,7 @@ import pytest
 import tilemodel as tm
 from book.tools import errors
 from book.tools.error_examples import COMMAND, examples
+from tests.book.chapters import cells
 from tilemodel.models.checks import compiler_checks
 
 OURS = [example for example in examples() if example.faulty[COMMAND].startswith("tilemodel ") and not example.untested]
@@ -40,3 +41,10 @@ def test_every_code_has_a_cause_and_an_example():
 
 def test_the_page_is_current():
     assert errors.PAGE.read_text(encoding="utf-8") == errors.text(), "run make refresh"
+
+
+def test_each_lesson_names_a_code_and_a_heading_that_exist():
+    codes = errors.codes()
+    for code, chapter, heading in errors.lessons():
+        text = "\n".join(cell.source for cell in cells(chapter, "markdown"))
+        assert code in codes and re.search(rf"^#+ {re.escape(heading)}$", text, re.MULTILINE), (code, heading)
