@@ -183,3 +183,11 @@ def test_mutated_sources_never_end_in_a_traceback(name):
             verdicts.add(kernel.verdict)
     if IS_WHOLE:
         assert {"works", "refused", "unknown"} <= verdicts
+
+
+def test_a_long_loop_at_the_top_level_is_followed_only_while_it_can_be_read():
+    top = "import numpy\nsides = []\nfor i in range(2000):\n    sides.append(i % 7 + 60)\n"
+    body = "tile = T.alloc_shared((sides[1999],), T.float32)\nT.clear(tile)"
+    assert explain(kernel_source(top=top, body=body)).kernel.buffers[-1].bytes == (1999 % 7 + 60) * 4
+    compared = explain(kernel_source(top=top + "    if numpy.allclose(i, 0):\n        print(i)\n", body=body)).kernel
+    assert compared.verdict == "unknown"

@@ -81,7 +81,7 @@ def _is_launch_type(annotation: ast.expr) -> bool:
     return (name in _PARAMETER_TYPES or is_scalar) and first_name(annotation) not in ("torch", "np")
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=16)
 def eager_parameters(node: ast.FunctionDef | ast.Lambda, is_jit: bool) -> set[str] | None:
     """Return the parameters that get their values at launch (tensors and typed scalars), or None if it is not eager."""
     if isinstance(node, ast.Lambda):

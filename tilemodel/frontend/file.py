@@ -107,7 +107,8 @@ class SourceFile:
 
     def calls(self, function: str, assumed: AssumedDevice) -> list[CallSite]:
         """The different ways in which the file itself and its `neighbours` call `function`."""
-        is_named_again = len(re.findall(rf"\b{re.escape(function.partition('.')[0])}\b", self._source.text)) > 1
+        name = re.escape(function.partition(".")[0])
+        is_named_again = len(re.findall(rf"{name}\b(?<!\w{name})", self._source.text)) > 1
         if not (is_named_again or self.neighbours):
             return []
         from tilemodel.frontend.arguments.callers import Callers, calls_of

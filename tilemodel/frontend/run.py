@@ -49,6 +49,7 @@ class Run:
     modules: dict[Any, None] = field(default_factory=dict)  # the files that it has needed
     resolved: dict[Any, Any] = field(default_factory=dict)  # the imports that it has followed
     notes: dict[Finding, None] = field(default_factory=dict)
+    unread_statements: int = 0
     is_import: bool = False
     dialect: Any = None  # the compiler that reads each function that is called, if not the one that defined it
 

@@ -66,7 +66,7 @@ def _names(sizes: set[Var]) -> str:
     return " and ".join(sorted(size.name or "a variable" for size in sizes))
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=16)
 def indirect_constant(function: ast.AST) -> str | None:
     """A `T.const` size that no tensor's declaration holds as it is. An output's counts: a keyword can then give it."""
     lines = list(statements(function))

@@ -8,7 +8,7 @@ import warnings
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate
 from typing import Any
 
@@ -20,6 +20,7 @@ MAX_SOURCE_BYTES = 256 * KIB
 # Python's parser takes up to 1 KiB for each name or statement, and time that grows with the square of an f-string's
 # fields. No real file comes near these.
 MAX_PARTS, _MAX_BRACES = 140_000, 10_000
+_KEPT_FILES = 8  # neighbours import each other; more trees would only slow Python's collector
 _COMMENT_LINE = re.compile(r"(?m)^[ \t]*#.*")
 _PARSED = "<a kernel file>"
 _FILTERS = threading.Lock()  # `catch_warnings` swaps the whole process's list
@@ -68,6 +69,7 @@ def parse_quietly(text: str, mode: str = "exec") -> Any:
         return ast.parse(text, _PARSED, mode)
 
 
+@lru_cache(maxsize=_KEPT_FILES)
 def count_parts(text: str) -> int:
     code = _COMMENT_LINE.sub("", text)
     return len(re.findall(r"\w+", code)) + code.count(";") + len(re.findall(r"\S *\n", code))
@@ -82,12 +84,17 @@ def parse(text: str, name: str) -> ast.Module:
     if _COMMENT_LINE.sub("", text).count("{") > _MAX_BRACES:
         raise InputError(f"{name} has more than the limit of {_MAX_BRACES:,} braces")
     try:
-        tree: ast.Module = parse_quietly(text)
+        return _tree_of(text)
     except SyntaxError as error:
         place = f", line {error.lineno}" if error.lineno else ""
         raise InputError(f"{name}{place}: syntax error: {error.msg}") from None
     except (RecursionError, MemoryError):  # the second is how the parser reports a full stack
         raise InputError(f"{name} is nested too deeply to parse") from None
+
+
+@lru_cache(maxsize=_KEPT_FILES)
+def _tree_of(text: str) -> ast.Module:
+    tree: ast.Module = parse_quietly(text)
     if not text.isascii():
         _count_columns_in_characters(tree, text.encode().splitlines())
     return tree

@@ -217,7 +217,7 @@ class Callers:
     def _mentioned(self, node: Any) -> set[str]:
         """The names that `node` may call or hand on. Its text is searched, which is far quicker than its tree."""
         first = node.body[0].lineno if isinstance(node, _Definition) else node.lineno
-        return set(re.findall(r"\b\w+(?=[(.,)]|$)", "\n".join(self._lines[first - 1 : node.end_lineno]), re.MULTILINE))
+        return set(re.findall(r"\b\w++(?=[(.,)]|$)", "\n".join(self._lines[first - 1 : node.end_lineno]), re.MULTILINE))
 
     def _wrappers(self) -> list[_Definition]:
         """The definitions from which a kernel can be reached. Those that nothing else calls come first."""

@@ -26,7 +26,6 @@ _IMPORT = re.compile(r"^[ \t]*(?:from|import) (?:[^(\n]*\([^)]*|.*)", re.MULTILI
 class Neighbours:
     def __init__(self, paths: Sequence[str]) -> None:
         self._paths = [path for path in paths if path.endswith(".py")]
-        self._parsed: dict[str, Source | None] = {}
 
     @cached_property
     def _texts(self) -> dict[str, tuple[str, set[str]]]:
@@ -62,11 +61,9 @@ class Neighbours:
 
         def parsed(path: str, has_room: Callable[[str], bool] = lambda _: True) -> Source | None:
             """The kernels are known by their syntax trees, so `home` is not parsed again."""
-            source = home if os.path.realpath(path) == home_path else self._parsed.get(path)
-            if source:
-                return source if has_room(source.text) else None
-            self._parsed[path] = read_source(path, has_room)
-            return self._parsed[path]
+            if os.path.realpath(path) == home_path:
+                return home if has_room(home.text) else None
+            return read_source(path, has_room)
 
         for path in self._calling(home.path or "", callers.entries):
             if source := parsed(path):

@@ -86,7 +86,7 @@ def _is_assignable(target: ast.expr) -> bool:
     return isinstance(target, ast.Name | ast.Subscript)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=16)
 def _unsupported(definition: ast.AST) -> str:
     for node in statements(definition):
         targets = getattr(node, "targets", None) or [getattr(node, "target", None)]

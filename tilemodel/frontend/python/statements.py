@@ -27,10 +27,10 @@ from tilemodel.frontend.run import RUN, assume, changing, spend, weigh
 from tilemodel.frontend.tracer import TRACER
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
-_BENCHMARK_TURNS = 1000
+_LONG_LOOP_TURNS = 1000
 
 
-@lru_cache(maxsize=256)  # a statement that cannot be read is met again in each turn of its loop
+@lru_cache(maxsize=64)  # a statement that cannot be read is met again in each turn of its loop
 def own_nodes(node: ast.AST) -> Sequence[ast.AST]:
     """`node` and the nodes in it, without entering the functions and classes that it defines."""
     found, pending = [], [node]
@@ -102,6 +102,7 @@ class PlainCompiler(ExpressionCompiler):
 
     def forget(self, scope: Scope, node: ast.stmt, failure: Exception) -> Opaque:
         opaque = lost(failure, self.module.place(node.lineno))
+        RUN.get().unread_statements += 1
         for inner in own_nodes(node):
             RUN.get().steps -= 4
             if isinstance(inner, ast.FunctionDef | ast.ClassDef):
@@ -251,11 +252,18 @@ class PlainCompiler(ExpressionCompiler):
         )
         repeats = only_calls and getattr(node.target, "id", "") == "_"
 
+        def long_turn(scope: Scope) -> Any:
+            """A script's long loops time a kernel or compare its results. One that builds a table can be read whole."""
+            before = RUN.get().unread_statements
+            signal = body(scope)
+            if repeats or RUN.get().unread_statements > before:
+                raise Unknown("a script's long loop is not followed")
+            return signal
+
         def loop(scope: Scope) -> Any:
             values = items(source(scope))
-            if repeats and len(values) >= _BENCHMARK_TURNS and RUN.get().is_import:
-                raise Unknown("a benchmark's loop is not followed")
-            return iterate(scope, values, assign, body, orelse)
+            is_long = len(values) >= _LONG_LOOP_TURNS and RUN.get().is_import
+            return iterate(scope, values, assign, long_turn if is_long else body, orelse)
 
         return loop
 
