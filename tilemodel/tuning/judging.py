@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
 
@@ -116,7 +115,7 @@ class Judge:
         block = id(kernel.body), kernel.thread_extents
         if block in self._unpaired:
             report, launch = self._unpaired.pop(block)
-            return report, launch._replace(lowered=replace(launch.lowered, kernel=kernel))
+            return report, launch._replace(lowered=launch.lowered._replace(kernel=kernel))
         report, launch = self._launch(kernel)
         if launch.lowered.gemms or launch.lowered.transfers:  # an idle kernel's launch hangs on its annotations
             self._unpaired[block] = report, launch

@@ -1,7 +1,6 @@
 """What holds for every pass."""
 
 from collections.abc import Mapping
-from dataclasses import fields
 from graphlib import TopologicalSorter
 
 import grimp
@@ -16,7 +15,7 @@ from tilemodel.ir.tree import descend
 
 
 def contents(lowered):
-    values = {field.name: getattr(lowered, field.name) for field in fields(lowered)}
+    values = lowered._asdict()
     tables = {name: dict(value) if isinstance(value, Mapping) else value for name, value in values.items()}
     return tables, [(node, node.statement, list(node.body), node.trips) for node in descend(lowered.body)]
 

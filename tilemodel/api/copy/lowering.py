@@ -56,7 +56,7 @@ def _lower(setting: Setting, target: Target, version: Version) -> CopyLowering:
     kernel, copy = build_kernel(setting)
     lowered = lower(kernel, target, version, stop_after="LayoutInference")
     if setting.pipeline_managed:
-        lowered = replace(lowered, pipelines={copy: Pipeline.MARKED})
+        lowered = lowered._replace(pipelines={copy: Pipeline.MARKED})
     lowered = PASSES["LowerTileOp"](lowered)
     decision = lowered.transfers[copy].decision
     assert decision is not None  # the copy model is asked about every plain copy

@@ -150,7 +150,7 @@ def lower_copy(copy: Copy, threads: int, lowered: LoweredKernel) -> tuple[Transf
         return transfer, lowered
     if tile not in lowered.tiles and not instruction.endswith("1D") and (span := tma.tile_swizzle_bytes(known)):
         layout = recast(swizzled(region.buffer, span), region.buffer.bits, tile.bits)
-        lowered = replace(lowered, tiles={**lowered.tiles, tile: layout})
+        lowered = lowered._replace(tiles={**lowered.tiles, tile: layout})
     return transfer._replace(tma_tile=tile), lowered
 
 

@@ -4,7 +4,6 @@ After this a guarded load can run ahead of a guarded GEMM.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.ir.statements import If, Let
@@ -12,7 +11,7 @@ from tilemodel.ir.tree import Node, buffers_of, is_replayable, lets_used, rewrit
 
 
 def bind_if_statements(lowered: LoweredKernel) -> LoweredKernel:
-    return replace(lowered, body=rewrite(lowered.body, _split)) if lowered.every(If) else lowered
+    return lowered._replace(body=rewrite(lowered.body, _split)) if lowered.every(If) else lowered
 
 
 def _split(node: Node) -> Iterator[Node]:

@@ -1,7 +1,6 @@
 """LayoutInference: each GEMM gets its instruction, and then each fragment and operand tile its layout."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from tilemodel.backends.cuda.decisions import Diagnostic, not_modelled, refusal
 from tilemodel.backends.cuda.gemm_operands import check_operands
@@ -30,7 +29,7 @@ def infer_layouts(lowered: LoweredKernel) -> LoweredKernel:
     fragments = infer_fragments(lowered.kernel, lowered.target, lowered.version, accepted, lowered.threads)
     if len(accepted) == len(gemms) and (finding := fragments.refusal or fragments.unknown):
         found.append(Diagnostic(finding, "refused" if fragments.refusal else "unknown"))
-    return replace(lowered, gemms=gemms, tiles=tiles, fragments=fragments).with_diagnostics(found)
+    return lowered._replace(gemms=gemms, tiles=tiles, fragments=fragments).with_diagnostics(found)
 
 
 def _strays(gemm: Gemm) -> list[Buffer]:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 
 from tilemodel.backends.cuda.decisions import Diagnostic, LoopSchedule, Slot
 from tilemodel.backends.cuda.lowered import LoweredKernel
@@ -37,7 +36,7 @@ def inject_pipelines(lowered: LoweredKernel) -> LoweredKernel:
             awaited = loads if lowered.has_cp_async else []
             peeled[node] = peel(node, loop, schedule, awaited, lowered.version)
             found += check_peeling(loop, schedule, awaited, lowered.version)
-    return replace(lowered, body=_replaced(lowered.body, peeled), pipelines=pipelines).with_diagnostics(found)
+    return lowered._replace(body=_replaced(lowered.body, peeled), pipelines=pipelines).with_diagnostics(found)
 
 
 def _replaced(nodes: Sequence[Node], peeled: Mapping[Node, list[Node]]) -> list[Node]:
@@ -78,7 +77,7 @@ def _allocate_versions(indexed: Mapping[Loop, Versions], lowered: LoweredKernel)
         if (needed := max(counts.get(buffer, 1) for counts in indexed.values())) > allocated[buffer]
     ]
     versions = {**lowered.versions, **{tile: n * lowered.versions.get(tile, 1) for tile, n in allocated.items()}}
-    return replace(lowered, versions=versions, version_mismatches=mismatches).with_diagnostics(found)
+    return lowered._replace(versions=versions, version_mismatches=mismatches).with_diagnostics(found)
 
 
 def _overrun(buffer: Buffer, needed: int, allocated: int, line: int) -> Diagnostic:
@@ -133,7 +132,7 @@ def _add_barriers(loop: Loop, schedule: LoopSchedule, lowered: LoweredKernel) ->
     arrivals = [node for node in descend(nodes) if type(call := node.statement) is Call and call.name in _ARRIVALS]
     barriers = buffers_of(read for node in arrivals for read in node.reads if read.buffer.scope in BARRIERS)
     versions = {**lowered.versions, **{barrier: lowered.versions.get(barrier, 1) * depth for barrier in barriers}}
-    return replace(lowered, versions=versions, added_barriers=lowered.added_barriers + added)
+    return lowered._replace(versions=versions, added_barriers=lowered.added_barriers + added)
 
 
 def _is_tma_load(slot: Slot, lowered: LoweredKernel) -> bool:

@@ -1,7 +1,6 @@
 """LowerTileOp: the instruction of each copy and of whatever acts as one (src/transform/lower_tile_op.cc)."""
 
 from collections.abc import Container, Iterator
-from dataclasses import replace
 
 from tilemodel.backends.cuda.checks import check_tile_ops
 from tilemodel.backends.cuda.copies import PLAIN_KINDS, lower_copy
@@ -50,9 +49,9 @@ def lower_tile_ops(lowered: LoweredKernel) -> LoweredKernel:
                 remark="use_tma=True asks TMA to add the tile to the tensor.",
                 tma_tile=statement.source.buffer.storage,
             )
-    lowered = replace(lowered, transfers=transfers)
+    lowered = lowered._replace(transfers=transfers)
     barriers = lowered.added_barriers + _own_barriers(lowered)
-    lowered = replace(lowered, alignment_bytes=_alignment_bytes(lowered), added_barriers=barriers)
+    lowered = lowered._replace(alignment_bytes=_alignment_bytes(lowered), added_barriers=barriers)
     return lowered.with_diagnostics((*_check_views(laid_out, lowered), *check_tile_ops(lowered)))
 
 
@@ -75,7 +74,7 @@ def _swizzled_for_atomic(tile: Buffer, lowered: LoweredKernel) -> LoweredKernel:
     if tile.storage in lowered.tiles or tile.bits not in (16, 32) or rows % tma.SWIZZLE_ROWS:
         return lowered
     layout = recast(widest_swizzle(tile, columns), tile.bits, tile.storage.bits)
-    return replace(lowered, tiles={**lowered.tiles, tile.storage: layout}) if layout.swizzle_bytes else lowered
+    return lowered._replace(tiles={**lowered.tiles, tile.storage: layout}) if layout.swizzle_bytes else lowered
 
 
 def _alignment_bytes(lowered: LoweredKernel) -> dict[Buffer, int]:

@@ -1,8 +1,7 @@
 """The value that every pass takes and returns: a kernel, and all that has been decided about it so far."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Literal, Self, TypeVar
+from typing import Literal, NamedTuple, Self, TypeVar
 
 from tilemodel.backends.cuda.decisions import Diagnostic, LoopSchedule, Placement, Producer, Transfer
 from tilemodel.backends.cuda.layout_inference import Fragments
@@ -21,8 +20,7 @@ Kind = TypeVar("Kind", bound=Statement)
 Status = Literal["ok", "refused", "unknown"]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class LoweredKernel:
+class LoweredKernel(NamedTuple):
     """A pass that would stop the compiler adds a diagnostic and carries on, so that a report says what it still can."""
 
     kernel: Kernel  # as it was written
@@ -34,25 +32,25 @@ class LoweredKernel:
     diagnostics: tuple[Diagnostic, ...] = ()
 
     # From warp specialisation and software pipelining.
-    producer: Producer = field(default_factory=Producer)
-    loops: Mapping[Loop, LoopSchedule] = field(default_factory=dict)
-    pipelines: Mapping[Statement, Pipeline] = field(default_factory=dict)  # of the loads that run ahead
-    versions: Mapping[Buffer, int] = field(default_factory=dict)
-    version_mismatches: Mapping[Buffer, int] = field(default_factory=dict)  # a line that expects another number
+    producer: Producer = Producer()
+    loops: Mapping[Loop, LoopSchedule] = {}
+    pipelines: Mapping[Statement, Pipeline] = {}  # of the loads that run ahead
+    versions: Mapping[Buffer, int] = {}
+    version_mismatches: Mapping[Buffer, int] = {}  # a line that expects another number
     added_barriers: int = 0
 
     # From LayoutInference and the passes after it.
-    gemms: Mapping[Gemm, GemmPlan] = field(default_factory=dict)
-    fragments: Fragments = field(default_factory=lambda: Fragments({}))
-    transfers: Mapping[Statement, Transfer] = field(default_factory=dict)
-    alignment_bytes: Mapping[Buffer, int] = field(default_factory=dict)
-    placement: Placement = field(default_factory=Placement)
+    gemms: Mapping[Gemm, GemmPlan] = {}
+    fragments: Fragments = Fragments({})
+    transfers: Mapping[Statement, Transfer] = {}
+    alignment_bytes: Mapping[Buffer, int] = {}
+    placement: Placement = Placement()
     register_limit: int | None = None  # of one computing thread
     trades_registers: bool = False  # setmaxnreg moves them from some warp groups to others
 
     def with_diagnostics(self, found: Iterable[Diagnostic]) -> Self:
         added = tuple(found)
-        return replace(self, diagnostics=self.diagnostics + added) if added else self
+        return self._replace(diagnostics=self.diagnostics + added) if added else self
 
     def every(self, kind: type[Kind]) -> list[Kind]:
         """The kernel's statements of one type, in program order."""

@@ -1,7 +1,6 @@
 """MergeSharedMemoryAllocations: the arena, which the launch asks for, and what is declared statically beside it."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from math import prod
 from operator import itemgetter
 
@@ -35,7 +34,7 @@ def merge_shared_memory(lowered: LoweredKernel) -> LoweredKernel:
     static_bytes += BARRIER_BYTES * barriers
     if dynamic_bytes:
         static_bytes = round_up(static_bytes, ARENA_ALIGNMENT_BYTES)
-    lowered = replace(lowered, placement=Placement(placed, steps, dynamic_bytes, static_bytes, barriers))
+    lowered = lowered._replace(placement=Placement(placed, steps, dynamic_bytes, static_bytes, barriers))
     return lowered.with_diagnostics(_check_sizes(lowered))
 
 

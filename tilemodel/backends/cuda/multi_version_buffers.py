@@ -4,7 +4,6 @@ The pass runs over every pipelined loop of the kernel, though only the first is 
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 
 from tilemodel.backends.cuda.decisions import Diagnostic, refusal
 from tilemodel.backends.cuda.lowered import LoweredKernel
@@ -34,7 +33,7 @@ def version_buffers(lowered: LoweredKernel) -> LoweredKernel:
             found.append(refusal("specialization-crash", message, f"Use a T.serial loop, {_UNSPECIALIZED}.", node.line))
     counts = {buffer: loop.stages for buffer, loop in versions.items()}
     mismatches = _unversioned_uses(lowered.body, versions)
-    return replace(lowered, versions=counts, version_mismatches=mismatches).with_diagnostics(found)
+    return lowered._replace(versions=counts, version_mismatches=mismatches).with_diagnostics(found)
 
 
 def _unversioned_uses(nodes: Sequence[Node], versions: Versions) -> dict[Buffer, int]:

@@ -3,7 +3,6 @@
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from tilemodel.backends.cuda.decisions import Diagnostic, LoopSchedule, Slot, refusal, warning
 from tilemodel.backends.cuda.lowered import LoweredKernel
@@ -50,7 +49,7 @@ def plan_pipelines(lowered: LoweredKernel) -> LoweredKernel:
         except _Unschedulable as error:
             found.append(refusal(*error.args))
             loops[loop] = LoopSchedule("refused", error.args[1])
-    return replace(lowered, loops=loops).with_diagnostics(found)
+    return lowered._replace(loops=loops).with_diagnostics(found)
 
 
 def _schedule(slots: list[Slot]) -> LoopSchedule:

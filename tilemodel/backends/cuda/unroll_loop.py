@@ -1,7 +1,5 @@
 """UnrollLoop: explicitly unrolled loops are expanded, so planning sees each copy (src/transform/unroll_loop.cc)."""
 
-from dataclasses import replace
-
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.ir.statements import Loop
 from tilemodel.ir.tree import Node, at_iteration, rewrite
@@ -12,7 +10,7 @@ _MOST_UNROLLED_STATEMENTS = 2048
 
 def unroll_loops(lowered: LoweredKernel) -> LoweredKernel:
     has_work = any(loop.options.get(_EXPLICIT) for loop in lowered.every(Loop))
-    return replace(lowered, body=rewrite(lowered.body, _unroll)) if has_work else lowered
+    return lowered._replace(body=rewrite(lowered.body, _unroll)) if has_work else lowered
 
 
 def _unroll(node: Node) -> list[Node]:

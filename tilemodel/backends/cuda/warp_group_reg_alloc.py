@@ -1,7 +1,5 @@
 """AnnotateWarpGroupRegAlloc: the registers that one computing thread may have (annotate_warp_group_reg_alloc.cc)."""
 
-from dataclasses import replace
-
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.hardware.targets import WARP_GROUP_THREADS
 from tilemodel.ir.statements import Call
@@ -17,9 +15,9 @@ def allot_registers(lowered: LoweredKernel) -> LoweredKernel:
     asked = [call.args[0] for call in calls if call.name in _REGISTER_REQUESTS and call.args]
     limit = most_registers(lowered.target, lowered.launch_threads)
     if asked and all(isinstance(count, int) for count in asked):
-        return replace(lowered, register_limit=max(*asked, limit), trades_registers=True)
+        return lowered._replace(register_limit=max(*asked, limit), trades_registers=True)
     if lowered.producer.only_issues_tma and not any(call.name == "no_set_max_nreg" for call in calls):
         groups = lowered.producer.threads // WARP_GROUP_THREADS, lowered.kernel.threads // WARP_GROUP_THREADS
         if groups in CONSUMER_REGISTERS:
-            return replace(lowered, register_limit=CONSUMER_REGISTERS[groups], trades_registers=True)
-    return replace(lowered, register_limit=limit)
+            return lowered._replace(register_limit=CONSUMER_REGISTERS[groups], trades_registers=True)
+    return lowered._replace(register_limit=limit)

@@ -4,7 +4,6 @@ This mirrors src/cuda/transform/producer_consumer_ws.cc and ws_analysis.cc.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import dropwhile
 from typing import Literal, NamedTuple
 
@@ -72,7 +71,7 @@ def specialize_warps(lowered: LoweredKernel) -> LoweredKernel:
     roles = {node: _role(node, lowered) for node in _flat_body(first.body)[0]}
     is_in_while = any(type(siblings[place].statement) is While for siblings, place in path)
     if "tma" not in roles.values() or (is_in_while and lowered.version.declines_inside_while):
-        return _abandon(list(loops.values()), replace(lowered, diagnostics=versioned.diagnostics))
+        return _abandon(list(loops.values()), lowered._replace(diagnostics=versioned.diagnostics))
     if is_in_while:
         message = "Warp specialisation cannot split a pipelined loop that is inside a while loop."
         fix = "Set tl.disable_warp_specialized in pass_configs, or use TileLang 0.1.16."
@@ -106,8 +105,7 @@ def _split_loop(node: Node, loop: Loop, path: Path, roles: dict[Node, Role], low
     consumer = _with_body(node, body, parts.staying)
     repeated = node.below[: node.below.index(body[0])]
     split = Split([producer], [consumer], lowered.version.keeps_prelude_nested, bool(lowered.every(Let)))
-    return replace(
-        lowered,
+    return lowered._replace(
         body=split.rebuild(path),
         threads=_share_threads(split, added, lowered),
         # A condition or an outer loop makes the producer keep a counter as well.
@@ -169,7 +167,7 @@ def _abandon(loops: list[Loop], lowered: LoweredKernel) -> LoweredKernel:
     schedules = {loop: LoopSchedule("sequential", reason) for loop in loops if not (loop.order and loop.stage)}
     message = f"{reason} It needs a TMA load directly in the first pipelined loop, and that loop not inside a while."
     fix = "Move the copy out of the inner loop or condition, or set tl.disable_warp_specialized in pass_configs."
-    return replace(lowered, loops=schedules).with_diagnostics([warning("pipeline-lost", message, fix, loops[0].line)])
+    return lowered._replace(loops=schedules).with_diagnostics([warning("pipeline-lost", message, fix, loops[0].line)])
 
 
 def _is_plain_load(node: Node, lowered: LoweredKernel) -> bool:
