@@ -14,10 +14,13 @@ _TABLE = re.compile(r"^\|.*^Measured on [^\n]*", re.DOTALL | re.MULTILINE)
 def _ratio(value: float | None) -> str:
     if value is None:
         return "none"
-    return f"{value:,.0f}× faster" if value >= 1 else f"{1 / value:.2g}× slower"
+    if value == 1:
+        return "as fast"
+    return f"{value:,.{0 if value >= 10 else 1}f}× faster" if value > 1 else f"{1 / value:.2g}× slower"
 
 
 def _timed(what: str, time_ms: float) -> str:
+    what = re.sub(r"--\w+", r"`\g<0>`", what)  # or the page shows a dash
     return f"{what} ({time_ms:,.{0 if time_ms >= 100 else 2}f} ms)"
 
 
