@@ -16,9 +16,13 @@ DEFAULT_TARGET = "sm_90a"
 _TILELANG_SCOPES = {"shared.dyn": "shared", "smem": "shared", "local.fragment": "fragment", "shared.tmem": "tmem"}
 
 
-def read_target(target: str | Target | Device | None, device: str | Device | None) -> Target:
+def refuse_both(target: object, device: object) -> None:
     if target is not None and device is not None:
         raise InputError(f"give a target or a device, not both {quoted(str(target))} and a device")
+
+
+def read_target(target: str | Target | Device | None, device: str | Device | None) -> Target:
+    refuse_both(target, device)
     if device is not None:
         return get_gpu(device).target
     return get_cuda_target(DEFAULT_TARGET if target is None else target)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from tilemodel.api.arguments import DEFAULT_TARGET
+from tilemodel.api.arguments import DEFAULT_TARGET, refuse_both
 from tilemodel.api.examples import EXAMPLES
 from tilemodel.api.finding_arguments import Argument, Attempt, find_arguments
 from tilemodel.api.kernel.lowering import lower_kernel
@@ -20,7 +20,7 @@ from tilemodel.api.suggestions import Search, search, suggestion_table
 from tilemodel.core.errors import InputError, choose, nearest, quoted
 from tilemodel.core.faults import model_fault
 from tilemodel.core.files import PathLike, read_text
-from tilemodel.core.reasons import Finding
+from tilemodel.core.reasons import Finding, pages_note
 from tilemodel.core.report import EXIT_FINE, Code, Record, Report, Table
 from tilemodel.core.sizes import parse_size
 from tilemodel.core.values import listed
@@ -72,10 +72,7 @@ class Explanation(Record):
         used = ", ".join(f"{name}={value}{marks.get(name, '')}" for name, value in self.arguments.items())
         with_arguments = f"With {used}." if used else ""
         imports = imports_note(self.imports)
-        pages = dict.fromkeys(
-            each.page for kernel in self.kernels for each in kernel.findings if each.severity == "error"
-        )
-        more = f"In the book: {', '.join(pages)}" if pages else ""
+        more = pages_note(each.code for kernel in self.kernels for each in kernel.findings if each.severity == "error")
         if len(reports) == 1:
             return Report(reports[0].title, [with_arguments, *reports[0].blocks, *imports, more])
         return Report(self.function, [with_arguments, *imports, self._side_by_side(), *reports, more])
@@ -84,7 +81,7 @@ class Explanation(Record):
         rows = [
             (
                 kernel.name,
-                kernel.device.name if kernel.device else kernel.target.name,
+                (kernel.device or kernel.target).name,
                 kernel.verdict,
                 kernel.shared_bytes,
                 kernel.shared_limit_bytes,
@@ -131,8 +128,7 @@ class Destination(NamedTuple):
 def destinations(
     target: str | Target | None, device: Devices | None, version: str | Version, registers: int | None = None
 ) -> list[Destination]:
-    if target is not None and device:
-        raise InputError(f"give a target or a device, not both {quoted(str(target))} and a device")
+    refuse_both(target, device or None)
     common = get_version(version), None if registers is None else parse_size(registers, "registers")
     if not (names := listed(device)):
         return [Destination(None if target is None else get_target(target), None, *common)]
@@ -269,7 +265,7 @@ class KernelFile:
             doubts += [bool(found.doubt)] * found.fails
             imports += reading.imports
             notes = (*reading.notes, *unused_settings(reading), *self._source.comments.faults, *found.notes)
-            if advice and any(report.verdict not in ("works", "unknown") for report in lowered):
+            if advice and any(report.fails for report in lowered):
                 others = [other for other in everywhere if other is not where]
                 fixes = self._search(found, given, [where, *others])
                 if others and not fixes.found:  # nothing suits them all

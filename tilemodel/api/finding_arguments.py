@@ -18,7 +18,7 @@ from tilemodel.ir.buffers import TMEM
 _MAX_CONFIGURATIONS = 12
 _MAX_GUESSES = 24
 _MAX_GUESSES_WHILE_UNKNOWN = 6  # which is mostly the model's limit, and not the guess's fault
-_ROOMIEST_TARGET = "sm_90a"
+_ROOMIEST_BYTES = get_target("sm_90a").smem_per_block_bytes  # no card gives a block more
 _LEAST_SIDE = 16  # that a GEMM takes, so a smaller guess comes later
 _OF_NEWER_TARGETS = ("tcgen05-unavailable", "mma-unavailable")
 _BEST_FIRST = ("works", "too big", "unknown", "miscompiled", "refused")
@@ -50,7 +50,7 @@ class Attempt:
 
     @property
     def fails(self) -> bool:
-        return self.worst.verdict not in ("works", "unknown")
+        return self.worst.fails
 
     @property
     def lacks_tmem(self) -> bool:
@@ -90,8 +90,7 @@ def find_arguments(
     """Try the function's calls. A failure that is certain wins, then a call that works."""
     settled: list[Attempt] = []
     error: InputError | None = None
-    tried: Sequence[CallSite | None] = calls
-    for call in tried or [None]:
+    for call in calls or (None,):
         if call and call.unknown and any(each.worst.verdict == "works" for each in settled):
             break
         try:
@@ -108,17 +107,11 @@ def find_arguments(
 
 def _is_plausible(attempt: Attempt) -> bool:
     """Guesses are not shrunk to suit a small card: that would hide what the user most wants to hear."""
-    most_bytes = get_target(_ROOMIEST_TARGET).smem_per_block_bytes or 0
     return all(
-        report.verdict == "works"
-        or (report.verdict == "too big" and (report.shared_limit_bytes or 0) < (report.shared_bytes or 0) <= most_bytes)
-        for report in attempt.reports
+        each.verdict == "works"
+        or (each.verdict == "too big" and (each.shared_limit_bytes or 0) < (each.shared_bytes or 0) <= _ROOMIEST_BYTES)
+        for each in attempt.reports
     )
-
-
-def _excess(attempt: Attempt) -> float:
-    """How many times over it fills the roomiest card."""
-    return (attempt.worst.shared_bytes or 0) / (get_target(_ROOMIEST_TARGET).smem_per_block_bytes or math.inf)
 
 
 def _apart(aim: float, value: Any) -> float:
@@ -198,7 +191,7 @@ class _Search:
     def _changes(self, best: Attempt) -> Iterator[list[tuple[str, Any]]]:
         """Each suspect's second choice, then each one's third, and so on. Of each list, the best is kept."""
         reading, cause, uses = best.reading, best.cause, self._source.uses(self._function)
-        excess = _excess(best)
+        excess = (best.worst.shared_bytes or 0) / _ROOMIEST_BYTES
         is_too_big = best.worst.verdict == "too big" or bool(cause and cause.code == "shared-memory-overflow")
         names = uses.behind_calls("alloc_shared", "Pipelined") if is_too_big else []
         names += uses.behind_line((cause and cause.line) or 0)

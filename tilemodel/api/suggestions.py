@@ -62,10 +62,6 @@ class Suggestion:
         return " ".join(f"--set {name}={value}" for name, value in self.settings.items())
 
 
-def spills(reports: Sequence[KernelReport]) -> bool:
-    return any(finding.code == "register-spill" for report in reports for finding in report.findings)
-
-
 def suggestion_table(suggestions: Sequence[Suggestion]) -> Table:
     rows = []
     for each in suggestions:
@@ -195,7 +191,7 @@ class _Trials:
                 if any(report.verdict != "works" for report in lowered):
                     return None
                 reports = reports or list(lowered)
-                has_spills |= spills(lowered)
+                has_spills |= any(each.code == "register-spill" for report in lowered for each in report.findings)
         except InputError as error:  # a value that this kernel cannot take
             self._steps_left -= MAX_STEPS if isinstance(error, LimitReached) else 0
             return None

@@ -19,10 +19,14 @@ def as_flags() -> Iterator[None]:
         _AS_FLAGS.reset(token)
 
 
+def flag(keyword: str) -> str:
+    return "--" + keyword.replace("_", "-")
+
+
 def option(keyword: str, example: str = "") -> str:
     """`device="H100"`, or `--device H100`."""
     if _AS_FLAGS.get():
-        return f"--{keyword.replace('_', '-')} {example and shlex.quote(example)}".rstrip()
+        return f"{flag(keyword)} {example and shlex.quote(example)}".rstrip()
     return f'{keyword}="{example}"' if example else f"{keyword}="
 
 
@@ -33,8 +37,8 @@ def settings_option(names: Iterable[str]) -> str:
     return "settings={" + ", ".join(f'"{name}": ...' for name in names) + "}"
 
 
-def split_assignment(text: str, flag: str, example: str) -> tuple[str, str]:
+def split_assignment(text: str, taker: str, example: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not (equals and name.strip()):
-        raise InputError(f"{flag} takes KEY=VALUE, as in {flag} {example}, not {quoted(text)}")
+        raise InputError(f"{taker} takes KEY=VALUE, as in {taker} {example}, not {quoted(text)}")
     return name.strip(), value

@@ -52,6 +52,12 @@ def page_of(code: str) -> str:
     return f"book/reference/errors.html#{code}"
 
 
+def pages_note(codes: Iterable[str]) -> str:
+    """Where these codes are explained, each once; nothing if there are none."""
+    pages = ", ".join(dict.fromkeys(map(page_of, codes)))
+    return pages and f"In the book: {pages}"
+
+
 def check_table(checks: Iterable[Check], title: str = "Conditions, in the order tested") -> Table:
     rows = [(check.condition, "yes" if check.holds else "no", check.source) for check in checks]
     return Table(("condition", "holds", "where"), rows, title)

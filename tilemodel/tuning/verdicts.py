@@ -80,7 +80,7 @@ class Pruning(Record):
         causes = Counter((judged.verdict, judged.code) for judged in self.configs)
         counts = ", ".join(f"{count:,} {verdict}" for verdict, count in self.counts.items())
         return Report(
-            f"{self.function} on {self.device.name if self.device else self.target}: {counts}",
+            f"{self.function} on {(self.device or self.target).name}: {counts}",
             [
                 Table(("no.", *keys, "verdict", "reason"), rows),
                 Table(

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from tilemodel.core.reasons import Severity, page_of
+from tilemodel.core.reasons import Severity, page_of, pages_note
 from tilemodel.core.report import EXIT_BAD_INPUT, EXIT_FINE, EXIT_REFUSED, EXIT_UNKNOWN, Record, Report, Table
 from tilemodel.core.sizes import counted
 
@@ -124,8 +124,7 @@ class ProjectCheck(Record):
 
     def closing(self) -> list[Table | str]:
         """The summary, and where each kind of error is explained."""
-        pages = dict.fromkeys(finding.page for finding in self.messages() if finding.severity == "error")
-        return [self.summary(), *[f"In the book: {', '.join(pages)}"] * bool(pages)]
+        return [self.summary(), pages_note(each.code for each in self.messages() if each.severity == "error")]
 
     @property
     def headline(self) -> str:

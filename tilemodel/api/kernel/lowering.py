@@ -1,5 +1,6 @@
 """`lower_kernel`: read the arguments, pick the back end, and report on what it decides."""
 
+from tilemodel.api.arguments import DEFAULT_TARGET, refuse_both
 from tilemodel.api.kernel.describe import describe
 from tilemodel.api.kernel.report import KernelReport
 from tilemodel.backends.cuda.pipeline import lower
@@ -10,7 +11,7 @@ from tilemodel.hardware import Device, Target, get_device, get_target
 from tilemodel.hardware.versions import DEFAULT_VERSION, Version, get_version
 from tilemodel.ir.statements import Kernel
 
-_DEFAULT_TARGETS = {"cuda": "sm_90a", "ascend": "ascend"}
+_DEFAULT_TARGETS = {"cuda": DEFAULT_TARGET, "ascend": "ascend"}
 
 
 def lower_kernel(
@@ -31,8 +32,7 @@ def lower_kernel(
     """
     if not isinstance(kernel, Kernel):
         raise InputError(f"{quoted(kernel)} is not a kernel; make one with KernelBuilder, or give a file to explain")
-    if target is not None and device is not None:
-        raise InputError(f"give a target or a device, not both {quoted(str(target))} and a device")
+    refuse_both(target, device)
     card = None if device is None else get_device(device)
     chosen = get_target(card or (_DEFAULT_TARGETS[kernel.dialect] if target is None else target))
     version = get_version(tilelang_version)

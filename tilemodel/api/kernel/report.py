@@ -10,7 +10,7 @@ from tilemodel.backends.cuda.decisions import PlacedBuffer
 from tilemodel.backends.cuda.lowered import Status
 from tilemodel.core.reasons import Finding
 from tilemodel.core.report import EXIT_FINE, EXIT_REFUSED, EXIT_UNKNOWN, Record, Report, Table
-from tilemodel.core.sizes import format_bytes
+from tilemodel.core.sizes import format_bytes, format_shape
 from tilemodel.hardware import Device, Target
 from tilemodel.hardware.versions import DEFAULT_VERSION
 from tilemodel.models.gemm.atoms import TMEM_COLUMNS
@@ -123,6 +123,11 @@ class KernelReport(Record):
         return "miscompiled" if any(finding.severity == "error" for finding in self.findings) else "works"
 
     @property
+    def fails(self) -> bool:
+        """Whether it is known not to work."""
+        return self.verdict not in ("works", "unknown")
+
+    @property
     def exit_status(self) -> int:
         return {"works": EXIT_FINE, "unknown": EXIT_UNKNOWN}.get(self.verdict, EXIT_REFUSED)
 
@@ -154,7 +159,7 @@ class KernelReport(Record):
         decisions = [
             *((loop.line, "loop", loop.schedule, loop.reason) for loop in self.loops),
             *((c.line, f"{c.source} -> {c.destination}", c.instruction, c.reason) for c in self.copies),
-            *((g.line, "gemm " + "x".join(map(str, g.shape)), g.instruction, g.reason) for g in self.gemms),
+            *((g.line, f"gemm {format_shape(g.shape)}", g.instruction, g.reason) for g in self.gemms),
         ]
         return [
             Table(("buffer", "bytes", "versions", "total", "offset", "lives"), buffers, "Shared memory"),

@@ -2,8 +2,9 @@ import argparse
 
 from tilemodel.api.gemm.lowering import SPELLINGS, lower_gemm
 from tilemodel.api.gemm.surveys import list_tcgen05_atoms, run_gemm_scenarios
-from tilemodel.cli.commands.keywords import add_keywords, flag, given_keywords
+from tilemodel.cli.commands.keywords import add_keywords, given_keywords
 from tilemodel.core.errors import InputError
+from tilemodel.core.options import flag
 from tilemodel.core.report import Record
 from tilemodel.hardware.versions import VERSION_CHOICES
 

@@ -5,10 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tilemodel.core.errors import choose
-
-
-def flag(keyword: str) -> str:
-    return "--" + keyword.replace("_", "-")
+from tilemodel.core.options import flag
 
 
 def add_keywords(
