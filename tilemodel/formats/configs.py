@@ -12,7 +12,7 @@ from typing import Any
 
 from tilemodel.core.errors import InputError, quoted
 from tilemodel.core.files import PathLike
-from tilemodel.core.values import plain_value
+from tilemodel.core.values import plain_value, unique_keys
 from tilemodel.formats.json_configs import read_json
 from tilemodel.formats.sources import MAX_ROWS, Source, read_source
 from tilemodel.formats.tables import read_sheet
@@ -98,13 +98,11 @@ def from_file(path: PathLike, is_argument: Callable[[str], bool]) -> ConfigList:
 
 def arguments_in(config: Mapping[str, Any], is_argument: Callable[[str], bool]) -> dict[str, Any]:
     """A configuration as plain values. Those of an inner object, such as Triton's "kwargs", come up beside the rest."""
-    found: dict[str, Any] = {}
+    pairs: list[tuple[str, Any]] = []
     for key, value in plain_value(config).items():
         holds_arguments = isinstance(value, dict) and not is_argument(key) and any(map(is_argument, map(str, value)))
-        for name, item in arguments_in(value, is_argument).items() if holds_arguments else [(key, value)]:
-            if found.setdefault(name, item) is not item and found[name] != item:
-                raise InputError(f"{name} is given twice, as {quoted(found[name])} and {quoted(item)}")
-    return found
+        pairs += arguments_in(value, is_argument).items() if holds_arguments else [(key, value)]
+    return unique_keys(pairs)
 
 
 def _from_json(source: Source) -> ConfigList:

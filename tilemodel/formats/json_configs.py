@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from tilemodel.core.errors import InputError, quoted
 from tilemodel.core.files import BYTE_ORDER_MARK, decode_exactly, plain_name
 from tilemodel.core.values import unique_keys
-from tilemodel.formats.sources import MAX_ROWS, Source
+from tilemodel.formats.sources import JSON_LINES_ENDINGS, MAX_ROWS, Source, too_many_rows
 
 _SPACE = re.compile(rf"(?:[\s{BYTE_ORDER_MARK}]|(?://|#|```).*)*+")  # and comments, between configurations
 _CLOSERS = {"[": "]", "{": "}"}
@@ -98,7 +98,7 @@ class _Scanner:
 
     def add(self, members: list[_Member], member: _Member) -> None:
         if len(members) == MAX_ROWS:
-            raise InputError(f"{self.name} has more than the limit of {MAX_ROWS:,} configurations; split it")
+            raise too_many_rows(self.name, MAX_ROWS, "configurations")
         members.append(member)
         if member.key is None:  # at once, before a long list of something else has filled the memory
             self.place_of_config(member, len(members))
@@ -125,7 +125,7 @@ def _find_members(scanner: _Scanner) -> tuple[list[_Member], str]:
             return scanner.members(member.value_start)[0], ""
     if any(_batch(member) is not None for member in members):
         return members, ""
-    is_lines = plain_name(scanner.name).endswith((".jsonl", ".ndjson"))
+    is_lines = plain_name(scanner.name).endswith(JSON_LINES_ENDINGS)
     return scanner.lines(first) if members else [], "" if is_lines else "{}"
 
 

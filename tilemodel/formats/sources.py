@@ -10,9 +10,12 @@ from tilemodel.core.errors import InputError
 from tilemodel.core.files import PathLike, chunks, plain_name, spooled
 from tilemodel.core.sizes import KIB, MIB, format_bytes
 
+Kind = Literal["json", "xlsx", "text"]
+
 MAX_TABLE_BYTES = 256 * MIB
 MAX_ROWS = 1_000_000
 SEPARATORS = ",;\t| "
+JSON_LINES_ENDINGS = ".jsonl", ".ndjson"
 _ZIP_MAGIC, _XLS_MAGIC = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _STARTS_AS_JSON = re.compile(rb"[\s\x00\xef\xbb\xbf\xfe\xff]*(\{|\[[\s\x00]*[\[\]{\d\"])")
 _ALL_BUT_BRACES = bytes(byte for byte in range(256) if byte not in b"{}")
@@ -23,12 +26,12 @@ class Source(NamedTuple):
     """`kind` is told from the content, but for a name that says JSON."""
 
     name: str
-    kind: Literal["json", "xlsx", "text"]
+    kind: Kind
     data: bytes
 
 
-def too_many_rows(name: object, limit: int) -> InputError:
-    return InputError(f"{name} has more than the limit of {limit:,} rows; split it")
+def too_many_rows(name: object, limit: int, rows: str = "rows") -> InputError:
+    return InputError(f"{name} has more than the limit of {limit:,} {rows}; split it")
 
 
 def read_source(path: PathLike) -> Source:
@@ -39,16 +42,17 @@ def read_source(path: PathLike) -> Source:
         start = file.read(4 * KIB)
         if start.startswith(_XLS_MAGIC):
             raise InputError(f"{name} is an old or password-protected Excel file; save it as xlsx or CSV")
-        is_json = plain_name(path).endswith((".json", ".jsonl", ".ndjson")) or _STARTS_AS_JSON.match(start)
-        source = Source(name, "xlsx" if start.startswith(_ZIP_MAGIC) else "json" if is_json else "text", b"")
+        is_json = plain_name(path).endswith((".json", *JSON_LINES_ENDINGS)) or _STARTS_AS_JSON.match(start)
+        kind: Kind = "xlsx" if start.startswith(_ZIP_MAGIC) else "json" if is_json else "text"
         file.seek(0)
-        if source.kind == "json":
-            if _has_too_many_objects(chunks(file)):
-                raise InputError(f"{name} has more than the limit of {MAX_ROWS:,} configurations; split it")
-        elif _has_too_many_sheet_rows(file, name) if source.kind == "xlsx" else _has_too_many_lines(chunks(file)):
+        if kind == "json" and _has_too_many_objects(chunks(file)):
+            raise too_many_rows(name, MAX_ROWS, "configurations")
+        if kind == "xlsx" and _has_too_many_sheet_rows(file, name):
+            raise too_many_rows(name, MAX_ROWS)
+        if kind == "text" and _has_too_many_lines(chunks(file)):
             raise too_many_rows(name, MAX_ROWS)
         file.seek(0)
-        return source._replace(data=file.read())
+        return Source(name, kind, file.read())
 
 
 def _has_too_many_lines(parts: Iterable[bytes]) -> bool:

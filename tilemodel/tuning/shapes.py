@@ -10,7 +10,8 @@ from tilemodel.core.errors import InputError, fold, quoted
 from tilemodel.core.files import BYTE_ORDER_MARK, PathLike, decode_exactly, plain_name
 from tilemodel.core.report import Record, Report
 from tilemodel.core.sizes import MIB, counted, format_bytes, parse_size
-from tilemodel.formats.sources import Source, read_source, too_many_rows
+from tilemodel.core.values import unique_keys
+from tilemodel.formats.sources import JSON_LINES_ENDINGS, Source, read_source, too_many_rows
 from tilemodel.formats.tables import Row, Sheet, read_sheet
 from tilemodel.frontend.settings import meaning
 from tilemodel.hardware import DType, Gpu
@@ -50,13 +51,12 @@ def is_problem_column(name: str) -> bool:
 
 def problem_in(sheet: Sheet, row: Row, defaults: Mapping[str, object]) -> Matmul:
     """The GEMM of one row. Columns of other names are passed over, and an empty cell takes its default."""
-    given: dict[str, object] = {}
     try:
-        for column, cell in zip(sheet.columns, row.cells, strict=True):
-            if (name := _FIELDS.get(meaning(column))) and cell not in ("", None):
-                value = _TRUTHS.get(str(cell).casefold(), cell) if name.startswith("trans") else cell
-                if given.setdefault(name, value) != value:
-                    raise InputError(f"{name} is given twice, as {quoted(given[name])} and {quoted(value)}")
+        given = unique_keys(
+            (name, _TRUTHS.get(str(cell).casefold(), cell) if name.startswith("trans") else cell)
+            for column, cell in zip(sheet.columns, row.cells, strict=True)
+            if (name := _FIELDS.get(meaning(column))) and cell not in ("", None)
+        )
         if missing := [side for side in "mnk" if side not in given]:
             raise InputError(f"{', '.join(missing)} must be given")
         return read_problem(**{**defaults, **given})  # type: ignore[arg-type]
@@ -73,7 +73,7 @@ def _json_rows(source: Source) -> Iterator[tuple[Sheet, Row]]:
     if max(text.count("{"), text.count("[") - 1) > 4 * MAX_SHAPES:  # before any object is built
         raise too_many_rows(path, MAX_SHAPES)
     try:
-        if plain_name(path).endswith((".jsonl", ".ndjson")) or re.search(r"[\]}]\s*[\r\n]\s*[\[{]", text):
+        if plain_name(path).endswith(JSON_LINES_ENDINGS) or re.search(r"[\]}]\s*[\r\n]\s*[\[{]", text):
             entries = [json.loads(line) for line in re.split(r"[\r\n]", text) if line.strip()]
         else:
             entries = json.loads(text)
