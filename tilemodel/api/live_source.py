@@ -104,10 +104,11 @@ class _Gathering:
         if name in self._values:
             if self._values[name] is not value:  # two modules use the name, so neither value is safe
                 self.last.append(f"{name} = _ambiguous_{name}")
-            return None
+            return
         self._values[name] = value
         if statement := _import_of(name, value):
-            return self.first.append(statement)
+            self.first.append(statement)
+            return
         references = self._references
         try:
             expression = self.expression(value)
@@ -120,7 +121,6 @@ class _Gathering:
             is_plain = self._references == references
             if expression != name:
                 (self.first if is_plain else self.last).append(f"{name} = {expression}")
-        return None
 
     def _with_attributes(self, name: str, value: Any, attributes: set[Any]) -> str:
         """Of a module or another object, only what is read from it."""
@@ -209,7 +209,7 @@ def function_source(decorated: Any) -> tuple[str, str]:
             f"Python has no source for {quoted(getattr(function, '__name__', function))}; {cause}"
         ) from None
     gathering, name = _Gathering(), function.__name__
-    jit = getattr(decorated, "jit_impl", decorated)
+    jit, again = getattr(decorated, "jit_impl", decorated), []
     if _package(type(jit)) == "tilelang" and hasattr(jit, "pass_configs"):
         # The decorators' arguments are taken as they are now, and not worked out again.
         skipped = ast.parse(main.text).body[0].lineno - 1
@@ -219,12 +219,10 @@ def function_source(decorated: Any) -> tuple[str, str]:
             pass_configs = gathering.expression(jit.pass_configs)
         except _Unwritable:
             pass_configs = "_pass_configs"
-        again = [f"{name} = _tilelang.jit(pass_configs={pass_configs})({name})"]
+        again.append(f"{name} = _tilelang.jit(pass_configs={pass_configs})({name})")
         if isinstance(configs := getattr(decorated, "configs", None), list | tuple):
             with suppress(_Unwritable):
                 again.append(f"{name} = _tilelang.autotune(configs={gathering.expression(configs[:1])})({name})")
-    else:
-        again = []
     namespace = {**_namespace(function), **_named_defaults(function, main.text)}
     gathering.gather(main.text, {key: value for key, value in namespace.items() if key != name})
     gathering.last += again

@@ -12,13 +12,15 @@ from tilemodel.core.sizes import parse_size
 from tilemodel.core.streams import exit_status, write_out
 from tilemodel.models.speed.calibration import Calibration, machine_for
 
+_COMPILERS = {"tilelang": "TileLang", "triton": "Triton"}
+
 
 def _parser() -> argparse.ArgumentParser:
     example = 'example: python -m tilemodel.fit times.csv --device "RTX 4090" --output rtx4090.json'
     parser = argparse.ArgumentParser(prog="python -m tilemodel.fit", description=__doc__, epilog=example)
     parser.add_argument("timings", help="rows of M, N, K, block_M, block_N, block_K, num_stages, threads and time_us")
     parser.add_argument("--device", required=True, help="the GPU that was timed: a name or a .json file")
-    parser.add_argument("--compiler", choices=("tilelang", "triton"), default="tilelang", help="of the timed kernels")
+    parser.add_argument("--compiler", choices=_COMPILERS, default="tilelang", help="of the timed kernels")
     parser.add_argument("--output", metavar="FILE", help="write the constants here, for `advise --calibration`")
     parser.add_argument("--source", default="", help="where the timings come from, to be shown with all advice")
     parser.add_argument("--folds", default=5, help="parts into which the shapes are split (default: 5)")
@@ -50,7 +52,7 @@ def _run(args: argparse.Namespace) -> int:
         write_out([Table(("constant", "value"), list(constants._asdict().items())).to_text(), "\n\n"])
         if args.output:
             side = max(max(config[:3]) for config in timings.configs)
-            source = f"{args.compiler.title().replace('lang', 'Lang')} timings with no tile side above {side}"
+            source = f"{_COMPILERS[args.compiler]} timings with no tile side above {side}"
             source += f" ({args.source})" * bool(args.source)
             bandwidth = round(machine.peaks.dram_bytes_per_ns / machine.peaks.sms, 3)
             stored = Calibration(machine.gpu.name, constants, bandwidth, side, source).to_dict()

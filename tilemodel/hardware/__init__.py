@@ -1,9 +1,6 @@
 """Facts with sources: dtypes, targets and devices."""
 
-from tilemodel.hardware.catalogue import get_cuda_target as get_cuda_target
-from tilemodel.hardware.catalogue import get_device, get_target, list_devices
-from tilemodel.hardware.catalogue import get_gpu as get_gpu
-from tilemodel.hardware.catalogue import get_npu as get_npu
+from tilemodel.hardware.catalogue import get_cuda_target, get_device, get_gpu, get_npu, get_target, list_devices
 from tilemodel.hardware.descriptions import describe_device
 from tilemodel.hardware.devices import Device, DeviceList, Figure, Gpu, Npu
 from tilemodel.hardware.dtypes import DType, get_dtype
@@ -18,8 +15,11 @@ __all__ = [
     "Npu",
     "Target",
     "describe_device",
+    "get_cuda_target",
     "get_device",
     "get_dtype",
+    "get_gpu",
+    "get_npu",
     "get_target",
     "list_devices",
 ]

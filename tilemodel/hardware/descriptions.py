@@ -7,10 +7,9 @@ from tilemodel.core.errors import InputError, choose, fold, quoted, unknown_name
 from tilemodel.core.files import PathLike, read_text
 from tilemodel.core.sizes import KIB, MAX_SIZE, MIB, parse_size
 from tilemodel.core.values import unique_keys
-from tilemodel.hardware.devices import STATUSES, Device, Figure, Gpu, Npu
+from tilemodel.hardware.devices import FORMAT, STATUSES, Device, Figure, Gpu, Npu
 from tilemodel.hardware.targets import ASCEND, CUDA_TARGETS, LIMITS_SOURCE, Target, find_cuda_target, native_target
 
-FORMAT = 1
 _MAX_FILE_BYTES = MIB
 
 # Figures that a GPU inherits from its compute capability unless it states them: Target's field, and the unit.
@@ -51,7 +50,7 @@ def from_description(description: object) -> Device:
         found = quoted(fields["format"]) if "format" in fields else "none"
         raise InputError(f'a device description needs "format": {FORMAT}, and this one has {found}')
     figures = fields.get("figures")
-    if not isinstance(figures, Mapping) or not all(key not in figures for key in ("name", "kind")):
+    if not isinstance(figures, Mapping) or figures.keys() & {"name", "kind"}:
         raise InputError('a device description needs "figures", such as {"compute_capability": "9.0", "sms": 132}')
     return describe_device(fields.get("name", ""), kind=fields.get("kind", "cuda"), **figures)
 

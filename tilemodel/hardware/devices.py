@@ -5,9 +5,10 @@ from typing import Any
 
 from tilemodel.core.errors import choose
 from tilemodel.core.report import Named, Record, Report, Table, as_json
-from tilemodel.core.sizes import format_bytes
-from tilemodel.hardware.targets import ASCEND, Target
+from tilemodel.core.sizes import KIB, format_bytes
+from tilemodel.hardware.targets import Target
 
+FORMAT = 1  # of a device file
 STATUSES = ("confirmed", "unconfirmed", "example", "user")
 
 
@@ -43,7 +44,7 @@ class Device(Record, Named):
         figures = {figure.name: as_json(figure) for figure in self.figures}
         for figure in figures.values():
             del figure["name"]
-        return {"format": 1, "name": self.name, "kind": self.target.kind, "figures": figures}
+        return {"format": FORMAT, "name": self.name, "kind": self.target.kind, "figures": figures}
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class Npu(Device):
     def capacity_bytes(self) -> dict[str, int]:
         """Bytes by storage: UB, UB_SIMT (what is left of UB beside a SimtVF), L1, L0A, L0B and L0C."""
         return {
-            figure.name.removesuffix("_kib").upper(): round(float(figure.value) * 1024)
+            figure.name.removesuffix("_kib").upper(): round(float(figure.value) * KIB)
             for figure in self.figures
             if figure.name.endswith("_kib") and figure.value is not None
         }
@@ -83,7 +84,7 @@ class DeviceList(Record):
 
     def report(self) -> Report:
         gpus = [_gpu_row(device) for device in self.devices if isinstance(device, Gpu)]
-        npus = [_npu_row(device) for device in self.devices if device.target == ASCEND]
+        npus = [_npu_row(device) for device in self.devices if isinstance(device, Npu)]
         return Report(
             "Devices",
             [
@@ -109,5 +110,5 @@ def _gpu_row(gpu: Gpu) -> tuple[str, ...]:
     return (gpu.name, gpu.target.name, sms, format_bytes(gpu.target.smem_per_block_bytes), *rates)
 
 
-def _npu_row(npu: Device) -> tuple[str, ...]:
+def _npu_row(npu: Npu) -> tuple[str, ...]:
     return (npu.name, *(_marked(npu, f"{storage.lower()}_kib") for storage in _LISTED_STORAGES))

@@ -25,8 +25,8 @@ def read_scopes(src: object, dst: object) -> tuple[str, str]:
 def read_tensor(tensor: object, strides: object, tile: Shape) -> tuple[Shape, Shape]:
     """The global tensor's shape and strides. By default it is large, packed, and a whole number of tiles long."""
     if tensor is None:
-        outer = (round_up(DEFAULT_TENSOR_SIDE if axis == 0 else 1, side) for axis, side in enumerate(tile))
-        shape = tuple(outer) if len(tile) == 1 else (*tuple(outer)[:-1], round_up(tile[-1] + 1, DEFAULT_TENSOR_SIDE))
+        width = [round_up(tile[-1] + 1, DEFAULT_TENSOR_SIDE)] if len(tile) > 1 else []  # never the tile's own
+        shape = (round_up(DEFAULT_TENSOR_SIDE, tile[0]), *tile[1:-1], *width)
     else:
         shape = parse_shape(tensor, "tensor")
     steps = packed_strides(shape) if strides is None else parse_shape(strides, "strides")

@@ -1,4 +1,4 @@
-"""Turn what a user types into a GemmRequest."""
+"""A GEMM's dtypes, policy and explicit instruction, read as users type them."""
 
 from tilemodel.core.errors import InputError, choose
 from tilemodel.hardware.dtypes import DType, get_dtype, get_operand_dtype
