@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any
 
 from tilemodel.api.check.files import Script, files_in, read_scripts
-from tilemodel.api.check.releases import installed, requirements_of
+from tilemodel.api.check.releases import other_releases, requirements_of
 from tilemodel.api.check.results import UNKNOWN_CODES, UNREADABLE, CheckedKernel, PlacedFinding, ProjectCheck
 from tilemodel.api.explanation import Destination, Devices, checked_settings, destinations, settle
 from tilemodel.api.finding_arguments import Attempt
@@ -205,17 +205,6 @@ def _unused(lead: str, name: str, known: Collection[str]) -> PlacedFinding:
     return PlacedFinding("warning", "unused-setting", f"{message}.", "Check the spelling, or leave it out.")
 
 
-def _releases(paths: Sequence[PathLike], version: Version) -> Iterator[PlacedFinding]:
-    """A part of a project may have pins of its own, so `paths` has the kernels' files too."""
-    folders = dict.fromkeys(path if os.path.isdir(path) else os.path.dirname(path) or "." for path in paths)
-    for requirement in dict.fromkeys(each for folder in folders for each in requirements_of(folder)):
-        if pin := requirement.finding(version):
-            file = str(requirement.file) if os.path.isabs(paths[0]) else os.path.relpath(requirement.file)
-            yield PlacedFinding(pin.severity, pin.code, pin.message, pin.fix, file, requirement.line)
-    if other := installed(version):
-        yield PlacedFinding(other.severity, other.code, other.message, other.fix)
-
-
 def check(
     paths: PathLike | Sequence[PathLike] = ".",
     *,
@@ -260,7 +249,7 @@ def check(
     found += (_unused("No kernel has an argument", name, checker.arguments) for name in given.keys() - checker.taken)
     ignored = checker.ignored | _codes(project.ignore)
     kernels = tuple(each for each in found if isinstance(each, CheckedKernel))
-    releases = _releases([*named, *(kernel.file for kernel in kernels)], version)
+    releases = other_releases([*named, *(kernel.file for kernel in kernels)], version)
     found += _kept((*_misspelt(ignored - {EVERY_CODE}), *releases), ignored)
     return ProjectCheck(
         kernels,

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import operator
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
+from tilemodel.api.check.results import PlacedFinding
 from tilemodel.api.project import folders_above
 from tilemodel.core.errors import InputError
 from tilemodel.core.files import PathLike, read_text
-from tilemodel.core.reasons import Finding
 from tilemodel.core.sizes import MIB
 from tilemodel.hardware.versions import VERSIONS, Version
 
@@ -52,14 +53,14 @@ def _allows(specifier: str, release: str) -> bool:
     return True
 
 
-def _finding(subject: str, specifier: str, version: Version, line: int | None = None) -> Finding:
+def _finding(subject: str, specifier: str, version: Version, file: str | None = None, line: int = 1) -> PlacedFinding:
     modelled = [other.name for other in VERSIONS if _allows(specifier, other.name)]
     if modelled:
         message = f"{subject}, and these answers are for {version.name}."
-        return Finding("note", "other-tilelang", message, f"Add --tilelang-version {modelled[-1]}.", line)
+        return PlacedFinding("note", "other-tilelang", message, f"Add --tilelang-version {modelled[-1]}.", file, line)
     message = f"{subject}, which is not modelled. These answers are for {version.name}"
     message += "; older releases can take more shared memory, and any other may differ."
-    return Finding("warning", "tilelang-not-modelled", message, "Leave some room in shared memory.", line)
+    return PlacedFinding("warning", "tilelang-not-modelled", message, "Leave some room in shared memory.", file, line)
 
 
 @dataclass(frozen=True)
@@ -67,14 +68,6 @@ class Requirement:
     file: Path
     line: int
     specifier: str
-
-    def finding(self, version: Version) -> Finding | None:
-        is_met = _allows(self.specifier, version.name)
-        return (
-            None
-            if is_met
-            else _finding(f"The project pins tilelang{self.specifier}", self.specifier, version, self.line)
-        )
 
     def allows_older_than(self, version: Version) -> bool:
         *series, last = _numbers(version.name)
@@ -95,11 +88,14 @@ def _requirements(folder: Path) -> Iterator[Requirement]:
                     yield Requirement(file, number, match[1].strip(" ,"))
 
 
-def installed(version: Version) -> Finding | None:
-    """It is looked up, never imported."""
-    try:
-        release = metadata.version("tilelang")
-    except metadata.PackageNotFoundError:
-        return None
-    is_same = _allows(f"=={release}", version.name)
-    return None if is_same else _finding(f"This environment has TileLang {release}", f"=={release}", version)
+def other_releases(paths: Sequence[PathLike], version: Version) -> Iterator[PlacedFinding]:
+    """A part of a project may have pins of its own, so `paths` has the kernels' files too."""
+    folders = dict.fromkeys(path if os.path.isdir(path) else os.path.dirname(path) or "." for path in paths)
+    for pin in dict.fromkeys(each for folder in folders for each in requirements_of(folder)):
+        if not _allows(pin.specifier, version.name):
+            file = str(pin.file) if os.path.isabs(paths[0]) else os.path.relpath(pin.file)
+            yield _finding(f"The project pins tilelang{pin.specifier}", pin.specifier, version, file, pin.line)
+    with suppress(metadata.PackageNotFoundError):
+        release = metadata.version("tilelang")  # looked up, never imported
+        if not _allows(f"=={release}", version.name):
+            yield _finding(f"This environment has TileLang {release}", f"=={release}", version)
