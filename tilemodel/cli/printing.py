@@ -10,6 +10,7 @@ from itertools import zip_longest
 from rich.cells import cell_len
 
 from tilemodel.core.report import Code, Report, Table, printable
+from tilemodel.core.streams import is_terminal
 
 _PIPE_WIDTH = 120
 _GAP = "   "
@@ -21,7 +22,7 @@ def report_lines(report: Report, notes: Iterable[str] = ()) -> Iterator[str]:
     is_screen = sys.stdout.isatty() or os.environ.get("COLUMNS", "").isdecimal()
     width = shutil.get_terminal_size().columns if is_screen else _PIPE_WIDTH
     lines = _lines(Report(report.title, [*report.blocks, *notes]), width, is_screen)
-    if sys.stdout.isatty() or os.environ.get("FORCE_COLOR"):
+    if is_terminal(sys.stdout):
         return _styled(lines)
     return (f"{line}\n" for line, _ in lines)
 

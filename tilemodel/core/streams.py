@@ -3,11 +3,17 @@
 import os
 import sys
 from collections.abc import Callable, Iterable
+from typing import TextIO
 
 from tilemodel.core.errors import InputError
 from tilemodel.core.report import EXIT_BAD_INPUT, printable
 
 _EXIT_INTERRUPTED = 130
+
+
+def is_terminal(stream: TextIO) -> bool:
+    """As rich would say, without the wait for its import."""
+    return stream.isatty() or bool(os.environ.get("FORCE_COLOR"))
 
 
 def write_out(pieces: Iterable[str]) -> None:
