@@ -124,6 +124,7 @@ def test_a_file_of_shapes_gets_the_advice_of_each(tmp_path, command, name, text)
         ("a.csv", "m,M,n,k\n1,2,3,4\n", "m is given twice"),
         ("a.csv", "m,n,k\n", "lists 0 shapes"),
         ("a.json", "[[1, 2]]", "row 1: a shape is"),
+        ("a.json", '[{"m": 1, "n": 2, "k": 3, "m": 4096}]', "m is given twice, as 1 and 4096"),
         ("a.json", "[", "not valid JSON"),
     ],
 )

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 from tilemodel.core.errors import InputError, fold, quoted
@@ -72,11 +73,12 @@ def _json_rows(source: Source) -> Iterator[tuple[Sheet, Row]]:
     text = decode_exactly(source.data, path)[0].removeprefix(BYTE_ORDER_MARK)
     if max(text.count("{"), text.count("[") - 1) > 4 * MAX_SHAPES:  # before any object is built
         raise too_many_rows(path, MAX_SHAPES)
+    parse = partial(json.loads, object_pairs_hook=unique_keys)
     try:
         if plain_name(path).endswith(JSON_LINES_ENDINGS) or re.search(r"[\]}]\s*[\r\n]\s*[\[{]", text):
-            entries = [json.loads(line) for line in re.split(r"[\r\n]", text) if line.strip()]
+            entries = [parse(line) for line in re.split(r"[\r\n]", text) if line.strip()]
         else:
-            entries = json.loads(text)
+            entries = parse(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON: {error}") from None
     for number, entry in enumerate(entries if isinstance(entries, list) else [entries], start=1):
