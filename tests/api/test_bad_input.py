@@ -15,6 +15,8 @@ MISTAKES = {
     "exp is not modelled for int32": lambda: tm.schedule_ascend_vector(tile=(8, 64), op="exp", dtype="int32"),
     "takes no accum_dtype": lambda: tm.carve(op="elementwise", shape=(64, 64), accum_dtype="float32"),
     "at least one tile": lambda: tm.estimate_footprint([]),
+    "a footprint needs": lambda: tm.estimate_footprint(None),
+    "disable_2cta is 'no'": lambda: tm.list_tcgen05_atoms(m=128, n=128, k=64, disable_2cta="no"),
     "must be a Tile": lambda: tm.estimate_footprint([(128, 64)]),
     "positive number": lambda: tm.describe_device("mine", **GPU, l2_mib="large"),
     "path or its text, and not both": lambda: tm.KernelFile(GEMM, text="pass"),

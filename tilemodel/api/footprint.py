@@ -148,11 +148,11 @@ def _bytes_or_none(count: int | None) -> str | None:
 
 
 def estimate_footprint(
-    tiles: Iterable[Tile], *, versions: int = 1, device: str | Device | Iterable[str | Device] = ()
+    tiles: Tile | Iterable[Tile], *, versions: int = 1, device: str | Device | Iterable[str | Device] = ()
 ) -> Footprint:
     """The budget of `tiles` on one device or several. A tile with no versions of its own gets `versions`."""
     versions = parse_size(versions, "versions")
-    counted = tuple(_with_versions(tile, versions) for tile in tiles)
+    counted = tuple(_with_versions(tile, versions) for tile in listed(tiles))
     if not counted:
         raise InputError("a footprint needs at least one tile, such as Tile('A_shared', (128, 64), 'float16')")
     used_bytes = rules.budget((tile.storage, tile.version_bytes, tile.versions or 1) for tile in counted)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from tilemodel.api.arguments import read_switches
 from tilemodel.api.gemm.arguments import read_dtypes
 from tilemodel.api.gemm.lowering import GemmLowering, lower_gemm
 from tilemodel.api.self_test import Scenario, SelfTest
@@ -48,6 +49,7 @@ def list_tcgen05_atoms(
     """The compiler's atom lookup. Selection allows every form; lowering disables 2cta unless the call asks for it."""
     tile = parse_size(m, "m"), parse_size(n, "n"), parse_size(k, "k")
     operand, _, accumulator = read_dtypes(dtype, None, accum_dtype)
+    read_switches(disable_2cta=disable_2cta, disable_ws=disable_ws)
     atoms = atoms_for(*tile, kind_of(operand, accumulator), allow_2cta=not disable_2cta, allow_ws=not disable_ws)
     return Tcgen05Atoms(tile, operand, accumulator, tuple(atoms))
 
