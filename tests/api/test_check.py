@@ -5,6 +5,7 @@ import pickle
 from importlib import metadata
 
 import pytest
+from packaging.specifiers import SpecifierSet
 
 import tilemodel as tm
 from tests.projects import HEADER, source, staging, write
@@ -128,6 +129,11 @@ def test_a_setting_goes_to_the_kernels_that_have_it(tmp_path):
     assert codes(result) == ["unused-setting"] and "columns" in result.findings[0].message
 
 
+def test_settings_that_nothing_takes_are_named_in_the_order_given(tmp_path):
+    found = tm.check(tmp_path, settings=dict.fromkeys("qwertyuiop", 1)).findings
+    assert "".join(finding.message.split("'")[1] for finding in found) == "qwertyuiop"
+
+
 def test_unknown_does_not_pass_unless_allowed(tmp_path):
     write(tmp_path, {"k.py": UNKNOWN})
     assert [tm.check(tmp_path, allow_unknown=allow).exit_status for allow in (False, True)] == [3, 0]
@@ -160,12 +166,20 @@ def test_a_pin_that_leaves_out_the_modelled_release_is_reported(file, text, expe
     assert codes(tm.check(write(tmp_path, {file: text, "ops/k.py": FITS}) / "ops")) == expected
 
 
-def test_so_is_the_pin_of_a_folder_inside_the_project(tmp_path):
+@pytest.mark.parametrize("sign", ["==", "!=", "<", "<=", ">", ">=", "~="])
+def test_a_pin_is_read_as_pip_reads_it(sign, tmp_path):
+    wildcards = ["0.1.*", "0.2.*", "0.1.15.*"] if sign in ("==", "!=") else []
+    for release in ("0.1", "0.2", "0.1.9", "0.1.15", "0.1.15.0", "0.1.15.1", "0.1.16", *wildcards):
+        write(tmp_path, {"requirements.txt": f"tilelang{sign}{release}"})
+        assert (codes(tm.check(tmp_path)) == []) == ("0.1.15" in SpecifierSet(sign + release)), release
+
+
+def test_the_pin_of_a_folder_inside_the_project_counts(tmp_path):
     write(tmp_path, {"inference/requirements.txt": "tilelang==0.1.6", "inference/k.py": FITS})
     assert codes(tm.check(tmp_path)) == ["tilelang-not-modelled"]
 
 
-def test_so_is_an_installed_release(tmp_path, monkeypatch):
+def test_an_installed_release_is_reported(tmp_path, monkeypatch):
     write(tmp_path, {"tilelang-0.1.9.dist-info/METADATA": "Name: tilelang\nVersion: 0.1.9+cuda\n", "k.py": FITS})
     monkeypatch.syspath_prepend(tmp_path)
     (finding,) = tm.check(tmp_path).findings

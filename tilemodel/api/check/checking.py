@@ -246,7 +246,8 @@ def check(
         found += checker.check_file(path, project_for(path))
         if progress:
             progress(done, len(files))
-    found += (_unused("No kernel has an argument", name, checker.arguments) for name in given.keys() - checker.taken)
+    untaken = (name for name in given if name not in checker.taken)
+    found += (_unused("No kernel has an argument", name, checker.arguments) for name in untaken)
     ignored = checker.ignored | _codes(project.ignore)
     kernels = tuple(each for each in found if isinstance(each, CheckedKernel))
     releases = other_releases([*named, *(kernel.file for kernel in kernels)], version)

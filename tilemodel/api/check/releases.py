@@ -39,18 +39,18 @@ def _numbers(release: str) -> tuple[int, ...]:
 
 
 def _allows(specifier: str, release: str) -> bool:
-    ours = _numbers(release)
-    for sign, named, rest in re.findall(_CLAUSE, specifier):
-        theirs = _numbers(named)
-        if sign in _ORDERS:
-            holds = _ORDERS[sign](ours, theirs)
-        elif sign in ("~=", "^"):
-            holds = ours >= theirs and ours[: len(theirs) - 1] == theirs[:-1]
-        else:
-            holds = ours[: len(theirs)] == theirs if rest == ".*" or sign == "=" else ours == theirs
-        if not holds:
-            return False
-    return True
+    return all(_meets(_numbers(release), *clause) for clause in re.findall(_CLAUSE, specifier))
+
+
+def _meets(ours: tuple[int, ...], sign: str, named: str, rest: str) -> bool:
+    """A post-release or a local build counts as its release."""
+    theirs = _numbers(named)
+    ours += (0,) * (len(theirs) - len(ours))
+    if sign in ("~=", "^"):
+        return ours >= theirs and ours[: len(theirs) - 1] == theirs[:-1]
+    if rest == ".*" or sign == "=":  # conda's is a prefix too
+        ours = ours[: len(theirs)]
+    return bool(_ORDERS.get(sign, operator.eq)(ours, theirs + (0,) * (len(ours) - len(theirs))))
 
 
 def _finding(subject: str, specifier: str, version: Version, file: str | None = None, line: int = 1) -> PlacedFinding:
