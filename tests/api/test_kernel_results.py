@@ -1,4 +1,4 @@
-"""What `explain` returns or raises is plain data."""
+"""What the public functions return or raise is plain data."""
 
 import multiprocessing
 import pickle
@@ -30,6 +30,28 @@ def test_an_explanation_equals_its_pickle_and_a_second_run(source, asked):
     restored = pickle.loads(pickle.dumps(explanation))
     assert restored == explanation == tm.explain(source, **asked)
     assert str(restored) == str(explanation)
+
+
+SIZES = {"m": 512, "n": 512, "k": 512}
+OTHER_RESULTS = {
+    "advise": lambda: tm.advise(**SIZES),
+    "ascend survey": tm.survey_ascend,
+    "carve": lambda: tm.carve(**SIZES, self_test=True),
+    "devices": tm.list_devices,
+    "listing": lambda: tm.KernelFile("example:gemm").listing("LowerTileOp"),
+    "occupancy": lambda: tm.estimate_occupancy(threads=128),
+    "prune": lambda: tm.prune("example:gemm", grid={"block_M": [64, 96]}, device="H100", top=1),
+    "time": lambda: tm.estimate_time(**SIZES, block_M=64, block_N=64, block_K=32),
+    "why": lambda: tm.why("shared-memory-overflow"),
+}
+
+
+@pytest.mark.parametrize("name", OTHER_RESULTS)
+def test_another_result_equals_its_pickle_and_a_second_run(name):
+    result = OTHER_RESULTS[name]()
+    restored = pickle.loads(pickle.dumps(result))
+    assert restored == result == OTHER_RESULTS[name]()
+    assert restored.to_dict() == result.to_dict()
 
 
 def test_an_error_equals_its_pickle():
