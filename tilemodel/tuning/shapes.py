@@ -60,7 +60,7 @@ def problem_in(sheet: Sheet, row: Row, defaults: Mapping[str, object]) -> Matmul
         )
         if missing := [side for side in "mnk" if side not in given]:
             raise InputError(f"{', '.join(missing)} must be given")
-        return read_problem(**{**defaults, **given})  # type: ignore[arg-type]
+        return read_problem(**{**defaults, **given})
     except InputError as error:
         raise sheet.error(row, error) from None
 
