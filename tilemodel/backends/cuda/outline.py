@@ -18,8 +18,8 @@ from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.ir.analysis import accesses, all_constant, variables
 from tilemodel.ir.buffers import SHARED, Buffer
 from tilemodel.ir.index_map import element_count, invert
-from tilemodel.ir.statements import Copy, Fill, Gemm, If, Let, Loop, Parallel, Reduce, Statement
-from tilemodel.ir.tree import Guard, Node, Phase, buffers_of, descend, is_atomic, trip_count
+from tilemodel.ir.statements import Atomic, Copy, Fill, Gemm, If, Let, Loop, Parallel, Reduce, Statement, Store
+from tilemodel.ir.tree import Guard, Node, Phase, buffers_of, descend, is_atomic, is_vectorized, trip_count
 
 _ONE_THREAD = "the elected thread"
 
@@ -55,6 +55,13 @@ def _tiles_at(sites: Iterable[Site]) -> list[Buffer]:
     return _in_arena(access.buffer for value in values for access in accesses(value))
 
 
+def _copies_itself(statement: Statement) -> bool:
+    if type(statement) is not Copy or statement.kind == "transpose":
+        return False
+    source, destination = statement.source, statement.destination
+    return source.buffer is destination.buffer and source.starts == destination.starts
+
+
 def _is_sequence(parts: Sequence[Part]) -> bool:
     if len(parts) == 1 and parts[0].kind == "branch":
         return _is_sequence(parts[0].body)
@@ -71,7 +78,8 @@ class _Outliner:
     def __init__(self, lowered: LoweredKernel) -> None:
         self.lowered, self.scratch = lowered, lowered.fragments.scratch
         self.merges = any(transfer.instruction.startswith("Bulk") for transfer in lowered.transfers.values())
-        self.uses = Counter(tile for node in descend(lowered.body) if not node.below for tile in set(node.tiles))
+        leaves = [node for node in descend(lowered.body) if not node.below and not _copies_itself(node.statement)]
+        self.uses = Counter(tile for node in leaves for tile in set(node.tiles))
 
     def parts(self, nodes: Sequence[Node], phase: str) -> list[Part]:
         """With TMA, neighbours under one condition that reads no memory become one branch (merge_if_stmt.cc)."""
@@ -91,9 +99,11 @@ class _Outliner:
         statement = node.statement
         if type(statement) is Phase:
             yield from self.parts(node.body, statement.name or phase)
+        elif _copies_itself(statement):  # it is dropped
+            return
         elif not node.tiles and not self.scratch and type(statement) is not If:
             yield Part("step", node, phase)
-        elif isinstance(statement, Parallel | Copy | Fill) and self._may_be_reshaped(node, statement):
+        elif isinstance(statement, Parallel | Copy | Fill | Atomic) and self._may_be_reshaped(node, statement):
             yield from self._shared_loop(node, statement, phase)
         elif type(statement) is Loop:
             yield from self._serial_loop(node, statement, phase)
@@ -112,6 +122,8 @@ class _Outliner:
         step = Part("name" if type(statement) is Let else "step", node, phase, tiles, is_deep=self._loops(statement))
         if scratch and type(statement) is Gemm:  # its operands are staged by a simple loop of their own
             yield Part("scope", node, phase, body=[Part("step", node, phase, scratch), step])
+        elif type(statement) is Store or is_atomic(statement):
+            yield from (*self._declaration(node, phase), step)
         elif not self.lowered.instruction(statement).startswith("Bulk"):
             yield step
         else:  # with its barrier, or its wait
@@ -128,21 +140,27 @@ class _Outliner:
         return layout is not None and layout.threads > 0 and layout.size > 1
 
     def _serial_loop(self, node: Node, loop: Loop, phase: str) -> Iterator[Part]:
-        """One that runs once is dropped. A condition that covers the whole body moves out (loop_unswitching.cc)."""
+        """A single trip or vector leaves no loop. A condition on the whole body moves out (loop_unswitching.cc)."""
         body, tiles = self.parts(node.body, phase), _in_arena(region.buffer for region in node.own_reads)
         has_barriers = loop in self.lowered.loops and self.lowered.loops[loop].kind == "warp-specialized"
         part = Part("loop", node, phase, tiles, body, is_deep=has_barriers or _is_sequence(body))
         first, *others = {inner.condition for inner in body} or {None}
-        if trip_count(loop) == 1:
+        if trip_count(loop) == 1 or (is_vectorized(loop) and len(node.below) == 1):
             yield from body
         elif not others and not has_barriers and _is_invariant(first, node, loop):
             yield Part("branch", node, phase, body[0].tiles, [part])
         else:
             yield part
 
-    def _may_be_reshaped(self, node: Node, statement: Parallel | Copy | Fill) -> bool:
+    def _declaration(self, node: Node, phase: str) -> list[Part]:
+        """A tile that nothing else uses is declared just before its one use, so the loop there holds a sequence."""
+        return [Part("step", node, phase)] * any(self.uses[tile] == 1 for tile in node.tiles)
+
+    def _may_be_reshaped(self, node: Node, statement: Parallel | Copy | Fill | Atomic) -> bool:
         """Planning a loop is slow, and a plain one over one tile is a single step however it is planned."""
         tiles = set(_in_arena(node.tiles))
+        if type(statement) is Atomic and (statement.options.get("use_tma") or not self._declaration(node, "")):
+            return False
         if not tiles or self.lowered.instruction(statement) != "Normal" or getattr(statement, "kind", "") == "im2col":
             return False
         if len(tiles) > 1 or len(node.below) > 1 or self.uses[tiles.pop()] == 1:
@@ -152,7 +170,7 @@ class _Outliner:
         count = element_count(statement.extents if isinstance(statement, Parallel) else node.writes[0].extents)
         return self.merges and count % len(self.lowered.threads[statement]) > 0
 
-    def _shared_loop(self, node: Node, statement: Parallel | Copy | Fill, phase: str) -> list[Part]:
+    def _shared_loop(self, node: Node, statement: Parallel | Copy | Fill | Atomic, phase: str) -> list[Part]:
         """What is left of it in one thread: a loop, unless one round does it, and a test, unless all threads work."""
         loop = as_loop(statement)
         plan = plan_loop(statement, loop, self.lowered, {})
@@ -161,10 +179,9 @@ class _Outliner:
         is_one_round = plan.partition.layout.size == (1 if has_inner_loop else plan.width.elements)
         is_one_round &= all_constant(loop.extents)
         body = self._decoupled(node, sites, plan, phase) or self._inside(node, phase)
+        body = self._declaration(node, phase) + body
         if not is_one_round:
-            # A tile that nothing else uses is declared inside the loop (plan_update_buffer_allocation_location.cc).
-            declares = any(self.uses[tile] == 1 for tile in node.tiles)
-            body = [Part("loop", node, phase, (), body, is_deep=declares or _is_sequence(body))]
+            body = [Part("loop", node, phase, (), body, is_deep=_is_sequence(body))]
         workers = self._workers(statement, plan, is_one_round=is_one_round)
         return [Part("branch", node, phase, (), body, workers)] if workers else body
 
