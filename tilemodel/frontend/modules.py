@@ -27,7 +27,7 @@ from tilemodel.frontend.python.values import MISSING, Namespace, Opaque, Scope, 
 from tilemodel.frontend.releases import absent, modules_with
 from tilemodel.frontend.run import MAX_STEPS, RUN, Imported, Run, running, spend
 from tilemodel.frontend.search_path import candidates, dotted_name, project_folders, source_at
-from tilemodel.frontend.source import MAX_PARTS, MAX_SOURCE_BYTES, Source, count_parts
+from tilemodel.frontend.source import MAX_SOURCE_BYTES, Source, have_too_many_parts
 from tilemodel.frontend.tracer import tracing
 
 _MAX_IMPORTED_BYTES = 2 * MAX_SOURCE_BYTES
@@ -109,7 +109,7 @@ class Importer:
         self._standard = STANDARD | SCRIPTS | importing([self._folder or ""], self.import_module, self._frameworks.has)
         self._modules: dict[str, Module | Opaque] = {}
         self._sources: dict[str, str | None] = {}
-        self._bytes = self._parts = 0
+        self._texts: list[str] = []  # of the modules that were read
         self.main = Module(self, source, is_main=True)
         self._evaluate(self.main, self)
         self._steps_to_read = self.steps
@@ -204,10 +204,10 @@ class Importer:
 
     def _has_room(self, text: str) -> bool:
         """Tell whether the text of one more module is within the limits, and if so count it."""
-        own_parts = 0 if self._bytes else count_parts(self.main.source.text)
-        size, parts = self._bytes + len(text) + 1, self._parts + own_parts + count_parts(text)
-        if fits := size <= _MAX_IMPORTED_BYTES and parts <= MAX_PARTS:
-            self._bytes, self._parts = size, parts
+        texts = [*self._texts, text]
+        is_small = sum(len(each) + 1 for each in texts) <= _MAX_IMPORTED_BYTES
+        if fits := is_small and not have_too_many_parts(self.main.source.text, *texts):
+            self._texts = texts
         return fits
 
     def _load(self, path: str, run: Run) -> None:

@@ -19,7 +19,7 @@ from tilemodel.core.sizes import KIB, format_bytes
 MAX_SOURCE_BYTES = 256 * KIB
 # Python's parser takes up to 1 KiB for each name or statement, and time that grows with the square of an f-string's
 # fields. No real file comes near these.
-MAX_PARTS, _MAX_BRACES = 140_000, 10_000
+_MAX_PARTS, _MAX_BRACES = 140_000, 10_000
 _KEPT_FILES = 8  # neighbours import each other; more trees would only slow Python's collector
 _COMMENT_LINE = re.compile(r"(?m)^[ \t]*#.*")
 _PARSED = "<a kernel file>"
@@ -69,19 +69,24 @@ def parse_quietly(text: str, mode: str = "exec") -> Any:
         return ast.parse(text, _PARSED, mode)
 
 
-@lru_cache(maxsize=_KEPT_FILES)
-def count_parts(text: str) -> int:
+@lru_cache(maxsize=128)  # a file and all that it may import
+def _count_parts(text: str) -> int:
     code = _COMMENT_LINE.sub("", text)
     return len(re.findall(r"\w+", code)) + code.count(";") + len(re.findall(r"\S *\n", code))
+
+
+def have_too_many_parts(*texts: str) -> bool:
+    """Counting takes half as long as parsing, so short texts are spared it: each part has a character of its own."""
+    return sum(map(len, texts)) > _MAX_PARTS and sum(map(_count_parts, texts)) > _MAX_PARTS
 
 
 def parse(text: str, name: str) -> ast.Module:
     if len(text) > MAX_SOURCE_BYTES:
         raise InputError(f"{name} is larger than the limit of {format_bytes(MAX_SOURCE_BYTES)}")
     text = clean_text(text.encode(errors="replace").decode(), name)
-    if 2 * len(text) > MAX_PARTS and count_parts(text) > MAX_PARTS:  # counting takes half as long as parsing
-        raise InputError(f"{name} has more than the limit of {MAX_PARTS:,} words and statements")
-    if _COMMENT_LINE.sub("", text).count("{") > _MAX_BRACES:
+    if have_too_many_parts(text):
+        raise InputError(f"{name} has more than the limit of {_MAX_PARTS:,} words and statements")
+    if text.count("{") > _MAX_BRACES and _COMMENT_LINE.sub("", text).count("{") > _MAX_BRACES:
         raise InputError(f"{name} has more than the limit of {_MAX_BRACES:,} braces")
     try:
         return _tree_of(text)

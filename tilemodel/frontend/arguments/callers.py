@@ -197,13 +197,14 @@ class Callers:
             for depth, node in enumerate(definitions_of(tree, name), start=1):
                 starts = [line for line in node.body if getattr(line, "name", "") == "__init__"]
                 self.levels |= dict.fromkeys([node, *starts], ".".join(name.split(".")[:depth]))
-        self.definitions = [node for node in statements(tree) if isinstance(node, _Definition)]
+        top_level = statements(tree)
+        self.definitions = [node for node in top_level if isinstance(node, _Definition)]
         self._script = [node for node in tree.body if not isinstance(node, _Definition | ast.Import | ast.ImportFrom)]
-        self.mentions = {node: self._mentioned(node) for node in (*self.definitions, *self.levels, *self._script)}
+        self.mentions = {node: self._mentioned(node) for node in {*self.definitions, *self.levels, *self._script}}
         if home:
             self.kernels, self.levels, self.mentions = home.kernels, home.levels, home.mentions | self.mentions
         self._imported = home.entries if home else set()
-        aliases = (alias for node in statements(tree) if isinstance(node, ast.ImportFrom) for alias in node.names)
+        aliases = (alias for node in top_level if isinstance(node, ast.ImportFrom) for alias in node.names)
         self._imported |= {alias.asname for alias in aliases if alias.asname and alias.name in self._imported}
         self.wrappers = self._wrappers()
         self.settled: set[str] = set(home.settled if home else ())  # the functions that have a wholly known call

@@ -39,18 +39,18 @@ class Neighbours:
 
     def _calling(self, home: str, names: Collection[str]) -> list[str]:
         """The few files that seem to import `home` and call one of its `names`, likeliest first."""
-        modules, folder = dotted_name(os.path.realpath(home))[0].split("."), Path(home).resolve().parent
-        is_called = re.compile(rf"\b({'|'.join(names)})(\(|\.compile\(| as )").search
+        real = Path(os.path.realpath(home))
+        modules, call = dotted_name(str(real))[0].split("."), rf"\b({'|'.join(names)})(\(|\.compile\(| as )"
 
         def is_in_reach(path: str, text: str) -> bool:
             """Outside a package, a module is found from its own folder or by that folder's name."""
-            return len(modules) > 1 or folder.name in text or Path(path).resolve().is_relative_to(folder)
+            return len(modules) > 1 or real.parent.name in text or Path(path).resolve().is_relative_to(real.parent)
 
         found = (
             path
             for path, (text, imported) in self._texts.items()
             if path != home and not imported.isdisjoint(modules) and any(name in text for name in names)
-            if is_called(text) and is_in_reach(path, text)
+            if is_in_reach(path, text) and re.search(call, text)
         )
         by_likeness = sorted(found, key=lambda path: -SequenceMatcher(a=Path(path).stem, b=Path(home).stem).ratio())
         return by_likeness[:_MOST_CALLING_FILES]

@@ -29,16 +29,18 @@ class Uses:
         self._calls: list[ast.Call] = []
         pending = [definition]
         for node in pending:
+            if type(node) is ast.Name:
+                if type(node.ctx) is ast.Load:
+                    self._loads[node.id].append(node)
+                continue
             for child in ast.iter_child_nodes(node):
                 self._parents[child] = node
                 pending.append(child)
-            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
-                self._loads[node.id].append(node)
-            elif isinstance(node, ast.Call):
+            if isinstance(node, ast.Call):
                 self._calls.append(node)
             elif isinstance(node, ast.arg) and node.annotation:
                 self._sources[node.arg].append(node.annotation)
-            elif isinstance(node, ast.Assign | ast.AnnAssign | ast.For):
+            elif isinstance(node, (ast.Assign, ast.AnnAssign, ast.For)):
                 source: Any = (
                     node.iter if isinstance(node, ast.For) else node.value or getattr(node, "annotation", None)
                 )
