@@ -191,3 +191,10 @@ def test_a_long_loop_at_the_top_level_is_followed_only_while_it_can_be_read():
     assert explain(kernel_source(top=top, body=body)).kernel.buffers[-1].bytes == (1999 % 7 + 60) * 4
     compared = explain(kernel_source(top=top + "    if numpy.allclose(i, 0):\n        print(i)\n", body=body)).kernel
     assert compared.verdict == "unknown"
+
+
+def test_a_long_loop_that_computes_only_unknown_values_is_given_up():
+    top = "import numpy\nerrors = []\nfor i in range(50_000):\n    error = numpy.abs(i)\n    errors.append(error)\n"
+    result = explain(kernel_source(top=top, body="tile = T.alloc_shared((64,), T.float32)\nT.clear(tile)"))
+    assert result.kernel.verdict == "works"
+    assert "statement-skipped" not in str(result)

@@ -19,9 +19,6 @@ class Span:
     end_column: int
     caller: Span | None = None
 
-    def called_from(self, caller: Span | None) -> Span:
-        return Span(self.file, self.line, self.column, self.end_line, self.end_column, caller) if caller else self
-
     @property
     def written(self) -> Span:
         """The place alone, however it was reached."""
@@ -37,12 +34,19 @@ class Line(int):
     Passes and records hand lines on as plain numbers. So the span goes wherever its line goes, and none can drop it.
     """
 
-    span: Span
+    written: Span
+    caller: int | None  # in a macro or a helper, the line that called it
+
+    @property
+    def span(self) -> Span:
+        """Put together only when asked for, which is seldom."""
+        caller = span_of(self.caller)
+        return replace(self.written, caller=caller) if caller else self.written
 
 
-def line_at(number: int, span: Span) -> Line:
+def line_at(number: int, written: Span, caller: int | None = None) -> Line:
     line = Line(number)
-    line.span = span
+    line.written, line.caller = written, caller
     return line
 
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 _LAUNCHES = ("Kernel", "ClusterKernel", "MixedKernel")
 _PARAMETER_TYPES = ("Tensor", "StridedTensor", "Buffer", "ptr", "handle")
 _BLOCK_FIELDS = ("body", "orelse", "finalbody", "handlers", "cases")
+_STATEMENT_KINDS: list[type[ast.AST]] = [ast.Module, ast.ExceptHandler, ast.match_case, *ast.stmt.__subclasses__()]
+_BLOCKS = {kind: [field for field in _BLOCK_FIELDS if field in kind._fields] for kind in _STATEMENT_KINDS}
 _Definition = ast.FunctionDef | ast.ClassDef
 
 
@@ -29,7 +30,7 @@ class Definition(NamedTuple):
 
 def last_name(node: ast.AST) -> str:
     """Return "jit" for each of `jit`, `tilelang.jit`, `tilelang.jit(...)` and `tilelang.jit[...]`."""
-    while isinstance(node, ast.Call | ast.Subscript):
+    while isinstance(node, (ast.Call, ast.Subscript)):
         node = node.func if isinstance(node, ast.Call) else node.value
     return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "")
 
@@ -41,17 +42,16 @@ def first_name(node: ast.AST) -> str:
     return getattr(node, "id", "")
 
 
-def statements(node: ast.AST) -> Iterator[ast.AST]:
-    """Yield the statements in `node`, in order, but not those inside the functions and classes that it defines."""
-    pending = [node]
+def statements(node: ast.AST) -> list[ast.AST]:
+    """Return the statements in `node`, in order, but not those inside the functions and classes that it defines."""
+    found: list[ast.AST] = []
+    pending = [inner for field in _BLOCKS.get(type(node), ()) for inner in getattr(node, field)][::-1]
     while pending:
-        inner = pending.pop()
-        if inner is not node:
-            yield inner
-        if inner is node or not isinstance(inner, _Definition):
-            for field in reversed(_BLOCK_FIELDS):
-                block = getattr(inner, field, None)
-                pending += reversed(block) if isinstance(block, list) else ()
+        found.append(inner := pending.pop())
+        if (fields := _BLOCKS[type(inner)]) and not isinstance(inner, _Definition):
+            for field in reversed(fields):
+                pending += reversed(getattr(inner, field))
+    return found
 
 
 def _decorated(node: _Definition, *names: str) -> bool:

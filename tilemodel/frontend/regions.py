@@ -69,10 +69,13 @@ def _refuse(name: str, line: int) -> NoReturn:
 
 def assigned_names(nodes: Sequence[ast.AST]) -> set[str]:
     """The names that these statements make local to their function."""
-    targets = [target for node in nodes if type(node) is ast.Assign for target in node.targets]
-    targets += [node.target for node in nodes if isinstance(node, ast.For | ast.AugAssign)]
-    names = (node for target in targets for node in ast.walk(target) if type(node) is ast.Name)
-    return {name.id for name in names if type(name.ctx) is ast.Store}
+    targets: list[ast.expr] = []
+    for node in nodes:
+        if isinstance(node, (ast.Assign, ast.For, ast.AugAssign)):
+            targets += node.targets if isinstance(node, ast.Assign) else [node.target]
+    for target in targets:
+        targets += [target.value] if type(target) is ast.Starred else getattr(target, "elts", ())
+    return {target.id for target in targets if type(target) is ast.Name}
 
 
 def refuse_unset(name: str) -> NoReturn:

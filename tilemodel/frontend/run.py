@@ -12,7 +12,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tilemodel.core.reasons import Finding
-from tilemodel.core.spans import Span
 from tilemodel.frontend.failures import TooMuch, invoke
 from tilemodel.ir.expressions import Expr
 
@@ -44,7 +43,7 @@ class Run:
     steps: int = MAX_STEPS  # that are left
     depth: int = 0  # of calls
     line: int = 0  # the last reached in the user's own file, with the span of the statement that is being read
-    caller: Span | None = None  # the statement that called the function that is being read
+    caller: int | None = None  # the line of the statement that called the function that is being read
     defined: dict[str, Any] = field(default_factory=dict)  # the last function of each name, and the last one compiled
     modules: dict[Any, None] = field(default_factory=dict)  # the files that it has needed
     resolved: dict[Any, Any] = field(default_factory=dict)  # the imports that it has followed

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from functools import cache, partial
+from functools import partial
 from typing import Any, Protocol
 
 from tilemodel.frontend.arguments.uses import EXPECTS_FAILURE
-from tilemodel.frontend.discovery import last_name, statements
+from tilemodel.frontend.discovery import last_name
 from tilemodel.frontend.failures import FAILURES, Raised, Unknown, is_certain, is_limit
 from tilemodel.frontend.language.decorators import Compiled
-from tilemodel.frontend.python.attributes import get_attribute
 from tilemodel.frontend.python.expressions import Assign
-from tilemodel.frontend.python.functions import YIELDED, Evaluate, Execute
+from tilemodel.frontend.python.functions import Evaluate, Execute
 from tilemodel.frontend.python.operators import truth
 from tilemodel.frontend.python.statements import PlainCompiler, iterate
 from tilemodel.frontend.python.values import Opaque, Scope, items, lost
@@ -22,7 +20,6 @@ from tilemodel.frontend.python.values import Opaque, Scope, items, lost
 _MAY_HAVE_RETURNED = "<may have returned>"
 _UNDECIDED = Opaque("it depends on a condition that is not known")
 _MAX_ITERATIONS = 64  # a longer loop is a benchmark or a reference, and one turn shows its calls
-_YIELDS = (ast.Yield, ast.YieldFrom)
 _TUNERS = ("AutoTuner", "from_kernel")
 _SIZES = ("shape", "size", "numel", "stride")
 
@@ -43,57 +40,31 @@ OBSERVER: ContextVar[Observer] = ContextVar("observer")
 
 
 class CallerCompiler(PlainCompiler):
+    _reads_size = False  # whether the latest assignment's value asks a tensor for its size
+
     def function_body(self, node: ast.FunctionDef | ast.Lambda) -> Execute:
-        body = cache(partial(super().function_body, node))
-        is_generator = any(isinstance(getattr(line, "value", None), _YIELDS) for line in statements(node))
+        body = super().function_body(node)
 
         def observed(scope: Scope) -> Any:
             observer = OBSERVER.get()
             if not observer.entered(node, scope):
                 return (_UNDECIDED,)
-            if is_generator:  # which `block` would find out too late
-                scope[YIELDED] = []
-            returned = body()(scope)
+            returned = body(scope)
             return (_UNDECIDED,) if _MAY_HAVE_RETURNED in scope and not observer.is_guessing else returned
 
         return observed
 
-    def block(self, nodes: Sequence[ast.stmt]) -> Execute:
-        """Compiled when first reached, as most branches never are."""
-        block = cache(partial(super().block, nodes))
-        return lambda scope: block()(scope)
-
     def recover(self, scope: Scope, node: ast.stmt, failure: Exception) -> Any:
-        if is_limit(failure) or (isinstance(failure, Raised) and is_certain(failure)):
+        if _ends_reading(failure):
             raise failure
         opaque = self.forget(scope, node, failure)
         return (opaque,) if isinstance(node, ast.Return) else None
 
     def _tolerant(self, node: ast.expr) -> Evaluate:
-        value = self.expression(node)
+        """One value that is not known does not hide the others."""
+        return _tolerating(self.expression(node))
 
-        def attempt(scope: Scope) -> Any:
-            try:
-                return value(scope)
-            except FAILURES as failure:
-                if is_limit(failure) or (isinstance(failure, Raised) and is_certain(failure)):
-                    raise
-                return lost(failure)
-
-        return attempt
-
-    _keyword = _tolerant
-
-    def _elements(self, nodes: Sequence[ast.expr]) -> Callable[[Scope], tuple[Any, ...]]:
-        """One argument that is not known does not hide the others."""
-        if any(isinstance(node, ast.Starred) for node in nodes):
-            return super()._elements(nodes)
-        parts = [self._tolerant(node) for node in nodes]
-        return lambda scope: tuple([part(scope) for part in parts])
-
-    def Dict(self, node: ast.Dict) -> Evaluate:
-        pairs = zip(node.keys, node.values, strict=True)
-        return self._entries([(self.expression(key) if key else None, self._tolerant(value)) for key, value in pairs])
+    element = _keyword = _tolerant
 
     def Lambda(self, node: ast.Lambda | ast.FunctionDef) -> Evaluate:
         """A function that is passed to a kernel is plain Python when the kernel calls it."""
@@ -114,18 +85,18 @@ class CallerCompiler(PlainCompiler):
         return observed
 
     def Attribute(self, node: ast.Attribute) -> Evaluate:
-        owner = self.expression(node.value)
-
-        def attribute(scope: Scope) -> Any:
-            value = get_attribute(owner(scope), node.attr)
-            return OBSERVER.get().guess(f"{last_name(node.value)}.dtype", value) if node.attr == "dtype" else value
-
-        return attribute
+        value = super().Attribute(node)
+        self._reads_size |= node.attr in _SIZES
+        if node.attr != "dtype":
+            return value
+        return lambda scope: OBSERVER.get().guess(f"{last_name(node.value)}.dtype", value(scope))
 
     def Assign(self, node: ast.Assign) -> Execute:
         """A name that takes a side of an unknown tensor is as good a clue as a parameter's."""
-        if not any(isinstance(inner, ast.Attribute) and inner.attr in _SIZES for inner in ast.walk(node.value)):
-            return super().Assign(node)
+        self._reads_size = False
+        value = self.expression(node.value)
+        if not self._reads_size:
+            return self.assignment(value, [self.target(target) for target in node.targets])
 
         def guessing(part: ast.expr) -> Assign:
             if isinstance(part, ast.Tuple | ast.List):
@@ -133,14 +104,7 @@ class CallerCompiler(PlainCompiler):
             assign, name = self.target(part), last_name(part)
             return lambda scope, value: assign(scope, value if "shape" in name else OBSERVER.get().guess(name, value))
 
-        value, targets = self._tolerant(node.value), [guessing(target) for target in node.targets]
-
-        def assign_all(scope: Scope) -> None:
-            result = value(scope)
-            for target in targets:
-                target(scope, result)
-
-        return assign_all
+        return self.assignment(_tolerating(value), [guessing(target) for target in node.targets])
 
     def Assert(self, node: ast.Assert) -> Execute:
         """`assert K == V == 128` tells what an unknown size is."""
@@ -214,6 +178,22 @@ class CallerCompiler(PlainCompiler):
 
     def Try(self, node: ast.Try) -> Execute:
         return partial(_conditionally, super().Try(node)) if node.handlers else super().Try(node)
+
+
+def _ends_reading(failure: Exception) -> bool:
+    return is_limit(failure) or (isinstance(failure, Raised) and is_certain(failure))
+
+
+def _tolerating(value: Evaluate) -> Evaluate:
+    def attempt(scope: Scope) -> Any:
+        try:
+            return value(scope)
+        except FAILURES as failure:
+            if _ends_reading(failure):
+                raise
+            return lost(failure)
+
+    return attempt
 
 
 def _decide(value: Any) -> bool | None:

@@ -46,14 +46,13 @@ class ExpressionCompiler:
     def __init__(self, module: Home) -> None:
         self.module = module
         self.nodes = 0
-        self.yields = False
 
     def expression(self, node: ast.AST | None) -> Evaluate:
         if node is None:
             return lambda scope: None
         self.nodes += 1
-        kind = type(node).__name__
-        return getattr(self, kind)(node) if hasattr(self, kind) else unreadable(f"a {kind} expression")
+        compile_node = getattr(self, kind := type(node).__name__, None)
+        return compile_node(node) if compile_node else unreadable(f"a {kind} expression")
 
     def target(self, node: ast.expr) -> Assign:
         """Compile the left side of an assignment as Python means it."""
@@ -81,15 +80,20 @@ class ExpressionCompiler:
         return lambda scope: slice(start(scope), stop(scope), step(scope))
 
     def _elements(self, nodes: Sequence[ast.expr]) -> Callable[[Scope], tuple[Any, ...]]:
-        parts = [self.expression(node.value if type(node) is ast.Starred else node) for node in nodes]
-        starred = [type(node) is ast.Starred for node in nodes]
-        if any(starred):
+        if ast.Starred in map(type, nodes):
+            pieces = [
+                (self.expression(node.value), True) if type(node) is ast.Starred else (self.expression(node), False)
+                for node in nodes
+            ]
             return lambda scope: tuple(
-                value
-                for part, spreads in zip(parts, starred, strict=True)
-                for value in (items(part(scope)) if spreads else (part(scope),))
+                value for part, spreads in pieces for value in (items(part(scope)) if spreads else (part(scope),))
             )
+        parts = [*map(self.element, nodes)]
         return lambda scope: tuple([part(scope) for part in parts])
+
+    def element(self, node: ast.expr) -> Evaluate:
+        """Compile an argument of a call, or a member of a collection."""
+        return self.expression(node)
 
     def List(self, node: ast.List) -> Evaluate:
         elements = self._elements(node.elts)
@@ -117,7 +121,7 @@ class ExpressionCompiler:
 
     def Dict(self, node: ast.Dict) -> Evaluate:
         pairs = zip(node.keys, node.values, strict=True)
-        return self._entries([(self.expression(key) if key else None, self.expression(value)) for key, value in pairs])
+        return self._entries([(self.expression(key) if key else None, self.element(value)) for key, value in pairs])
 
     def BinOp(self, node: ast.BinOp) -> Evaluate:
         apply, left, right = BINARY[type(node.op)], self.expression(node.left), self.expression(node.right)
@@ -198,13 +202,14 @@ class ExpressionCompiler:
             return lambda scope: Super(scope[OWN_CLASS], scope[FIRST_ARGUMENT])
         callee, arguments = self.expression(node.func), self._elements(node.args)
         named = {keyword.arg: self._keyword(keyword.value) for keyword in node.keywords if keyword.arg}
-        spread = self._entries([(None, self.expression(keyword.value)) for keyword in node.keywords if not keyword.arg])
+        mappings = [(None, self.expression(keyword.value)) for keyword in node.keywords if not keyword.arg]
+        spread = self._entries(mappings) if mappings else None
 
         def call(scope: Scope) -> Any:
             function = callee(scope)
             if isinstance(function, Opaque):
                 function = _unknown_function(function)
-            args, keywords = arguments(scope), spread(scope)
+            args, keywords = arguments(scope), spread(scope) if spread else {}
             for name, value in named.items():
                 keywords[name] = value(scope)
             return invoke(function, args, keywords)
@@ -213,9 +218,9 @@ class ExpressionCompiler:
 
     def _keyword(self, node: ast.expr) -> Evaluate:
         """Outside a kernel, an option need not be worked out, as an autotuner's list often cannot."""
-        if type(node) is not ast.Call:
-            return self.expression(node)
         value = self.expression(node)
+        if type(node) is not ast.Call:
+            return value
         lenient = leniently(value)
         return lambda scope: (value if TRACER.get() else lenient)(scope)
 
@@ -256,12 +261,10 @@ class ExpressionCompiler:
         return lambda scope: {as_key(key): value for key, value in pairs(scope)}
 
     def Yield(self, node: ast.Yield) -> Evaluate:
-        self.yields = True
         value = self.expression(node.value)
         return lambda scope: known(scope[YIELDED]).append(value(scope))
 
     def YieldFrom(self, node: ast.YieldFrom) -> Evaluate:
-        self.yields = True
         values = self.expression(node.value)
         return lambda scope: known(scope[YIELDED]).extend(items(values(scope)))
 

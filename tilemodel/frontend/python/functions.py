@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
 
-from tilemodel.core.spans import Span, span_of
+from tilemodel.core.spans import Span
 from tilemodel.frontend.discovery import annotated_parameters
 from tilemodel.frontend.failures import Misuse, TooMuch, invoke
 from tilemodel.frontend.python.values import Scope, iterator
@@ -98,7 +98,7 @@ class Function:
         if run.depth >= MAX_CALL_DEPTH:
             raise TooMuch(f"calls nest more than {MAX_CALL_DEPTH} deep; does {self.code.name} recurse without end?")
         line, caller = run.line, run.caller
-        run.caller = span_of(line) if run.depth else None  # the outermost function is called by the reader
+        run.caller = line if run.depth else None  # the outermost function is called by the reader
         run.steps -= _STEPS_PER_CALL + len(scope)
         run.depth += 1
         try:

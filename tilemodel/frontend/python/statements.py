@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
-from tilemodel.core.spans import line_at
-from tilemodel.frontend.discovery import annotated_parameters, first_name
+from tilemodel.core.spans import Span, line_at
+from tilemodel.frontend.discovery import annotated_parameters, first_name, statements
 from tilemodel.frontend.failures import FAILURES, PYTHON_ERRORS, Fault, Misuse, Raised, Unknown, describe, invoke
 from tilemodel.frontend.python.attributes import get_attribute, set_attribute, set_item
 from tilemodel.frontend.python.classes import FIELDS, Class
@@ -23,11 +23,14 @@ from tilemodel.frontend.python.expressions import (
 from tilemodel.frontend.python.functions import BREAK, CONTINUE, YIELDED, Code, Evaluate, Execute, Function, Home
 from tilemodel.frontend.python.operators import BINARY, truth
 from tilemodel.frontend.python.values import Opaque, Scope, items, known, lost
+from tilemodel.frontend.regions import assigned_names
 from tilemodel.frontend.run import RUN, assume, changing, spend, weigh
 from tilemodel.frontend.tracer import TRACER
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
+_YIELDS = (ast.Yield, ast.YieldFrom)
 _LONG_LOOP_TURNS = 1000
+_STEPS_PER_FORGOTTEN_NODE = 4
 
 
 @lru_cache(maxsize=64)  # a statement that cannot be read is met again in each turn of its loop
@@ -48,7 +51,11 @@ class PlainCompiler(ExpressionCompiler):
 
     def function_body(self, node: ast.FunctionDef | ast.Lambda) -> Execute:
         lines = [ast.copy_location(ast.Return(node.body), node)] if isinstance(node, ast.Lambda) else node.body
-        body, yields = self.block(lines), self.yields
+        body, yields = self.block(lines), False
+        for line in statements(ast.Module([*lines], [])):  # these hold for the whole function, reached or not
+            yields = yields or isinstance(getattr(line, "value", None), _YIELDS)
+            if isinstance(line, (ast.Global, ast.Nonlocal)):
+                self.Global(line)
         first = next((argument.arg for argument in node.args.args), None)
 
         def prepared(scope: Scope) -> Any:
@@ -61,15 +68,20 @@ class PlainCompiler(ExpressionCompiler):
         return prepared
 
     def block(self, nodes: Sequence[ast.stmt]) -> Execute:
-        before, self.nodes = self.nodes, 1
-        steps = [(self.module.span(node), self.statement(node), node) for node in nodes]
-        cost, self.nodes = self.nodes, before
+        """Compiled when first reached, as many branches never are."""
+        steps: list[tuple[Span, Execute, ast.stmt]] = []
+        cost = 1
 
         def block(scope: Scope) -> Any:
+            nonlocal steps, cost
+            if nodes and not steps:
+                self.nodes = 1
+                steps = [(self.module.span(node), self.statement(node), node) for node in nodes]
+                cost = self.nodes
             spend(cost)
             run = RUN.get()
             for span, step, node in steps:
-                run.line = line_at(span.line if self.module.is_main else run.line, span.called_from(run.caller))
+                run.line = line_at(span.line if self.module.is_main else run.line, span, run.caller)
                 try:
                     signal = step(scope)
                 except FAILURES as failure:
@@ -84,8 +96,8 @@ class PlainCompiler(ExpressionCompiler):
 
     def statement(self, node: ast.stmt) -> Execute:
         self.nodes += 2
-        kind = type(node).__name__
-        return getattr(self, kind)(node) if hasattr(self, kind) else unreadable(f"a {kind} statement")
+        compile_node = getattr(self, kind := type(node).__name__, None)
+        return compile_node(node) if compile_node else unreadable(f"a {kind} statement")
 
     def recover(self, scope: Scope, node: ast.stmt, failure: Exception) -> Any:
         """Go on after a statement that could not be read, with whatever it might have changed unknown."""
@@ -103,21 +115,21 @@ class PlainCompiler(ExpressionCompiler):
     def forget(self, scope: Scope, node: ast.stmt, failure: Exception) -> Opaque:
         opaque = lost(failure, self.module.place(node.lineno))
         RUN.get().unread_statements += 1
-        for inner in own_nodes(node):
-            RUN.get().steps -= 4
-            if isinstance(inner, ast.FunctionDef | ast.ClassDef):
-                scope[inner.name] = opaque
-            elif isinstance(inner, ast.alias):
-                scope[inner.asname or inner.name.partition(".")[0]] = opaque
-            elif isinstance(inner, ast.Name) and type(inner.ctx) is ast.Store:
-                if inner.id not in scope.cells:
+        RUN.get().steps -= _STEPS_PER_FORGOTTEN_NODE * len(nodes := own_nodes(node))
+        for inner in nodes:
+            if type(inner) is ast.Name:
+                if type(inner.ctx) is ast.Store and inner.id not in scope.cells:
                     self._owner(scope, inner.id)[inner.id] = opaque
-            elif isinstance(inner, ast.Subscript | ast.Attribute) and isinstance(inner.value, ast.Name):
+            elif isinstance(inner, (ast.Subscript, ast.Attribute)) and type(inner.value) is ast.Name:
                 owner, is_attribute = scope.get(inner.value.id), isinstance(inner, ast.Attribute)
                 if isinstance(inner, ast.Attribute) and type(inner.ctx) is ast.Store:
                     set_attribute(owner, inner.attr, opaque)
-                elif isinstance(owner, list | dict | set) and (is_attribute or type(inner.ctx) is not ast.Load):
+                elif isinstance(owner, (list, dict, set)) and (is_attribute or type(inner.ctx) is not ast.Load):
                     scope[inner.value.id] = opaque
+            elif isinstance(inner, (ast.FunctionDef, ast.ClassDef)):
+                scope[inner.name] = opaque
+            elif type(inner) is ast.alias:
+                scope[inner.asname or inner.name.partition(".")[0]] = opaque
         return opaque
 
     def _owner(self, scope: Scope, name: str) -> Scope:
@@ -165,15 +177,17 @@ class PlainCompiler(ExpressionCompiler):
 
     assigned = target  # the left side of an `=` statement, which a kernel's body reads in its own way
 
-    def Assign(self, node: ast.Assign) -> Execute:
-        value, targets = self.expression(node.value), [self.assigned(target) for target in node.targets]
-
+    @staticmethod
+    def assignment(value: Evaluate, targets: Sequence[Assign]) -> Execute:
         def assign(scope: Scope) -> None:
             result = value(scope)
             for target in targets:
                 target(scope, result)
 
         return assign
+
+    def Assign(self, node: ast.Assign) -> Execute:
+        return self.assignment(self.expression(node.value), [self.assigned(target) for target in node.targets])
 
     def AnnAssign(self, node: ast.AnnAssign) -> Execute:
         return self.Assign(ast.Assign([node.target], node.value)) if node.value else self.Pass(node)
@@ -247,16 +261,15 @@ class PlainCompiler(ExpressionCompiler):
     def For(self, node: ast.For) -> Execute:
         assign, source = self.target(node.target), self.expression(node.iter)
         body, orelse = self.block(node.body), self.block(node.orelse)
-        only_calls = all(
-            isinstance(line, ast.Expr) and isinstance(getattr(line.value, "func", 0), ast.Name) for line in node.body
-        )
-        repeats = only_calls and getattr(node.target, "id", "") == "_"
+        repeats, assigned = _only_repeats_calls(node), assigned_names(statements(node))
 
         def long_turn(scope: Scope) -> Any:
             """A script's long loops time a kernel or compare its results. One that builds a table can be read whole."""
             before = RUN.get().unread_statements
             signal = body(scope)
-            if repeats or RUN.get().unread_statements > before:
+            spend(len(assigned))
+            is_all_unknown = assigned and all(isinstance(scope.get(name), Opaque) for name in assigned)
+            if repeats or is_all_unknown or RUN.get().unread_statements > before:
                 raise Unknown("a script's long loop is not followed")
             return signal
 
@@ -424,6 +437,11 @@ class PlainCompiler(ExpressionCompiler):
             return made
 
         return self._definition(node, make)
+
+
+def _only_repeats_calls(loop: ast.For) -> bool:
+    calls = (isinstance(line, ast.Expr) and type(getattr(line.value, "func", 0)) is ast.Name for line in loop.body)
+    return getattr(loop.target, "id", "") == "_" and all(calls)
 
 
 def _prepares_tilelang(branch: list[ast.stmt]) -> bool:

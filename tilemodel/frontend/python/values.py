@@ -117,7 +117,10 @@ def known(value: Any) -> Any:
 
 
 def first_opaque(values: Any) -> Opaque | None:
-    return next((value for value in values if isinstance(value, Opaque)), None)
+    for value in values:
+        if isinstance(value, Opaque):
+            return value
+    return None
 
 
 def items(value: Any) -> list[Any]:
