@@ -4,7 +4,8 @@ import pickle
 
 from tests.sources import HEADER, kernel_source, line_of
 from tilemodel import explain
-from tilemodel.api.explanation import destinations, open_kernel_file, source_file
+from tilemodel.api.destinations import destinations
+from tilemodel.api.explanation import open_kernel_file, source_file
 from tilemodel.core.spans import span_of
 from tilemodel.ir.statements import Fill, walk
 

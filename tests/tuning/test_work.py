@@ -6,7 +6,8 @@ import pytest
 
 import tilemodel as tm
 from tests.sources import KERNELS
-from tilemodel.api.explanation import destinations, source_file
+from tilemodel.api.destinations import destinations
+from tilemodel.api.explanation import source_file
 from tilemodel.api.kernel.timing import work_of
 from tilemodel.backends.cuda.pipeline import lower
 from tilemodel.models.speed.calibration import machine_for

@@ -7,32 +7,25 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
-from tilemodel.api.arguments import DEFAULT_TARGET, refuse_both
+from tilemodel.api.destinations import Destination, Devices, destinations
 from tilemodel.api.examples import EXAMPLES
-from tilemodel.api.finding_arguments import Argument, Attempt, find_arguments
-from tilemodel.api.kernel.lowering import lower_kernel
+from tilemodel.api.finding_arguments import Argument, Attempt, attempts, find_arguments
 from tilemodel.api.kernel.report import KernelReport
 from tilemodel.api.listing import Listing, list_kernels
 from tilemodel.api.project import Project, project_of
 from tilemodel.api.suggestions import Search, search, suggestion_table
 from tilemodel.core.errors import InputError, choose, nearest, quoted
-from tilemodel.core.faults import model_fault
 from tilemodel.core.files import PathLike, read_text
 from tilemodel.core.reasons import Finding, pages_note
 from tilemodel.core.report import EXIT_FINE, Code, Record, Report, Table
-from tilemodel.core.sizes import parse_size
-from tilemodel.core.values import listed
-from tilemodel.frontend import MAX_SOURCE_BYTES, AssumedDevice, Reading, SourceFile, Supply
+from tilemodel.frontend import MAX_SOURCE_BYTES, Reading, SourceFile, Supply
 from tilemodel.frontend.failures import MissingArguments
-from tilemodel.hardware import Device, Gpu, Target, get_device, get_target
-from tilemodel.hardware.versions import DEFAULT_VERSION, Version, get_version
-from tilemodel.ir.statements import Kernel
+from tilemodel.hardware import Device, Target
+from tilemodel.hardware.versions import DEFAULT_VERSION, Version
 
 _ORIGIN_MARKS = {"guess": " (guessed)", "call": " (from a call)", "settings": " (from the settings)"}
-
-Devices = str | Device | Sequence[str | Device]
 
 
 @dataclass(frozen=True)
@@ -109,88 +102,6 @@ def _with_suggestions(kernel: KernelReport) -> Report:
     return Report(report.title, [*blocks, *(block for block in report.blocks if not isinstance(block, str))])
 
 
-class Destination(NamedTuple):
-    """What a kernel is lowered for. With neither a target nor a device, its dialect decides."""
-
-    target: Target | None
-    device: Device | None
-    version: Version
-    registers: int | None = None
-    forgives_imports: bool = False
-
-    @property
-    def assumed(self) -> AssumedDevice:
-        target = self.device.target if self.device else self.target or get_target(DEFAULT_TARGET)
-        gpu = self.device if isinstance(self.device, Gpu) else None
-        return AssumedDevice(target, gpu, self.version, self.forgives_imports)
-
-
-def destinations(
-    target: str | Target | None, device: Devices | None, version: str | Version, registers: int | None = None
-) -> list[Destination]:
-    refuse_both(target, device or None)
-    common = get_version(version), None if registers is None else parse_size(registers, "registers")
-    if not (names := listed(device)):
-        return [Destination(None if target is None else get_target(target), None, *common)]
-    return [Destination(None, get_device(name), *common) for name in names]
-
-
-def lower_reading(reading: Reading, where: Destination, *, advice: bool, hazards: bool = True) -> list[KernelReport]:
-    if reading.failure:
-        return [_stopped(reading.name, reading.failure, where)]
-    reports = [_lower(kernel, where, advice, hazards) for kernel in reading.kernels]
-    # The compiler lowers a function as a whole, and stops at the first launch that it refuses.
-    return [report for report in reports if report.status == "refused"][:1] or reports
-
-
-def _lower(kernel: Kernel, where: Destination, advice: bool, hazards: bool) -> KernelReport:
-    try:
-        return lower_kernel(
-            kernel,
-            target=where.target,
-            device=where.device,
-            registers=where.registers,
-            tilelang_version=where.version,
-            advice=advice,
-            hazards=hazards,
-        )
-    except Exception as error:
-        return _stopped(kernel.name, model_fault(error, kernel.line), where)
-
-
-def _stopped(name: str, finding: Finding, where: Destination) -> KernelReport:
-    return KernelReport(
-        name=name,
-        status="refused" if finding.severity == "error" else "unknown",
-        target=where.assumed.target,
-        device=where.device,
-        tilelang_version=where.version.name,
-        findings=(finding,),
-    )
-
-
-def settle(
-    source: SourceFile, function: str, given: Mapping[str, Any], project: Project, where: Destination, *, advice: bool
-) -> Attempt:
-    """Lower `function` with what is `given`, and with its other arguments found."""
-    attempt = _attempts(source, function, given, project, where, advice)
-    return find_arguments(source, function, source.calls(function, where.assumed), attempt)
-
-
-def _attempts(
-    source: SourceFile, function: str, given: Mapping[str, Any], project: Project, where: Destination, advice: bool
-) -> Callable[[Supply], Attempt]:
-    stated = project.arguments_for(source.path, function)
-    if source.comments.has_arguments:
-        stated |= source.comments.arguments(function, source.definition(function).line)
-
-    def attempt(supply: Supply) -> Attempt:
-        reading = source.read(function, given, where.assumed, stated, supply)
-        return Attempt(supply, reading, lower_reading(reading, where, advice=advice))
-
-    return attempt
-
-
 class KernelFile:
     """A kernel file, parsed once, so that each further configuration costs a few milliseconds.
 
@@ -230,8 +141,8 @@ class KernelFile:
         name = self._source.choose(function)
         if given:
             with suppress(MissingArguments):
-                return _attempts(self._source, name, given, self._project, where, advice)(Supply())
-        return settle(self._source, name, given, self._project, where, advice=advice)
+                return attempts(self._source, name, given, self._project, where, advice)(Supply())
+        return find_arguments(self._source, name, given, self._project, where, advice=advice)
 
     def arguments(
         self, function: str | None = None, *, target: str | Target | None = None, device: str | Device | None = None
@@ -313,7 +224,7 @@ class KernelFile:
         ) -> Iterator[tuple[Reading, list[KernelReport]]]:
             for where in everywhere:
                 changed = reading.with_changes(given, changes)
-                tried = _attempts(source, reading.name, changed, self._project, where, in_full)(failed.supply)
+                tried = attempts(source, reading.name, changed, self._project, where, in_full)(failed.supply)
                 yield tried.reading, tried.reports
 
         return search(self._source, reading, attempt)

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from tilemodel.api.destinations import Destination, lower_reading
 from tilemodel.api.kernel.report import KernelReport
+from tilemodel.api.project import Project
 from tilemodel.core.errors import InputError
 from tilemodel.core.reasons import Finding
-from tilemodel.frontend import CallSite, Reading, SourceFile, Supply
+from tilemodel.frontend import Reading, SourceFile, Supply
 from tilemodel.hardware import get_target
 from tilemodel.ir.buffers import TMEM
 
@@ -84,17 +86,33 @@ class Attempt:
         return (Finding("note", "rests-on-guess", message, fix * bool(self.reading.choices)),) if self.doubt else ()
 
 
+def attempts(
+    source: SourceFile, function: str, given: Mapping[str, Any], project: Project, where: Destination, advice: bool
+) -> Callable[[Supply], Attempt]:
+    """A way to read `function` with what is `given` or stated for it, and whatever is supplied, and to lower it."""
+    stated = project.arguments_for(source.path, function)
+    if source.comments.has_arguments:
+        stated |= source.comments.arguments(function, source.definition(function).line)
+
+    def attempt(supply: Supply) -> Attempt:
+        reading = source.read(function, given, where.assumed, stated, supply)
+        return Attempt(supply, reading, lower_reading(reading, where, advice=advice))
+
+    return attempt
+
+
 def find_arguments(
-    source: SourceFile, function: str, calls: Sequence[CallSite], attempt: Callable[[Supply], Attempt]
+    source: SourceFile, function: str, given: Mapping[str, Any], project: Project, where: Destination, *, advice: bool
 ) -> Attempt:
-    """Try the function's calls. A failure that is certain wins, then a call that works."""
+    """Try the function's calls for what is not `given`. A failure that is certain wins, then a call that works."""
+    search = _Search(source, function, attempts(source, function, given, project, where, advice))
     settled: list[Attempt] = []
     error: InputError | None = None
-    for call in calls or (None,):
+    for call in source.calls(function, where.assumed) or (None,):
         if call and call.unknown and any(each.worst.verdict == "works" for each in settled):
             break
         try:
-            settled.append(_Search(source, function, attempt).settle(Supply(call, 0, {})))
+            settled.append(search.settle(Supply(call, 0, {})))
         except InputError as failure:
             error = error or failure
             continue

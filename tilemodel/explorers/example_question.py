@@ -5,7 +5,8 @@ from __future__ import annotations
 from functools import cache
 from typing import Any
 
-from tilemodel.api.explanation import KernelFile, destinations, source_file
+from tilemodel.api.destinations import destinations
+from tilemodel.api.explanation import KernelFile, source_file
 from tilemodel.api.kernel.report import KernelReport
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.backends.cuda.pipeline import lower

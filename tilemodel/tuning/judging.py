@@ -5,7 +5,8 @@ from contextlib import suppress
 from difflib import get_close_matches
 from typing import Any
 
-from tilemodel.api.explanation import Destination, lower_reading, unused_settings
+from tilemodel.api.destinations import Destination, lower_reading
+from tilemodel.api.explanation import unused_settings
 from tilemodel.api.kernel.describe import outline
 from tilemodel.api.kernel.report import KernelReport
 from tilemodel.backends.cuda.arguments import launch_faults

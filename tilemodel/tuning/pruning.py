@@ -5,14 +5,8 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from tilemodel.api.explanation import (
-    KernelSource,
-    checked_settings,
-    destinations,
-    imports_note,
-    open_kernel_file,
-    source_file,
-)
+from tilemodel.api.destinations import destinations
+from tilemodel.api.explanation import KernelSource, checked_settings, imports_note, open_kernel_file, source_file
 from tilemodel.core.errors import InputError
 from tilemodel.core.files import PathLike, check_output, write_atomically
 from tilemodel.core.options import option, settings_option

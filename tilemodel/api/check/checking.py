@@ -12,8 +12,9 @@ from typing import Any
 from tilemodel.api.check.files import Script, files_in, read_scripts
 from tilemodel.api.check.releases import other_releases, requirements_of
 from tilemodel.api.check.results import UNKNOWN_CODES, UNREADABLE, CheckedKernel, PlacedFinding, ProjectCheck
-from tilemodel.api.explanation import Destination, Devices, checked_settings, destinations, settle
-from tilemodel.api.finding_arguments import Attempt
+from tilemodel.api.destinations import Destination, Devices, destinations
+from tilemodel.api.explanation import checked_settings
+from tilemodel.api.finding_arguments import Attempt, find_arguments
 from tilemodel.api.project import Project, project_of
 from tilemodel.api.why import causes
 from tilemodel.core.errors import InputError, nearest, quoted
@@ -95,9 +96,10 @@ class _Checker:
 
     def _on_its_target(self, source: SourceFile, function: str, project: Project, card: Destination) -> Attempt:
         """If no card was named, a kernel that is written for a newer one is checked there."""
-        found = settle(source, function, self.given, project, card, advice=False)
+        found = find_arguments(source, function, self.given, project, card, advice=False)
         for name in _NEWER_TARGETS if found.needs_another_target and not (card.target or card.device) else ():
-            other = settle(source, function, self.given, project, card._replace(target=get_target(name)), advice=False)
+            newer = card._replace(target=get_target(name))
+            other = find_arguments(source, function, self.given, project, newer, advice=False)
             if not other.needs_another_target:
                 return other
         return found
