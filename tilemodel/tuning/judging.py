@@ -8,7 +8,7 @@ from typing import Any
 from tilemodel.api.destinations import Destination, lower_reading
 from tilemodel.api.explanation import unused_settings
 from tilemodel.api.kernel.describe import outline
-from tilemodel.api.kernel.report import KernelReport
+from tilemodel.api.kernel.report import UNKNOWN_CODES, KernelReport
 from tilemodel.backends.cuda.arguments import launch_faults
 from tilemodel.backends.cuda.pipeline import lower
 from tilemodel.backends.cuda.registers import Registers, count_registers
@@ -24,7 +24,6 @@ from tilemodel.tuning.verdicts import DROP, KEEP, UNKNOWN, PrunedConfig
 
 _SPILL = "register-spill"
 _TOO_BIG = "shared-memory-overflow"
-_CAUSES_OF_UNKNOWN = ("unresolved", "not-modelled", "unknown-layout", "model-fault")
 _MOST_UNPAIRED = 16  # lowered kernels that wait for their twin
 _UNCOUNTED = Registers(0, 0, (), 0, 0, 0)
 _MISSPELLED = 0.8  # how alike a key and an argument must be for the key to count as a slip of the hand
@@ -34,7 +33,7 @@ def _verdict(reports: Sequence[KernelReport], keep_spills: bool) -> tuple[str, s
     """Return the verdict, its reason and the code of the finding behind it."""
     for report in reports:
         if report.status == "unknown":
-            cause = min(report.findings, key=lambda found: found.code not in _CAUSES_OF_UNKNOWN)
+            cause = min(report.findings, key=lambda found: found.code not in UNKNOWN_CODES)
             return UNKNOWN, f"line {cause.line}: {cause.message}" if cause.line else cause.message, cause.code
     for report in reports:
         if errors := [found for found in report.findings if found.severity == "error"]:

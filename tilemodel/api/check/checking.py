@@ -11,10 +11,11 @@ from typing import Any
 
 from tilemodel.api.check.files import Script, files_in, read_scripts
 from tilemodel.api.check.releases import other_releases, requirements_of
-from tilemodel.api.check.results import UNKNOWN_CODES, UNREADABLE, CheckedKernel, PlacedFinding, ProjectCheck
+from tilemodel.api.check.results import UNREADABLE, CheckedKernel, PlacedFinding, ProjectCheck
 from tilemodel.api.destinations import Destination, Devices, destinations
 from tilemodel.api.explanation import checked_settings
 from tilemodel.api.finding_arguments import Attempt, find_arguments
+from tilemodel.api.kernel.report import UNKNOWN_CODES
 from tilemodel.api.project import Project, project_of
 from tilemodel.api.why import causes
 from tilemodel.core.errors import InputError, nearest, quoted

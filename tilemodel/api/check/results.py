@@ -7,17 +7,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from tilemodel.api.kernel.report import UNKNOWN_CODES
 from tilemodel.core.reasons import Severity, page_of, pages_note
 from tilemodel.core.report import EXIT_BAD_INPUT, EXIT_FINE, EXIT_REFUSED, EXIT_UNKNOWN, Record, Report, Table
 from tilemodel.core.sizes import counted
 
 UNREADABLE = "unreadable-file"
 _VERDICTS = ("works", "too big", "refused", "miscompiled", "unknown")
-# The findings that leave a kernel unknown.
-UNKNOWN_CODES = (
-    *("not-modelled", "unresolved", "unknown-layout", "model-fault", "missing-arguments", "bad-argument"),
-    *("ascend-not-modelled", "ascend-device"),
-)
 
 
 @dataclass(frozen=True)

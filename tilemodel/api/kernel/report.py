@@ -19,6 +19,12 @@ from tilemodel.models.occupancy import Occupancy
 if TYPE_CHECKING:
     from tilemodel.api.kernel.timing import KernelTime
 
+# The findings that leave a kernel unknown.
+UNKNOWN_CODES = (
+    *("not-modelled", "unresolved", "unknown-layout", "model-fault", "missing-arguments", "bad-argument"),
+    *("ascend-not-modelled", "ascend-device"),
+)
+
 
 @dataclass(frozen=True)
 class Step:
