@@ -32,6 +32,7 @@ SHARES = {
     "idioms": 0.03,
     "composed": 0.04,
     "slips": 0.04,
+    "corners": 0.02,
     "occupancy": 0.11,
 }
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
@@ -11,6 +12,7 @@ from typing import Any
 
 from tilemodel.core.errors import InputError
 from tilemodel.core.reasons import Finding
+from tilemodel.core.sizes import counted
 from tilemodel.frontend.discovery import last_name, statements
 from tilemodel.frontend.failures import Unknown, describe, is_certain, is_limit
 from tilemodel.frontend.language.frames import Frame, LoopFrame, ThreadBinding, serial
@@ -25,7 +27,7 @@ from tilemodel.frontend.regions import assigned_names, check_live, refuse_unset
 from tilemodel.frontend.run import checked
 from tilemodel.frontend.tracer import current, is_typed
 from tilemodel.ir.arithmetic import dtype_of, negate, select
-from tilemodel.ir.buffers import GLOBAL, Buffer, Load, Region
+from tilemodel.ir.buffers import GLOBAL, Buffer, Load, Region, element_lanes
 from tilemodel.ir.errors import Rejected
 from tilemodel.ir.expressions import Expr, Op, Var
 from tilemodel.ir.operations import counter
@@ -33,6 +35,7 @@ from tilemodel.ir.statements import Call, If, Loop, Statement, Store, While, wal
 
 _IN_KERNEL_LOOP = "<in a kernel loop>"
 _WIDEST_VECTOR_BITS = 256
+_SCALAR_PARAMETERS = r"bool|handle|u?int(8|16|32|64)|float(16|32|64)"  # what a call can pass (make_packed_api.cc:693)
 
 
 def _condition(value: Any, check: Callable[[Any], Any] = condition) -> Any:
@@ -55,7 +58,15 @@ def _store(owner: Any, key: Any, value: Any) -> None:
         return current().emit(_vector_store(element, value))
     if isinstance(value, int | float):
         check_literal(value, owner.dtype if "float" in owner.dtype else "")
-    return current().emit(Store(owner, element.indices, scalar(value)))
+    return current().emit(Store(owner, element.indices, _with_lanes(scalar(value), element_lanes(owner.dtype))))
+
+
+def _with_lanes(value: Any, lanes: int) -> Any:
+    """A store converts its value's dtype, but neither repeats a scalar nor cuts a vector."""
+    if element_lanes(dtype_of(value)) != lanes:
+        message = f"a value of {dtype_of(value)} is assigned to {counted(lanes, 'lane')}"
+        raise Rejected(message, "Give both sides as many lanes. T.fill repeats one value.")
+    return value
 
 
 def _vector_store(destination: Region, value: Any) -> Loop:
@@ -74,9 +85,8 @@ def _vector_store(destination: Region, value: Any) -> Loop:
     if bits > _WIDEST_VECTOR_BITS:
         message = f"an assignment to a slice is one vector, of at most {_WIDEST_VECTOR_BITS} bits, and this has {bits}"
         raise Rejected(message, "Use T.copy, or a T.vectorized loop.")
-    stored = element(value) if isinstance(value, Region) else scalar(value)
-    if not isinstance(value, Region) and lanes != 1 and "x" not in dtype_of(stored):
-        raise Rejected("a slice is assigned a vector of as many lanes, not one value", "Use T.fill.")
+    all_lanes = bits // destination.buffer.bits * element_lanes(destination.buffer.dtype)
+    stored = element(value) if isinstance(value, Region) else _with_lanes(scalar(value), all_lanes)
     store = Store(destination.buffer, element(destination).indices, stored, current().run.line)
     return Loop(lane, 0, lanes, [store], "vectorized")
 
@@ -366,4 +376,7 @@ def declare(scope: Scope, name: str, annotation: Any, *, is_copied: bool = False
         scope[name] = make(name)
     else:
         return
+    if type(scope[name]) is Var and not re.fullmatch(_SCALAR_PARAMETERS, scope[name].dtype):
+        message = f"{name} is a scalar parameter of {scope[name].dtype}, which a call cannot pass"
+        raise Rejected(message, "Declare it as T.float32 or T.int32, and cast it in the kernel.")
     tracer.parameters[name] = scope[name]

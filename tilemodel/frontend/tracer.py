@@ -14,8 +14,8 @@ from tilemodel.frontend.failures import TooMuch, Unknown
 from tilemodel.frontend.python.values import MISSING, Opaque, Scope
 from tilemodel.frontend.regions import NameRegion
 from tilemodel.frontend.run import Run, changing
-from tilemodel.ir.analysis import subexpressions
-from tilemodel.ir.arithmetic import TypedFloat
+from tilemodel.ir.analysis import subexpressions, variables
+from tilemodel.ir.arithmetic import TypedFloat, binary
 from tilemodel.ir.buffers import VARIABLE, Buffer, Load
 from tilemodel.ir.errors import Rejected
 from tilemodel.ir.expressions import Expr, Op, Var
@@ -25,6 +25,7 @@ MAX_STATEMENTS = 4000
 MAX_LAUNCHES = 16
 _MAX_UNRESOLVED = 20
 _STEPS_PER_STATEMENT = 20
+_SPREAD = ("parallel", "layout")  # the kinds of variable from which a thread is worked out
 _INLINED_DTYPES = frozenset({"int8", "int16", "int32", "int64"})
 # Intrinsics whose value may differ from one call to the next.
 _IMPURE = ("call_extern", "call_intrin", "atomic_", "shfl_", "tvm_warp", "rng_", "warp_reduce", "syncthreads", "ballot")
@@ -54,6 +55,8 @@ class Tracer:
         # Plain ints here, each with its line, that are TVM's constants, and that are still expressions to TVM.
         self.typed_constants: set[tuple[int, int]] = set()
         self.folded: set[tuple[int, int]] = set()
+        # By id, each index in which a shift of a parallel variable was folded: itself, and what was written.
+        self.shifted: dict[int, tuple[Any, Any]] = {}
         self.has_thread_count = False  # whether the open launch was given threads=
         self.annotations: dict[Buffer, str] = {}  # the first parameter that each was given to
         self.is_in_condition = False  # in an arm of a run-time `and`, `or` or `x if c else y`
@@ -150,6 +153,18 @@ class Tracer:
                 self.region.numbers.setdefault((id(scope), name), (scope, scope.get(name, MISSING), self.run.line))
             self.bind(scope, name, value, is_counter=is_folded)
 
+    def note_folding(self, name: str, left: Any, right: Any, result: Any) -> None:
+        """Keep what the model's arithmetic has lost, and the compiler still sees."""
+        if isinstance(result, int):
+            if 0 not in (left, right) and right != 1:
+                self.folded.add((result, self.run.line))
+        elif type(result) is Var or result is left or result is right:
+            return
+        elif name.startswith("shift") and right != 0 and any(v.kind in _SPREAD for v in variables(left)):
+            self.shifted[id(result)] = result, Op(name, (left, right), result.dtype)
+        elif id(left) in self.shifted or id(right) in self.shifted:
+            self.shifted[id(result)] = result, binary(name, as_written(left), as_written(right))
+
     def let(self, name: str, value: Expr) -> Expr:
         """Return what stands for `value` from here on: itself, if the simplifier would inline it."""
         if not value.accesses and (value.dtype in _INLINED_DTYPES or not self.launch) and is_pure(value):
@@ -188,6 +203,12 @@ def is_typed(value: Any) -> bool:
     """Binding an int32 constant to a name makes it Python's again, so only the current line counts."""
     tracer = TRACER.get()
     return type(value) is int and tracer is not None and (value, tracer.run.line) in tracer.typed_constants
+
+
+def as_written(value: Any) -> Any:
+    """The model folds `j >> 1` to `j // 2`. The compiler does not, and so cannot invert it in a fragment's index."""
+    tracer = TRACER.get()
+    return tracer.shifted[id(value)][1] if tracer and id(value) in tracer.shifted else value
 
 
 def current() -> Tracer:

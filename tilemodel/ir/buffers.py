@@ -32,12 +32,17 @@ SHORT_SCOPES = {STATIC_SHARED: "shared", **{scope: name for name, scope in SCOPE
 
 
 @cache
+def element_lanes(dtype: str) -> int:
+    """Return the 2 of `float16x2`, or 1."""
+    return int(lanes[1]) if (lanes := re.search(r"x(\d+)$", dtype)) else 1
+
+
+@cache
 def element_bits(dtype: str) -> int:
     """Return the bits that one element takes, read from TileLang's name for its type; all lanes of a vector count."""
-    lanes = re.search(r"x(\d+)$", dtype)
     width = re.match(r"[a-z]+(\d+)", dtype)
     bits = 8 if dtype.startswith("bool") or "unpacked" in dtype else int(width[1]) if width else 64
-    return bits * (int(lanes[1]) if lanes else 1)
+    return bits * element_lanes(dtype)
 
 
 @cache

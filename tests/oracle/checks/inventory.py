@@ -6,7 +6,7 @@ import tomllib
 from collections import Counter
 from pathlib import Path
 
-CLASSES = ("modelled", "unknown", "unreachable", "open")
+CLASSES = ("modelled", "unknown", "unreachable")
 GROUPS = tomllib.loads(Path(__file__).with_name("inventory.toml").read_text())["group"]
 COUNTS = Path(__file__).with_name("counts.json")
 

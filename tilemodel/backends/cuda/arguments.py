@@ -3,14 +3,14 @@
 It tests these at many points, from tracing to code generation. `models/checks/arguments.toml` has the place of each.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Any
 
 from tilemodel.backends.cuda.decisions import Diagnostic, refusal
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.hardware.targets import WARP_THREADS
-from tilemodel.ir.analysis import all_constant, bounds, subexpressions, variables
+from tilemodel.ir.analysis import accesses, all_constant, bounds, subexpressions, variables
 from tilemodel.ir.buffers import (
     BARRIER,
     CLUSTER_BARRIER,
@@ -41,8 +41,10 @@ from tilemodel.ir.statements import (
     Statement,
     Store,
     While,
+    walk,
 )
 from tilemodel.ir.tree import descend, trip_count
+from tilemodel.models.copy.rules import MIN_CP_ASYNC_BITS
 
 Faults = Iterator[tuple[str, str, str]]  # the code, message and fix of each
 
@@ -99,6 +101,8 @@ def _allocation(buffer: Buffer) -> Faults:
         yield code, message, "Allocate a tile of constant size, and loop over the tiles."
     elif buffer.scope == TMEM and len(buffer.shape) < 2:
         yield code, f"Tensor memory has rows and columns, and {name} has only one axis.", "Give it two."
+    elif buffer.scope in (BARRIER, CLUSTER_BARRIER) and not buffer.options:
+        yield code, f"{name} is a barrier with no count of arrivals.", "Make it with T.alloc_barrier."
     elif not buffer.scope.startswith(("local.descriptor", "wmma.")) and buffer.scope not in _SCOPES:
         yield code, f'CUDA has no scope "{buffer.scope}".', 'Leave scope= out, or use "shared" or "shared.dyn".'
 
@@ -109,15 +113,26 @@ def _negative_indices(statement: Statement) -> Faults:
             yield _ARGUMENT, f"{part} counts back past the start of {part.buffer.name}.", "Keep the index inside it."
 
 
+def _shared_bounds(values: Iterable[Any], lowered: LoweredKernel) -> Faults:
+    """ThreadSync expects shared memory to be read by a store, a name, a call or a condition, and by nothing else."""
+    for load in (load for value in values if type(value) is not int for load in accesses(value)):
+        if load.buffer.is_shared and not lowered.config("tl.disable_thread_storage_sync"):
+            message = f"An extent or an assert reads {load.buffer.name}, in shared memory, which crashes ThreadSync."
+            yield "loop-refused", message, "Give the element a name on the line before, and use that name here."
+            return
+
+
 def _choices(statement: Copy | Atomic | Call) -> Faults:
     for keyword, value in statement.options.items():
-        if isinstance(value, str) and value not in _CHOICES.get(keyword, (value,)):
+        is_word = isinstance(value, str) or (keyword == "prefer_instruction" and value is not None)
+        if is_word and value not in _CHOICES.get(keyword, (value,)):
             yield _ARGUMENT, f'{keyword} cannot be "{value}".', f"Use one of {', '.join(_CHOICES[keyword])}."
 
 
-def _copy(copy: Copy, _: LoweredKernel) -> Faults:
+def _copy(copy: Copy, lowered: LoweredKernel) -> Faults:
     source, destination = copy.source.buffer, copy.destination.buffer
     yield from _choices(copy)
+    yield from _shared_bounds(copy.destination.extents, lowered)
     if copy.kind == "tma_copy" and source.scope == GLOBAL and destination.is_shared and "barrier" not in copy.options:
         yield _ARGUMENT, "A T.tma_copy that loads needs a barrier to signal.", "Pass barrier=, or use T.copy."
     if isinstance(leaders := copy.options.get("leader_scope_threads"), int) and (leaders < 1 or leaders % WARP_THREADS):
@@ -128,6 +143,9 @@ def _copy(copy: Copy, _: LoweredKernel) -> Faults:
     if copy.kind == "im2col" and (len(source.shape) != 4 or source.dtype != destination.dtype):
         message = "T.im2col reads an image of four axes into a tile of the same dtype."
         yield _ARGUMENT, message, "Pass the image as (N, H, W, C), and convert the tile afterwards."
+    elif lowered.is_tma_im2col(copy) and not (destination.is_shared and source.element_strides[-1] == 1):
+        message = "On this target T.im2col is TMA, which gathers adjacent channels into shared memory."
+        yield _ARGUMENT, message, "Make the image contiguous, and the tile a T.alloc_shared."
 
 
 def _gemm(gemm: Gemm, _: LoweredKernel) -> Faults:
@@ -163,6 +181,7 @@ def _reduce(reduce: Reduce, lowered: LoweredKernel) -> Faults:
 def _fill(fill: Fill, lowered: LoweredKernel) -> Faults:
     region = fill.destination
     yield from _writes_tmem(region.buffer)
+    yield from _shared_bounds(region.extents, lowered)
     for start, extent, size in zip(region.starts, region.extents, region.buffer.shape, strict=True):
         end = extent + start if lowered.version.checks_fill_end and isinstance(start, int) else extent
         if isinstance(end, int) and isinstance(size, int) and end > size:
@@ -193,6 +212,12 @@ def _call(call: Call, lowered: LoweredKernel) -> Faults:
         yield _ARGUMENT, f"T.{call.name} needs sm_90 or later.", "Call it only when compiling for such a target."
     elif call.name == "pdl_sync" and any(_has_ldg(statement) for statement in lowered.threads):
         yield _ARGUMENT, "T.__ldg cannot be in a kernel that calls T.pdl_sync.", "Load plainly."
+    elif call.name == "assert":
+        yield from _shared_bounds(call.args, lowered)
+    elif call.name == "ptx_cp_async" and (bits := call.args[0].buffer.bits * call.args[2]) < MIN_CP_ASYNC_BITS:
+        joining = [*lowered.every(Parallel), *(loop for loop in lowered.every(Loop) if loop.kind == "vectorized")]
+        if call not in walk(joining):
+            yield _ARGUMENT, f"cp.async cannot move {bits} bits.", "Move 4, 8 or 16 bytes in each call."
     elif call.name in _CONSTANT_CALLS and not (
         call.name == "ptx_wait_group" and lowered.version.waits_for_runtime_counts
     ):
@@ -207,8 +232,11 @@ def _has_ldg(statement: Statement) -> bool:
     return any(type(part) is Op and part.name == "__ldg" for part in parts)
 
 
-def _loop(loop: Loop, _: LoweredKernel) -> Faults:
+def _loop(loop: Loop, lowered: LoweredKernel) -> Faults:
     code = "loop-refused"
+    yield from _shared_bounds((loop.start, loop.extent) if loop.body else (), lowered)
+    if not isinstance(loop.options.get("pragma_unroll_factor", 1), int):
+        yield code, "unroll_factor is not a constant.", "Give it a number."
     if loop.options.get("pragma_unroll_explicit"):
         fix = "Leave explicit=True out."
         if "pragma_unroll_factor" in loop.options:
@@ -236,4 +264,5 @@ _CHECKS: dict[type[Statement], Callable[[Any, LoweredKernel], Faults]] = {
     Atomic: _atomic,
     Call: _call,
     Loop: _loop,
+    Parallel: lambda loop, lowered: _shared_bounds(loop.extents if loop.body else (), lowered),
 }

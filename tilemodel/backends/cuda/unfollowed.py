@@ -135,6 +135,8 @@ def _atomic(atomic: Atomic, _: LoweredKernel) -> Causes:
 def _reduce(reduce: Reduce, lowered: LoweredKernel) -> Causes:
     if lowered.threads[reduce].start % WARP_THREADS and reduce in lowered.fragments.scratch:
         yield "A reduction across warps, by threads that start in the middle of one,"
+    if not isinstance(reduce.options.get("enable_fadd2", True), int):
+        yield "An enable_fadd2 that is neither True nor False"
 
 
 _OF_STATEMENT: dict[type[Statement], Callable[[Any, LoweredKernel], Causes]] = {

@@ -166,7 +166,8 @@ def _pipelined(
     places, stages = [tuple(map(whole, items(given))) if given else () for given in (order, stage)]
     options = options_of({}, annotations)
     use_option("num_stages")
-    return _counted("pipelined", start, stop, None, options, stages=whole(num_stages), order=places, stage=stages)
+    depth = max(whole(num_stages), 0)
+    return _counted("pipelined", start, stop, None, options, stages=depth, order=places, stage=stages)
 
 
 def _parallel(*extents: Any, annotations: Any = None, **options: Any) -> LoopFrame:

@@ -69,13 +69,15 @@ _ALIASES = {
     "disable_warp_group_reg_alloc": "no_set_max_nreg",
     "break_loop": "loop_break",
 }
+_WITHOUT_ELEMENTS = {"any_of": "a slice", "all_of": "a slice", "ptx_cp_async": "a T.access_ptr"}
 _PRINTABLE_SCOPES = (GLOBAL, SHARED, STATIC_SHARED, FRAGMENT, LOCAL)
 _OPERATORS = "floordiv floormod bitwise_and bitwise_or bitwise_xor shift_right"
 
 
-def _operands(modes: list[str], args: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, ...]:
-    values = (*args, *keywords.values())
-    return (*map(pointer, values, modes), *map(operand, values[len(modes) :]))
+def _operands(name: str, modes: list[str], *values: Any) -> tuple[Any, ...]:
+    if name in _WITHOUT_ELEMENTS and Load in map(type, values[: len(modes)]):
+        raise Rejected(f"T.{name} does not take a single element", f"Give it {_WITHOUT_ELEMENTS[name]}.")
+    return demand(name, (*map(pointer, values, modes), *map(operand, values[len(modes) :])))
 
 
 def _split(entry: str) -> tuple[str, list[str]]:
@@ -84,11 +86,11 @@ def _split(entry: str) -> tuple[str, list[str]]:
 
 
 def call(name: str, modes: list[str], /, *args: Any, **keywords: Any) -> Call:
-    return Call(name, demand(name, _operands(modes, args, keywords)))
+    return Call(name, _operands(name, modes, *args, *keywords.values()))
 
 
 def intrinsic(name: str, modes: list[str], dtype: str, /, *args: Any, **keywords: Any) -> Any:
-    operands = demand(name, _operands(modes, args, keywords))
+    operands = _operands(name, modes, *args, *keywords.values())
     if name.startswith("is") and operands:
         check_operand(name, scalar(operands[0]))
     return checked(Op(name, operands, operands[0].buffer.dtype if name == "atomic_load" else dtype))
@@ -122,7 +124,7 @@ def _elementwise(name: str, value: Any, *others: Any, **keywords: Any) -> Any:
     if name in ("fma", "fmul"):
         check_alike(name, tuple(operand for operand in (value, *others) if isinstance(operand, Expr)))
     dtype = "float32" if name == "exp" and "int" in dtype else "int32" if name == "clz" else dtype
-    return Op(name, demand(name, (value, *_operands([], others, keywords))), dtype)
+    return Op(name, _operands(name, [], value, *others, *keywords.values()), dtype)
 
 
 def _ceildiv(lhs: Any, rhs: Any) -> Any:

@@ -57,8 +57,8 @@ def symbolic(name: str, left: Any, right: Any) -> Any:
         raise Rejected("a constant has more than 64 bits", "Write it as a float.")
     check_operator(name, left, right)
     result = checked(binary(name, left, right))
-    if isinstance(result, int) and 0 not in (left, right) and right != 1 and (tracer := TRACER.get()):
-        tracer.folded.add((result, tracer.run.line))
+    if tracer := TRACER.get():
+        tracer.note_folding(name, left, right, result)
     return Proved(result) if type(result) is bool else result
 
 

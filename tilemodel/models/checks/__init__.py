@@ -60,6 +60,7 @@ class CompilerCheck:
     target: str = "sm_80"
     launch: str = "Kernel(1, threads=128)"
     tensors: Mapping[str, str] = field(default_factory=dict)  # by name, the arguments of T.Tensor
+    scalars: Mapping[str, str] = field(default_factory=dict)  # by name, the dtypes of other parameters
     pass_configs: Mapping[str, object] = field(default_factory=dict)
     out_idx: int | None = None
     before: str = ""  # one line of the function that makes the kernel
@@ -70,14 +71,14 @@ class CompilerCheck:
         """A whole file that fails this check."""
         named = set(re.findall(r"\w+", " ".join((self.kernel, *self.edit))))
         defined = set(re.findall(r"\b(\w+) = ", self.kernel))
-        tensors = {name: kind for name, kind in {**_TENSORS, **self.tensors}.items() if name in named}
+        tensors = {name: f"Tensor({kind})" for name, kind in {**_TENSORS, **self.tensors}.items() if name in named}
         buffers = [f"{name} = {allocation}" for name, allocation in _BUFFERS.items() if name in named - defined]
         given = {"out_idx": self.out_idx, "pass_configs": dict(self.pass_configs) or None}
         options = ", ".join(f"{name}={value}" for name, value in given.items() if value is not None)
         return _FRAME.format(
             options=f"({options})".replace("'", '"') if options else "",
             before=f"\n    {self.before}\n" if self.before else "",
-            parameters=", ".join(f"{name}: T.Tensor({kind})" for name, kind in tensors.items()),
+            parameters=", ".join(f"{name}: T.{kind}" for name, kind in (tensors | dict(self.scalars)).items()),
             launch=self.launch,
             body=indent("\n".join([*buffers, self.kernel.strip()]), " " * 12),
         )

@@ -88,6 +88,12 @@ class ShiftedIndex(Failure):
     fix = "Keep {name} in shared memory, or shift the index of the other side."
 
 
+class BitwiseIndex(Failure):
+    code = "fragment-index"
+    message = "The index of the fragment {name} has a bit operation, which the compiler cannot invert."
+    fix = "Write `>>`, `<<` and `&` as `//`, `*` and `%`, or keep {name} in shared memory."
+
+
 class TornView(Failure):
     code = "fragment-view"
     message = "{name} is viewed as a wider dtype, but the parts of one wide element lie in different threads."

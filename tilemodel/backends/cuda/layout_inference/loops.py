@@ -5,8 +5,10 @@ from __future__ import annotations
 from math import gcd
 
 from tilemodel.backends.cuda.layout_inference.failures import (
+    BitwiseIndex,
     Clash,
     DiagonalIndex,
+    Failure,
     LoadedIndex,
     SerialIndex,
     ShiftedIndex,
@@ -14,7 +16,7 @@ from tilemodel.backends.cuda.layout_inference.failures import (
     Uneven,
 )
 from tilemodel.backends.cuda.layout_inference.program import Layouts, Program
-from tilemodel.backends.cuda.layout_inference.shifts import scrambled_digits
+from tilemodel.backends.cuda.layout_inference.shifts import is_bitwise, scrambled_digits
 from tilemodel.backends.cuda.layout_inference.steps import LoopStep, Use, access_of, pushed
 from tilemodel.backends.cuda.loop_vectorize import capped_width, copy_as_loop, least_padded_width, vector_width
 from tilemodel.core.sizes import MAX_SIZE
@@ -54,7 +56,7 @@ def following(step: LoopStep, use: Use, layout: Layout) -> Layout:
             raise SerialIndex(step.statement, use.buffer)
     if use.access is None:
         if any(_changes_thread((digit,), layout) for digit in scrambled_digits(step, use)):
-            raise ShiftedIndex(step.statement, use.buffer)
+            raise _scrambled(step, use)
         for axis in _looked_up_axes(step, use):
             shape = use.buffer.shape
             if _changes_thread(((1, element_count(shape[axis : axis + 1]), element_count(shape[axis + 1 :])),), layout):
@@ -66,6 +68,10 @@ def following(step: LoopStep, use: Use, layout: Layout) -> Layout:
     if digits and layout.replicas == 1 and min(stride for _, _, stride in digits) > 1:
         raise StridedIndex(step.statement, use.buffer)
     raise Irregular  # the loop visits only some of the owners
+
+
+def _scrambled(step: LoopStep, use: Use) -> Failure:
+    return (BitwiseIndex if is_bitwise(use) else ShiftedIndex)(step.statement, use.buffer)
 
 
 def _check_diagonal(step: LoopStep, use: Use) -> None:
@@ -115,7 +121,7 @@ def laid_out(step: LoopStep, use: Use, loop: Layout) -> Layout:
     if use.access is None and loop.thread and _looked_up_axes(step, use):
         raise LoadedIndex(step.statement, use.buffer)
     if use.access is None and loop.thread and scrambled_digits(step, use):
-        raise ShiftedIndex(step.statement, use.buffer)
+        raise _scrambled(step, use)
     return serving(use, loop)
 
 

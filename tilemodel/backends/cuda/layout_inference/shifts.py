@@ -14,7 +14,8 @@ from tilemodel.ir.expressions import Index, Op, affine_parts
 from tilemodel.ir.index_map import Digit, Skewed, compose, count, element_count, evaluate, invert
 from tilemodel.ir.layout import Layout
 
-_NOT_INVERTIBLE = ("min", "max", "bitwise_xor")
+_BITWISE = ("bitwise", "shift")
+_NOT_INVERTIBLE = ("min", "max", *_BITWISE)
 
 
 def _axes(use: Use) -> list[tuple[Index, int, int]]:
@@ -33,12 +34,16 @@ def scrambled_digits(step: LoopStep, use: Use) -> list[Digit]:
         for part in subexpressions(index):
             if type(part) is not Op or part.accesses or step.variables.keys().isdisjoint(variables(part)):
                 continue
-            if part.name in _NOT_INVERTIBLE:
+            if part.name.startswith(_NOT_INVERTIBLE):
                 found.append((1, length, stride))
             elif part.name == "floormod" and isinstance(period := part.args[1], int) and period > 0:
                 fixed = gcd(affine_parts(part.args[0])[1], period)  # type: ignore[arg-type]
                 found.append((1, period // fixed, fixed * stride))
     return [digit for digit in found if digit[1] > 1]
+
+
+def is_bitwise(use: Use) -> bool:
+    return any(type(part) is Op and part.name.startswith(_BITWISE) for part in subexpressions(*use.indices))
 
 
 def moves_threads(step: LoopStep, use: Use, layout: Layout) -> bool:
