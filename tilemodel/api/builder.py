@@ -67,7 +67,7 @@ class KernelBuilder:
 
     def barrier(self, name: str) -> Buffer:
         """`T.alloc_barrier(1)`, for a GEMM's `mbar`."""
-        self._buffers.append(Buffer(name, (1,), "uint64", buffers.BARRIER))
+        self._buffers.append(Buffer(name, (1,), "uint64", buffers.BARRIER, options={"arrive_count": (1,)}))
         return self._buffers[-1]
 
     @contextmanager
