@@ -67,7 +67,7 @@ def _gemm_from(tile: Region) -> Gemm:
 def _gemm_into(tile: Region) -> Gemm:
     dtype = {"int32": "int8", "float64": "float64"}.get(tile.buffer.dtype, "float16")
     a, b = (Buffer("an operand", (side, GEMM_DEPTH), dtype, buffers.SHARED).whole for side in tile.extents)
-    mbar = Pointer(Buffer("mbar", (1,), "uint64", buffers.BARRIER).whole, "rw")
+    mbar = Pointer(Buffer("mbar", (1,), "uint64", buffers.BARRIER, options={"arrive_count": (1,)}).whole, "rw")
     options = {"mbar": mbar} if tile.buffer.scope == buffers.TMEM else {}
     return Gemm(a, b, tile, transpose_b=True, options=options, line=GEMM_LINE)
 
