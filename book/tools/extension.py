@@ -9,6 +9,7 @@ from docutils import nodes
 from sphinx.application import Sphinx
 
 from book.tools import BOOK, repository, vendor
+from book.tools.anchors import KeepMovedAnchors
 from book.tools.definitions import IndexDefinitions
 from tilemodel.core.markup import tag
 from tilemodel.explorers.kit import stylesheet
@@ -69,6 +70,7 @@ def setup(app: Sphinx) -> dict[str, bool]:
     for script in ("tables.js", "site.js"):
         app.add_js_file(script, loading_method="defer")
     app.add_transform(IndexDefinitions)
+    app.add_transform(KeepMovedAnchors)
     app.connect("builder-inited", _prepare_vendor)
     app.connect("html-page-context", _choose_assets, priority=900)  # after the extensions that add assets
     app.connect("build-finished", _write_assets)

@@ -1,7 +1,9 @@
 """Every page of the built site: its links; and the site's search, drawers and licences."""
 
+import json
 from functools import cache
 from html.parser import HTMLParser
+from pathlib import Path
 from urllib.parse import unquote, urlencode, urlsplit
 
 import pytest
@@ -44,6 +46,12 @@ def leads_somewhere(page, tag, reference):
 def test_no_link_is_broken(site, name):
     page = site / "book" / f"{name}.html"
     assert [link for tag, link in document(page).references if not leads_somewhere(page, tag, link)] == []
+
+
+def test_a_link_to_a_released_heading_still_lands(site):
+    released = json.loads((Path(__file__).parent / "links/anchors.json").read_text(encoding="utf-8"))
+    links = [f"{name}.html#{anchor}" for name, anchors in released.items() for anchor in anchors.split()]
+    assert [link for link in links if not leads_somewhere(site / "book/index.html", "a", link)] == []
 
 
 def test_broken_links_are_noticed(site):
