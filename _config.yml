@@ -19,6 +19,7 @@ sphinx:
   local_extensions:
     book.tools.extension: .
   config:
+    templates_path: [book/tools/templates]
     html_static_path: [book/_static]
     html_css_files: [book.css]
     html_show_copyright: false

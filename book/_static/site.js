@@ -5,10 +5,15 @@
   // On a phone the lists of contents are drawers, which would go on covering the place that a tap has led to.
   document.addEventListener("click", ({ target }) => target.closest("a[href]")?.closest("dialog")?.close());
 
+  // A line would break between a flag's hyphens and its name.
+  for (const word of document.querySelectorAll("code > .pre")) if (word.textContent.startsWith("-")) word.style.whiteSpace = "nowrap";
+
   // The theme's arrow beside a part has no name.
   addEventListener("load", () => {
     for (const arrow of document.querySelectorAll("summary:has(> .toctree-toggle)")) arrow.ariaLabel = "Its pages";
   });
+
+  if (typeof Search === "undefined") return;
 
   // Search lists definitions first: the index's entries (book/tools/definitions.py), in either spelling.
   const respelled = (text) => text.replace(/iz(?=e|ing|ation)/gi, "is");

@@ -8,7 +8,7 @@ from typing import Any
 from docutils import nodes
 from sphinx.application import Sphinx
 
-from book.tools import BOOK, repository, vendor
+from book.tools import BOOK, icons, repository, vendor
 from book.tools.anchors import KeepMovedAnchors
 from book.tools.definitions import IndexDefinitions
 from tilemodel.core.markup import tag
@@ -60,6 +60,7 @@ def _write_assets(app: Sphinx, error: Exception | None) -> None:
         return
     static = Path(app.outdir) / "_static"
     (static / "explorers.css").write_text(stylesheet(), encoding="utf-8")
+    icons.drop_unused(Path(app.outdir))
     if _has_vendor():
         shutil.copytree(vendor.PREPARED, static / "vendor", dirs_exist_ok=True)
         (static / "vendor" / "licences.txt").write_text(vendor.licences(), encoding="utf-8")
