@@ -1,4 +1,4 @@
-"""Put each finding code and each quoted error into the search index, with an anchor on the place that defines it.
+"""Put each finding code and each known error into the search index, with an anchor on the place that defines it.
 
 Glossary terms are there already. book/_static/site.js lists matching entries first.
 """
@@ -18,7 +18,14 @@ def _finding_codes(document: nodes.document) -> Iterator[tuple[nodes.Element, st
         yield from ((entry, entry[0].astext()) for entry in codes.findall(nodes.section, include_self=False))
 
 
-def _error_messages(document: nodes.document) -> Iterator[tuple[nodes.Element, str]]:
+def _indexed_messages(document: nodes.document) -> Iterator[tuple[nodes.Element, str]]:
+    """The compiler's words that head an explanation in the index of errors."""
+    for paragraph in document.findall(nodes.paragraph):
+        if any(anchor.startswith("message-") for anchor in paragraph["ids"]):
+            yield from ((paragraph, words.astext()) for words in paragraph.findall(nodes.literal))
+
+
+def _quoted_messages(document: nodes.document) -> Iterator[tuple[nodes.Element, str]]:
     """The first line of each block of plain text in a computed output, which is how a chapter quotes an error."""
     for output in document.findall(nodes.container):
         if "cell_output" in output["classes"]:
@@ -30,9 +37,10 @@ class IndexDefinitions(SphinxTransform):
     default_priority = 800  # before the index reads the page
 
     def apply(self, **_: Any) -> None:
-        for node, text in [*_finding_codes(self.document), *_error_messages(self.document)]:
+        finders = (_finding_codes, _indexed_messages, _quoted_messages)
+        for node, text in [found for find in finders for found in find(self.document)]:
             entry = " ".join(re.findall(r"[\w.-]+", text))  # the index gives ";" a meaning, and search shows it as HTML
-            anchor = nodes.make_id(" ".join(entry.split()[:12]))
+            anchor = node["ids"][0] if node["ids"] else nodes.make_id(" ".join(entry.split()[:12]))
             if anchor not in self.document.ids:
                 node["ids"].append(anchor)
                 self.document.ids[anchor] = node

@@ -77,6 +77,7 @@ def test_search_lands_on_a_definition(visit):
         "shared-memory-overflow": "shared-memory-overflow",
         "Layout infer conflict": "Layout infer conflict between",
         "Failed to set the allowed dynamic shared memory size to 131072": "Failed to set the allowed",
+        "CUDA error: an illegal memory access was encountered": "an illegal memory access",  # no chapter quotes it
         pasted: "No valid warp partition for T.gemm: M=",
     }
     page = visit.without_explorers().page
