@@ -47,6 +47,8 @@ def first_button(shown):
         "block_K=64,num_stages=2, dtype='bfloat16',",
         'block_K = 64 , num_stages =2 dtype= "bfloat16"',
         "--set block_K=64 --set=num_stages=2 --set 'dtype=bfloat16'",
+        "tilemodel explain my_kernel.py --set block_K=64 --set num_stages=2 --set dtype=bfloat16",
+        "block_K=64;num_stages=2; dtype=bfloat16",
         'settings={"block_K": 64, "num_stages": 2, "dtype": "bfloat16"}',
         'block_K=16 stages=4 dtype=bfloat16 M=1 block_K="64" num_stages=2 M=""',
     ],

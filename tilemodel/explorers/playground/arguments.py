@@ -13,7 +13,8 @@ from tilemodel.frontend.settings import meaning, parse_value
 _OPTIONS = ("function", "device", "target", "registers", "tilelang_version")
 _MAX_CHARACTERS = 20_000
 _QUOTATION = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'""")
-_START = re.compile(r"(?<![^\s,])(?:(?P<flag>--[\w-]+)=?|(?P<name>[^\W\d][\w.]*)\s*=)")
+_START = re.compile(r"(?<![^\s,;])(?:(?P<flag>--[\w-]+)=?|(?P<name>[^\W\d][\w.]*)\s*=)")
+_COMMAND = re.compile(r"^\s*tilemodel\s+explain\s+[^\s-]\S*")  # as the page shows it under the report
 _HOW = "write arguments as block_M=128 num_stages=3"
 
 
@@ -42,7 +43,7 @@ def _written(text: str) -> str:
 
 
 def _unquoted(text: str) -> str:
-    text = text.strip().strip(",").strip()
+    text = text.strip().strip(",;").strip()
     if not _QUOTATION.fullmatch(text):
         return text
     with suppress(ValueError):
@@ -90,7 +91,7 @@ def read_arguments(text: str, source: str) -> Arguments:
     settings: dict[str, str] = {}
     options: dict[str, str] = {}
     words = set(re.findall(r"\w+", source))
-    for name, value in _pairs(text):
+    for name, value in _pairs(_COMMAND.sub("", text)):
         if name.startswith("--"):
             options[choose("option", name[2:], _OPTIONS)] = value
         else:
