@@ -27,9 +27,8 @@ def lower_ascend(kernel: Kernel, *, target: Target, device: Device | None, versi
     report = partial(KernelReport, name=kernel.name, target=target, device=device, tilelang_version=version.name)
     npu = device or (get_npu(DEFAULT_DEVICE) if target.kind == "ascend" else None)
     if not isinstance(npu, Npu) or not npu.has_pipe_model:
-        message = (
-            f"The kernel is written for Ascend, and there is no model of it on {device.name if device else target}."
-        )
+        subject = "a kernel that is written for Ascend" if kernel.dialect == "ascend" else "kernels"
+        message = f"There is no model of {subject} on {device.name if device else target}."
         finding = Finding("note", "ascend-device", message, f'Ask about the device "{DEFAULT_DEVICE}".', kernel.line)
         return report(status="unknown", findings=(finding, *(_budget(kernel, npu) if isinstance(npu, Npu) else ())))
     try:
