@@ -1,5 +1,6 @@
 """Which thread holds each element of a fragment. Pointing at either one lights up the other."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
@@ -27,15 +28,14 @@ Run = tuple[int, int, int]  # a row, the first column, and how many columns
 
 def _runs_by_holders(layout: BufferLayout) -> dict[tuple[int, ...], list[Run]]:
     rows, columns = (*layout.shape, 1)[:2]
-    runs: dict[tuple[int, ...], list[Run]] = {}
+    rank, runs = len(layout.shape), defaultdict[int | None, list[Run]](list)  # by the first holder
     for i in range(rows):
         j = 0
-        for _, run in groupby(layout.thread_of(*(i, column)[: len(layout.shape)]) for column in range(columns)):
+        for first, run in groupby(layout.thread_of(*(i, column)[:rank]) for column in range(columns)):
             length = len(list(run))
-            holders = tuple(sorted(layout.threads_of(*(i, j)[: len(layout.shape)])))
-            runs.setdefault(holders, []).append((i, j, length))
+            runs[first].append((i, j, length))
             j += length
-    return runs
+    return {tuple(sorted(layout.threads_of(*each[0][:rank]))): each for each in runs.values()}
 
 
 def _caption(holders: tuple[int, ...], runs: list[Run], name: str, is_matrix: bool) -> str:
@@ -67,7 +67,7 @@ def ownership(layout: BufferLayout, threads: int, lit_thread: int | None = None)
     ]
     titles = (
         svg.label(0, 9, f"{layout.buffer}: {' by '.join(map(str, layout.shape))} elements"),
-        svg.label(0, chips_top - 10, f"{threads} threads, one warp to a row"),
+        svg.label(0, chips_top - 10, f"the {threads} threads, by warp"),
     )
     alt = f"The elements of {layout.buffer} in the colours of their warps. The first thread of each is {layout.thread}."
     return svg.picture(bottom + 24, titles, groups, alt=alt)

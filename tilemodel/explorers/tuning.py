@@ -12,7 +12,7 @@ from tilemodel.tuning.advice import Advice, advise
 from tilemodel.tuning.estimate import TimeEstimate
 from tilemodel.tuning.search import SIDES
 
-_LISTED, _EVERY_TILE = 5, 100
+_LISTED, _MAPPED = 5, 16  # to time every tile would take twice as long
 _CELL_WIDTH, _CELL_HEIGHT, _LEFT, _TOP = 66, 26, 66, 36
 # Each colour, and the slowest time that gets it, as a multiple of the best.
 _GRADES = {"within 5%": (palette.BLUE, 1.05), "within 25%": (palette.SKY, 1.25)}
@@ -30,7 +30,7 @@ def cost_bars(estimate: TimeEstimate) -> Markup:
 
 
 def _tile_grid(advice: Advice) -> Markup:
-    """The best time of each block_M and block_N, over the best of all."""
+    """The best time of each block_M and block_N that was advised, over the best of all."""
     ratios: dict[tuple[int, int], float] = {}
     for each in advice.configs:
         ratios.setdefault((each.config["block_M"], each.config["block_N"]), each.time_us / advice.configs[0].time_us)
@@ -51,13 +51,13 @@ def _tile_grid(advice: Advice) -> Markup:
     parts += [
         svg.label(_LEFT - 10, _TOP + row * _CELL_HEIGHT + 12, side, anchor="end") for row, side in enumerate(rows)
     ]
-    picture = svg.picture(_TOP + len(rows) * _CELL_HEIGHT, parts, alt="Each tile's best time, over the best of all.")
+    picture = svg.picture(_TOP + len(rows) * _CELL_HEIGHT, parts, alt="The best tiles' times, over the first.")
     return join(picture, kit.legend({label: colour for label, (colour, _) in _GRADES.items()}))
 
 
 def _draw(**knobs: Any) -> Markup:
-    every_tile = advise(**knobs, top=_EVERY_TILE)
-    advice = replace(every_tile, configs=every_tile.configs[:_LISTED])
+    mapped = advise(**knobs, top=_MAPPED)
+    advice = replace(mapped, configs=mapped.configs[:_LISTED])
     if not advice.configs:
         return kit.verdict("bad", "No tile works", advice.reason)
     best = advice.configs[0]
@@ -71,7 +71,7 @@ def _draw(**knobs: Any) -> Markup:
         kit.table_html(advice.table(), lit_rows=[0]),
         kit.columns(
             join(kit.heading("Each cost of the first, alone"), cost_bars(best)),
-            join(kit.heading("Each tile's time, over the best"), _tile_grid(every_tile)),
+            join(kit.heading("The best tiles' times, over the first"), _tile_grid(mapped)),
         ),
         kit.note(" ".join(advice.notes)),
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from operator import lt
 from typing import Literal
 
 from tilemodel.core.errors import InputError
@@ -75,7 +76,7 @@ class BufferLayout:
         return self._layout.threads_of(self._flat(index)) if self._layout and self.thread else []
 
     def _flat(self, index: Sequence[int]) -> int:
-        if len(index) != len(self.shape) or not all(0 <= at < n for at, n in zip(index, self.shape, strict=True)):
+        if len(index) != len(self.shape) or min(index, default=0) < 0 or not all(map(lt, index, self.shape)):
             raise InputError(f"{self.buffer} has shape {self.shape}, so it has no element {tuple(index)}")
         flat = 0
         for at, size in zip(index, self.shape, strict=True):
