@@ -3,14 +3,16 @@
 (() => {
   "use strict";
 
-  const SENTENCE_CHARACTERS = 60;
-  const LEAST_SENTENCE_PX = 150; // in less, a sentence runs to a word or two a line
+  // In less room than this, a sentence runs to a word or two a line. A shorter one can bear a narrower column.
+  const SENTENCE_CHARACTERS = 30;
+  const leastWidthPx = (characters) => (characters > SENTENCE_CHARACTERS ? Math.min(150, 2.5 * characters) : 0);
 
   const article = document.querySelector("article.bd-article");
+  if (!article) return; // the search page
   const fittedTo = new WeakMap();
   const cells = (table) => [...table.querySelectorAll("td")];
   const room = (table) => table.parentElement.getBoundingClientRect().width;
-  const isSqueezed = (cell) => cell.textContent.length > SENTENCE_CHARACTERS && cell.offsetWidth < LEAST_SENTENCE_PX;
+  const isSqueezed = (cell) => cell.offsetWidth < leastWidthPx(cell.textContent.length);
   const isCramped = (table) => table.scrollWidth > room(table) + 1 || cells(table).some(isSqueezed);
 
   function stack(table) {

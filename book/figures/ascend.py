@@ -60,7 +60,7 @@ def crossover(envelopes: Sequence[AscendEnvelope], crossover_side: float) -> Fig
     for pipe, style, colour in (("MTE2", "--", palette.ORANGE), ("Cube", "-", palette.BLUE)):
         cycles = [envelope.ii_cycles[pipe] for envelope in envelopes]
         axes.plot(sides, cycles, style, lw=2, color=colour)
-        axes.text(sides[-1] + 5, cycles[-1], pipe, color=colour, va="center", fontweight="bold")
+        axes.text(sides[-1] + 5, cycles[-1], pipe, va="center", fontweight="bold")
     axes.axvline(crossover_side, color=INK, lw=0.6)
     for text, offset, side in (("MTE2 is busier", -6, "right"), ("the Cube is busier", 6, "left")):
         axes.text(crossover_side + offset, 0.93, text, transform=axes.get_xaxis_transform(), ha=side)

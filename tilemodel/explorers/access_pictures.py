@@ -73,7 +73,8 @@ def sector_picture(addresses: Addresses, vector_bytes: int) -> Markup:
     grid = _grid("line at", [f"{line * LINE_BYTES:,}" for line in lines], "byte in the line", ticks)
     alt = f"{len(addresses)} lanes of {vector_bytes} bytes each touch {len(sectors)} sectors of 32 bytes."
     picture = svg.picture(_TOP + len(lines) * _ROW + 2, grid, moved, cells, alt=alt)
-    return join(picture, kit.legend(_LANE_COLOURS | {"moved, but not wanted": palette.GREY}))
+    is_wasteful = len(sectors) * SECTOR_BYTES > len(wanted) * vector_bytes
+    return join(picture, kit.legend(_LANE_COLOURS | ({"moved, but not wanted": palette.GREY} if is_wasteful else {})))
 
 
 def _piece(x: float, y: float, width: float, lanes: list[int], place: str) -> Markup:

@@ -48,7 +48,7 @@ EXPLORER = kit.Explorer(
         kit.Slider("pad", "pad (shared only)", (0, 1, 2, 3, 4, 8, 16), 0),
         kit.Slider("side", "side", (16, 32, 64), 32),
         kit.Choice("dtype", "dtype", ("float32", "float16", "int8"), "float32"),
-        kit.Choice("request", "draw", _REQUESTS, _REQUESTS[0]),
+        kit.Choice("request", "draw", {name: name.replace("the ", "") for name in _REQUESTS}, _REQUESTS[0]),
     ),
     draw=_draw,
     python=lambda **knobs: _question(**knobs).python(),

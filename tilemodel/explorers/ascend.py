@@ -16,7 +16,7 @@ _RIGHT = svg.WIDTH - 2
 _LANE_HEIGHT = 18
 _LANE_PITCH = 23
 _STEPS_SHOWN = 4
-_SIDES = (16, 32, 40, 64, 96, 128, 160, 192, 224, 256, 320, 384, 512)
+_SIDES = (16, 32, 40, 64, 96, 128, 160, 176, 192, 224, 256, 320, 384, 512)
 _BOUNDS = {"accumulator": "the Cube's latency", "versions": "waiting for buffers"}
 
 

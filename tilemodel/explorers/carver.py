@@ -18,8 +18,8 @@ _MAP_LEFT, _MAP_TOP, _CELL_HEIGHT = 62, 36, 23
 _MOST_WAVES_DRAWN = 40
 _WAVE_HEIGHT, _WAVE_PITCH = 24, 50
 _PREFIXES = ("", *"kMGTPEZYRQ")
+_TINT = 0.45  # the opacity of all but the hints, at most
 _LEGEND = {
-    "a hint, with its rank": palette.ORANGE,
     "ranked later: priority ÷ the first hint's": palette.SKY,
     "dropped: no warps divide it": palette.PURPLE,
     "no tensor-core shape": palette.GREY,
@@ -48,17 +48,17 @@ def _cell(
 ) -> tuple[str, float, str, str]:
     """Its colour, opacity, text and tooltip."""
     if tile.priority is None:
-        return palette.RED, 0.3, "×", "over the cap on " + ("shared memory" if tile.limit == "smem" else "registers")
+        return palette.RED, _TINT, "×", "over the cap on " + ("shared memory" if tile.limit == "smem" else "registers")
     tip = f"{tile.traffic_bytes:,.0f} bytes x {tile.waves:,} waves"
     if rank:
         return palette.ORANGE, 1, f"#{rank}", tip
     if not tile.shape_valid:
         return palette.GREY, 0.25, "", tip
     if tile.priority < reached_priority:  # carver came to it, and made no hint
-        return palette.PURPLE, 0.45, "–", f"{tip}, but no number of warps divides it"
+        return palette.PURPLE, _TINT, "–", f"{tip}, but no number of warps divides it"
     ratio = tile.priority / best_priority
     text = f"{ratio:.1f}" if ratio < 9.95 else f"{ratio:.0f}" if ratio < 99.5 else "99+"
-    return palette.SKY, round(0.1 + 0.6 / max(ratio, 1), 2), text, tip
+    return palette.SKY, round(0.1 + (_TINT - 0.1) / max(ratio, 1), 2), text, tip
 
 
 def tile_map(ranking: CarverRanking) -> Markup:
@@ -95,7 +95,9 @@ def tile_map(ranking: CarverRanking) -> Markup:
                     svg.label(x + width / 2, y + _CELL_HEIGHT / 2, text, anchor="middle", fill=ink, font_size=11)
                 )
     alt = f"A map of the tiles that were scored. {ranking.reason}"
-    return join(svg.picture(_MAP_TOP + max(height, 50), parts, alt=alt), kit.legend(_LEGEND))
+    tints = {label: f"{colour}{round(255 * _TINT):x}" for label, colour in _LEGEND.items()}
+    legend = kit.legend({"a hint, with its rank": palette.ORANGE} | tints)
+    return join(svg.picture(_MAP_TOP + max(height, 50), parts, alt=alt), legend)
 
 
 def _waves(tile: TileScore, sms: int, top: float, width: float) -> Iterator[Markup]:

@@ -19,6 +19,7 @@ _MEMORIES = {
 }
 _BOX_HEIGHT = 24
 _GAP = 52
+_MUTED_TEXT = 0.7  # the least opacity that keeps a contrast of 4.5
 _SHOWN_ROWS = 5
 _SHOWN_BYTES = 64
 _ROW_PITCH = 17
@@ -73,12 +74,13 @@ def _draw_arrow(arrow: _Arrow, top: float, copy: CopyLowering | None) -> Markup:
     for heads, tip, base in (("down", low, low - 9), ("up", high, high + 9)):
         if arrow.heads in (heads, "both"):
             parts.append(tag("path", d=f"M{x} {tip}L{x - 5} {base}H{x + 5}z", fill=colour))
-    first = top + _GAP / 2 - 7 * len(arrow.names)
-    for index, name in enumerate(arrow.names):
+    is_faint = not (copy is None or emitted or lost)
+    first, labels = top + _GAP / 2 - 7 * len(arrow.names), []
+    for index, name in enumerate((*arrow.names, arrow.needs)):
         weight = 700 if copy and emitted and name == copy.instruction else None
-        parts.append(svg.label(x + 9, first + 14 * index, name, font_weight=weight))
-    parts.append(svg.label(x + 9, first + 14 * len(arrow.names), arrow.needs, opacity=0.75))
-    return tag("g", parts, opacity=None if copy is None or emitted or lost else 0.4)
+        opacity = _MUTED_TEXT if is_faint or name == arrow.needs else None
+        labels.append(svg.label(x + 9, first + 14 * index, name, font_weight=weight, opacity=opacity))
+    return join(tag("g", parts, opacity=0.3 if is_faint else None), labels)
 
 
 def route_map(copy: CopyLowering | None = None) -> Markup:
