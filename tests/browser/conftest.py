@@ -2,13 +2,14 @@ import os
 import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from book.tools import SITE, build, chromium, vendor
-from tests.browser.reading import Visit
+from tests.browser.reading import DESKTOP, Visit
 
 SUB_PATH = "some/project"
-DESKTOP = {"width": 1280, "height": 900}
+
+expect.set_options(timeout=chromium.PATIENCE_MS)
 
 
 def require(present, what):

@@ -1,45 +1,45 @@
-// What makes a page hard to read, as it is laid out now. Each function gives a list of faults.
+// What makes a page, or a part of it, hard to read as it is laid out now. Each function gives a list of faults.
 window.legibility = (() => {
   const LEAST_TEXT_PX = 11;
   const LEAST_LABEL_PX = 8.5; // in a figure
   const LEAST_CONTRAST = 4.5; // WCAG's level AA
   const LEAST_SENTENCE_PX = 100;
 
-  const all = (selector) => [...document.querySelectorAll(selector)];
+  const all = (root, selector) => [...root.querySelectorAll(selector)];
   const excerpt = (node) => node.textContent.trim().replace(/\s+/g, " ").slice(0, 50);
   const isOnShow = (node) =>
     node.checkVisibility({ visibilityProperty: true, opacityProperty: true }) && node.getBoundingClientRect().width > 1;
 
   /** The elements that hold text of their own. */
-  function texts() {
+  function texts(root) {
     const holdsText = (node) => [...node.childNodes].some((child) => child.nodeType === Node.TEXT_NODE && child.data.trim());
-    return all("body *:not(:disabled, .visually-hidden, mjx-container *)").filter((node) => holdsText(node) && isOnShow(node));
+    return all(root, ":not(:disabled, .visually-hidden, mjx-container *)").filter((node) => holdsText(node) && isOnShow(node));
   }
 
-  function overflow(mayScroll) {
-    const root = document.documentElement;
+  function overflow(root, mayScroll) {
+    const page = document.documentElement;
     const scrolls = (box) => box.scrollWidth > box.clientWidth + 1 && getComputedStyle(box).overflowX !== "visible";
-    const boxes = all("article :is(table, pre, div.math, .cm-scroller, div:has(> table))").filter((box) => !box.matches(mayScroll));
-    const isThin = (cell) => cell.textContent.length > 60 && cell.offsetWidth < LEAST_SENTENCE_PX;
+    const boxes = all(root, "article :is(table, pre, div.math, .cm-scroller, div:has(> table))").filter((box) => !box.matches(mayScroll));
+    const isThin = (cell) => cell.textContent.length > 40 && cell.offsetWidth < LEAST_SENTENCE_PX;
     const isCut = (label) => {
       const [inner, outer] = [label, label.closest("svg")].map((each) => each.getBoundingClientRect());
       return inner.left < outer.left - 8 || inner.right > outer.right + 8;
     };
     return [
-      ...(root.scrollWidth > root.clientWidth ? ["the page scrolls sideways"] : []),
+      ...(page.scrollWidth > page.clientWidth ? ["the page scrolls sideways"] : []),
       ...boxes.filter(scrolls).map((box) => `scrolls sideways: ${excerpt(box)}`),
-      ...all("article td").filter(isOnShow).filter(isThin).map((cell) => `a word wide: ${excerpt(cell)}`),
-      ...all("svg.tm-picture text").filter(isOnShow).filter(isCut).map((label) => `cut off: ${excerpt(label)}`),
+      ...all(root, "article td").filter(isOnShow).filter(isThin).map((cell) => `a word wide: ${excerpt(cell)}`),
+      ...all(root, "svg.tm-picture text").filter(isOnShow).filter(isCut).map((label) => `cut off: ${excerpt(label)}`),
     ];
   }
 
-  function smallText() {
+  function smallText(root) {
     const isSmall = (node) => {
       const { a, b } = node.getScreenCTM?.() ?? { a: 1, b: 0 };
       const least = node instanceof SVGElement ? LEAST_LABEL_PX : LEAST_TEXT_PX;
       return parseFloat(getComputedStyle(node).fontSize) * Math.hypot(a, b) < least;
     };
-    return texts().filter(isSmall).map((node) => `too small: ${excerpt(node)}`);
+    return texts(root).filter(isSmall).map((node) => `too small: ${excerpt(node)}`);
   }
 
   const memoised = (compute, known = new Map()) => (key) => known.get(key) ?? known.set(key, compute(key)).get(key);
@@ -57,7 +57,7 @@ window.legibility = (() => {
   });
 
   // axe-core leaves out the text of figures, since it cannot tell what lies under it. Here those are the shapes before it.
-  function faintText() {
+  function faintText(root) {
     const opacity = memoised((node) => (node ? getComputedStyle(node).opacity * opacity(node.parentElement) : 1));
     const backgrounds = memoised((node) => (node ? [...backgrounds(node.parentElement), [getComputedStyle(node).backgroundColor, opacity(node)]] : []));
     const fill = (node) => [getComputedStyle(node).fill, getComputedStyle(node).fillOpacity * opacity(node)];
@@ -77,7 +77,7 @@ window.legibility = (() => {
         .filter((shape) => shape.isPointInFill(middle.matrixTransform(shape.getScreenCTM().inverse())));
     }
 
-    return texts().flatMap((node) => {
+    return texts(root).flatMap((node) => {
       const isLabel = node instanceof SVGElement;
       const under = [...backgrounds(node), ...(isLabel ? shapesUnder(node).map(fill) : [])];
       const ink = isLabel ? fill(node) : [getComputedStyle(node).color, opacity(node)];
@@ -96,5 +96,13 @@ window.legibility = (() => {
       .filter((found) => !/^scrollable-region-focusable: .*cm-scroller/.test(found));
   }
 
-  return { overflow, smallText, faintText, violations };
+  async function faults(root, theme, mayScroll) {
+    while (document.documentElement.dataset.theme !== theme) await new Promise(requestAnimationFrame);
+    await new Promise(requestAnimationFrame);
+    await new Promise(requestAnimationFrame); // by which tables.js has seen a new width
+    return [...overflow(root, mayScroll), ...smallText(root), ...faintText(root)];
+  }
+
+  document.head.insertAdjacentHTML("beforeend", "<style>* { transition: none !important; }</style>");
+  return { faults, violations };
 })();

@@ -2,13 +2,20 @@
 
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import pytest
 
+from book.tools.chromium import PATIENCE_MS
 from tilemodel.explorers.kit import Choice, Number, Slider, Toggle
 
+DESKTOP = {"width": 1280, "height": 900}
 PHONE = {"width": 390, "height": 800}
 in_both_browsers = pytest.mark.parametrize("browser", ["chromium", "firefox"], indirect=True)
+_POLL_MS = 50
+_LEGIBILITY = Path(__file__).with_name("legibility.js")
+# Python that wraps at a phone's width is harder to read than Python that scrolls.
+_SCROLLS_ON_A_PHONE = ".cm-scroller, .cell_input pre, .highlight-python pre, .tm-listing, .math"
 _AS_PARSED = "(node, html) => Object.assign(document.createElement('template'), {innerHTML: html}).innerHTML"
 _SET_BY_SCRIPTS = re.compile(r' (?:tabindex|data-stacked|data-label|data-blank)="[^"]*"| style="flex-basis[^"]*"')
 _PASTE = """(editor, text) => {
@@ -47,6 +54,17 @@ class Visit:
         self.page.add_init_script(_SILENT_WORKER)
         return self
 
+    def open_without_package(self, page_name, fragment=""):
+        """Gives the request for the package's archive, which waits for its `continue_`."""
+        held = []
+        self.page.context.route("**/tilemodel.zip*", lambda route: held.append(route), times=1)
+        self.open(page_name, fragment)
+        for _ in range(PATIENCE_MS // _POLL_MS):
+            if held:
+                return held[0]
+            self.page.wait_for_timeout(_POLL_MS)
+        pytest.fail("the page never asked for the package")
+
     def open(self, page_name, fragment=""):
         self.page.goto(f"{self.address}book/{page_name}.html{fragment}")
         return self.page
@@ -57,6 +75,21 @@ def assert_shows(root, explorer, texts):
     sides = output.inner_html(), output.evaluate(_AS_PARSED, str(explorer.render(texts)))
     shown, computed = (_SET_BY_SCRIPTS.sub("", html) for html in sides)
     assert shown == computed, texts
+
+
+def illegible_parts(root, viewports=(DESKTOP, PHONE)):
+    """What overflows, or is too small or too faint, with the first width and theme that shows it."""
+    page, faults = root.page, {}
+    if not page.evaluate("'legibility' in window"):
+        page.add_script_tag(path=_LEGIBILITY)
+    for viewport in viewports:
+        page.set_viewport_size(viewport)
+        for theme in ("light", "dark"):
+            page.emulate_media(color_scheme=theme)
+            may_scroll = _SCROLLS_ON_A_PHONE if viewport == PHONE else ":not(*)"
+            found = root.evaluate("(root, given) => legibility.faults(root, ...given)", [theme, may_scroll])
+            faults = dict.fromkeys(found, f"{viewport['width']} px, {theme}") | faults
+    return faults
 
 
 def control(root, name):

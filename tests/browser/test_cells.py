@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from book.tools.chromium import PATIENCE_MS, live_explorer
+from book.tools.chromium import live_explorer
 from tests.book import reader
 from tests.book.chapters import NOTEBOOKS
 from tests.browser.reading import assert_shows, in_both_browsers, move_by_keyboard, replace_text
@@ -21,7 +21,14 @@ OUTLINE = """(output) => ({
     .map((part) => output.querySelectorAll(part).length),
 })"""
 
-expect.set_options(timeout=PATIENCE_MS)
+# Runs a cell by its button, which needs no editor, and gives the outlines before and after.
+RUN = """async (root) => {
+  const outline = () => (OUTLINE)(root.querySelector(".cell_output"));
+  const stored = outline();
+  root.querySelector(".tm-cell-bar button").click();
+  while (root.dataset.state === "running") await new Promise((resume) => setTimeout(resume, 20));
+  return [stored, outline(), root.querySelector(".tm-cell-status").textContent];
+}""".replace("OUTLINE", OUTLINE)
 
 
 class Cell:
@@ -72,10 +79,9 @@ def test_every_cell_of_every_chapter_gives_its_stored_output_and_every_solution_
         expect(page.locator(".tm-cell")).to_have_count(len(chapter))
         for index in range(len(chapter)):
             cell = Cell(page, index)
-            stored = cell.output.evaluate(OUTLINE)
-            cell.run()
-            assert cell.status.inner_text().startswith("Ran"), (name, index, cell.output.inner_text())
-            if cell.output.evaluate(OUTLINE) != stored:
+            stored, fresh, status = cell.root.evaluate(RUN)
+            assert status.startswith("Ran"), (name, index, cell.output.inner_text())
+            if fresh != stored:
                 differences[name, index] = cell.output.inner_text()
         for index, written in enumerate(chapter):
             if written.exercise:

@@ -6,7 +6,7 @@ import pytest
 
 from book.tools.chromium import live_explorer
 from tests.book.chapters import knob_pages
-from tests.browser.reading import PHONE, assert_shows, control, move_by_keyboard
+from tests.browser.reading import PHONE, assert_shows, control, illegible_parts, move_by_keyboard
 from tests.explorers.settings import presets, random_settings
 from tilemodel.explorers import load_explorer
 from tilemodel.explorers.kit.link import read_link, write_link
@@ -30,7 +30,7 @@ def test_what_appears_is_what_cpython_computes(visit, name, chapter):
     for caption, texts in zip(explorer.presets, presets(explorer), strict=True):
         root.get_by_role("button", name=caption, exact=True).press("Enter")
         assert_shows(root, explorer, texts)
-        assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"], caption
+        assert illegible_parts(root, [PHONE]) == {}, caption
 
     for texts in random_settings(explorer, 5):
         link = f"#{write_link(explorer, texts)}"

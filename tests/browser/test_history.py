@@ -38,16 +38,15 @@ def test_settings_survive_contents_and_a_reload_and_follow_back_and_forward(visi
 
 
 def test_a_link_scrolls_at_once_and_never_again(visit):
-    explorer, page, held = load_explorer(NAME), visit.page, []
+    explorer, page = load_explorer(NAME), visit.page
     texts = presets(explorer)[-1]
-    page.context.route("**/tilemodel.zip*", lambda route: held.append(route), times=1)
-    with page.context.expect_event("request", lambda request: "tilemodel.zip" in request.url):
-        root = visit.open(NAME, f"#{write_link(explorer, texts)}").locator(".tm-explorer")
+    held = visit.open_without_package(NAME, f"#{write_link(explorer, texts)}")
+    root = page.locator(".tm-explorer")
     root.locator('.tm-output[aria-busy="true"]').wait_for()  # the default picture is not the link's
     assert root.evaluate(IS_IN_VIEW)
 
     page.evaluate("scrollTo({top: 300, behavior: 'instant'})")
-    held[0].continue_()
+    held.continue_()
     assert_settles_on(page, texts)
     assert page.evaluate("scrollY") == 300
 

@@ -1,4 +1,4 @@
-"""The same explorer, as widgets in a real JupyterLab."""
+"""The same explorer, and the playground, as widgets in a real JupyterLab."""
 
 import json
 import os
@@ -9,10 +9,12 @@ import sys
 import time
 
 import pytest
+from playwright.sync_api import expect
 
 from book.tools import BOOK, chromium
 from tests.book.chapters import explorer_pages
 from tests.browser.reading import assert_shows
+from tilemodel.api.examples import GEMM
 from tilemodel.explorers import load_explorer
 from tilemodel.explorers.kit import Slider
 
@@ -40,9 +42,10 @@ def wait_for_address(server, runtime, log):
     pytest.fail(f"JupyterLab did not start:\n{log.read_text()}")
 
 
-@pytest.fixture
-def chapter_address(browser, tmp_path):
-    """A copy of the chapter, in a JupyterLab that reads and writes none of the user's settings."""
+@pytest.fixture(scope="module")
+def notebook_address(playwright, tmp_path_factory):
+    """Gives that of a notebook's copy, in a JupyterLab that reads and writes none of the user's settings."""
+    tmp_path = tmp_path_factory.mktemp("lab")
     shutil.copytree(BOOK, tmp_path / "book")
     # By default JupyterLab leaves out of the page the cells that are off the screen.
     settings = tmp_path / "CONFIG/lab/user-settings/@jupyterlab/notebook-extension/tracker.jupyterlab-settings"
@@ -58,18 +61,22 @@ def chapter_address(browser, tmp_path):
     ):
         try:
             address = wait_for_address(server, tmp_path / "RUNTIME", log)
-            yield f"{address}lab/tree/{explorer_pages()[NAME]}.ipynb?token={token}"
+            yield lambda name: f"{address}lab/workspaces/{name}/tree/{explorer_pages()[name]}.ipynb?token={token}"
         finally:
             server.terminate()
 
 
-def test_a_slider_redraws_what_cpython_computes(new_tab, chapter_address):
-    explorer, page = load_explorer(NAME), new_tab()
-    knob = next(knob for knob in explorer.knobs if isinstance(knob, Slider))
-    page.goto(chapter_address)
+def widgets_of(explorer, page, address):
+    page.goto(address)
     page.wait_for_function(KERNEL_IS_IDLE)
     page.evaluate("async () => { await jupyterapp.commands.execute('notebook:run-all-cells') }")
-    root = page.locator(".widget-vbox", has_text=explorer.title)
+    return page.locator(".widget-vbox", has_text=explorer.title)
+
+
+def test_a_slider_redraws_what_cpython_computes(new_tab, notebook_address):
+    explorer, page = load_explorer(NAME), new_tab()
+    knob = next(knob for knob in explorer.knobs if isinstance(knob, Slider))
+    root = widgets_of(explorer, page, notebook_address(NAME))
     assert_shows(root, explorer, explorer.texts())
     before = root.locator(".tm-output").element_handle()
 
@@ -79,3 +86,10 @@ def test_a_slider_redraws_what_cpython_computes(new_tab, chapter_address):
 
     assert_shows(root, explorer, explorer.texts({knob.name: options[options.index(str(knob.default)) + 1]}))
     assert page.locator('[data-mime-type="application/vnd.jupyter.stderr"]').all_inner_texts() == []
+
+
+def test_the_playground_reads_a_pasted_kernel(new_tab, notebook_address):
+    root = widgets_of(load_explorer("playground"), new_tab(), notebook_address("playground"))
+    expect(root.locator(".tm-verdict")).to_contain_text("lowers and fits")
+    root.locator("textarea").first.fill(GEMM.replace("num_stages=3", "num_stages=9"))
+    expect(root.locator(".tm-verdict")).to_contain_text("does not fit")

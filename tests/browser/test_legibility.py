@@ -1,50 +1,37 @@
 """Every page, at both widths and in both themes: what overflows, is too small or too faint, and what axe-core finds."""
 
-from pathlib import Path
-
 import pytest
 
 from book.tools.vendor import NODE_MODULES
-from tests.browser.conftest import DESKTOP
-from tests.browser.reading import PHONE
+from tests.browser.reading import illegible_parts
 from tests.browser.test_pages import PAGES
 
-# Python that wraps at a phone's width is harder to read than Python that scrolls.
-SCROLLS_ON_A_PHONE = ".cm-scroller, .cell_input pre, .highlight-python pre, .tm-listing, .math"
-TWO_FRAMES = "() => new Promise((resume) => requestAnimationFrame(() => requestAnimationFrame(resume)))"
+IN_FIREFOX_TOO = ("footprint", "tuning", "playground", "reference/devices")
 
 
 def opened(visit, name):
     page = visit.without_explorers().open(name)
     page.wait_for_function("!document.querySelector('.cell:not(.tm-cell) > .cell_input, .tm-starting')")
-    page.add_style_tag(content="* { transition: none !important; }")
     page.evaluate("document.querySelectorAll('article details').forEach((answer) => { answer.open = true })")
     page.evaluate("async () => { await window.MathJax?.startup?.promise }")
-    for script in (NODE_MODULES / "axe-core" / "axe.min.js", Path(__file__).with_name("legibility.js")):
-        page.add_script_tag(path=script)
     return page
 
 
 def faults_of(page):
-    """Each fault, with the first width and theme that shows it."""
-    faults = {}
-    for viewport, may_scroll in ((DESKTOP, ":not(*)"), (PHONE, SCROLLS_ON_A_PHONE)):
-        page.set_viewport_size(viewport)
-        for theme in ("light", "dark"):
-            page.emulate_media(color_scheme=theme)
-            page.wait_for_function("theme => document.documentElement.dataset.theme === theme", arg=theme)
-            page.evaluate(TWO_FRAMES)
-            found = page.evaluate(
-                "may => [...legibility.overflow(may), ...legibility.smallText(), ...legibility.faintText()]", may_scroll
-            )
-            faults = dict.fromkeys(found, f"{viewport['width']} px, {theme}") | faults
+    faults = illegible_parts(page.locator("body"))
+    page.add_script_tag(path=NODE_MODULES / "axe-core" / "axe.min.js")
     return dict.fromkeys(page.evaluate("legibility.violations()"), "axe-core") | faults
 
 
-@pytest.mark.parametrize("name", PAGES)
+@pytest.mark.parametrize(
+    ("browser", "name"),
+    [*(("chromium", name) for name in PAGES), *(("firefox", name) for name in IN_FIREFOX_TOO)],
+    indirect=["browser"],
+)
 def test_a_page_loads_cleanly_and_can_be_read(visit, name):
     page = opened(visit, name)
     assert page.locator(".math:not(:has(svg)), [data-mjx-error]").all_inner_texts() == []
+    assert page.locator("svg.svg-inline--fa .missing").count() == 0  # Font Awesome's sign for an icon that it lacks
     assert faults_of(page) == {}
 
 

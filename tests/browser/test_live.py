@@ -47,11 +47,14 @@ def assert_still(page, explorer, why):
     assert_shows(root, explorer, explorer.texts())
 
 
-def test_a_pasted_link_restores_the_knobs(visit, explorer):
-    texts = presets(explorer)[-1]
-    root = live_explorer(visit.open(explorer_pages()[NAME], f"#{write_link(explorer, texts)}"), NAME)
-    assert texts != explorer.texts()
-    assert_shows(root, explorer, texts)
+def test_the_picture_is_there_while_python_loads_and_a_refusal_then_shows_its_fix(visit, explorer):
+    held = visit.open_without_package(explorer_pages()[NAME])
+    assert_still(visit.page, explorer, "Loading Python")
+    held.continue_()
+    root = live_explorer(visit.page, NAME)
+    refused = ["tm-finding tm-bad" in explorer.render(texts) for texts in presets(explorer)]
+    root.locator("button[data-preset]").nth(refused.index(True)).click()
+    assert "Fix: " in root.locator('[aria-busy="false"] .tm-finding.tm-bad').first.inner_text()
 
 
 def test_a_bad_link_gives_the_defaults_and_stays_text(visit, explorer):
@@ -76,23 +79,6 @@ def test_a_fast_drag_never_shows_an_old_picture_as_current(visit, explorer):
 
     assert seen[-1][0] == positions[-1]
     assert [position for position, picture in seen if picture != pictures[position]] == []
-
-
-def test_a_refusal_shows_its_fix_in_place(visit, explorer):
-    root = live_explorer(visit.open(explorer_pages()[NAME]), NAME)
-    refused = ["tm-finding tm-bad" in explorer.render(texts) for texts in presets(explorer)]
-    root.locator("button[data-preset]").nth(refused.index(True)).click()
-    assert "Fix: " in root.locator('[aria-busy="false"] .tm-finding.tm-bad').first.inner_text()
-
-
-def test_the_picture_is_there_while_python_loads(new_tab, address, path, explorer):
-    page, held = new_tab(), []
-    page.context.route("**/tilemodel.zip*", lambda route: held.append(route))
-    with page.context.expect_event("request", lambda request: "tilemodel.zip" in request.url):
-        page.goto(address + path)
-    assert_still(page, explorer, "Loading Python")
-    held[0].continue_()
-    assert control(live_explorer(page, NAME), explorer.knobs[0].name).is_enabled()
 
 
 @pytest.mark.parametrize("file", ["worker.js", "pyodide.mjs", "pyodide.asm.wasm", "python_stdlib.zip", "tilemodel.zip"])
