@@ -1,16 +1,17 @@
 """LayoutInference: each GEMM gets its instruction, and then each fragment and operand tile its layout."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from tilemodel.backends.cuda.decisions import Diagnostic, not_modelled, refusal
 from tilemodel.backends.cuda.gemm_operands import check_operands
 from tilemodel.backends.cuda.layout_inference import infer_fragments
 from tilemodel.backends.cuda.layout_inference.failures import Plans
+from tilemodel.backends.cuda.layout_inference.program import Question
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.backends.cuda.tiles import arrange_tiles
 from tilemodel.hardware.dtypes import get_dtype
-from tilemodel.ir.buffers import FRAGMENT, SHARED, STATIC_SHARED, TMEM, Buffer
-from tilemodel.ir.statements import Gemm, Reduce
+from tilemodel.ir.buffers import FRAGMENT, REDUCER, SHARED, STATIC_SHARED, TMEM, Buffer
+from tilemodel.ir.statements import Copy, Gemm, If, Loop, Parallel, Reduce, Statement, Store, While
 from tilemodel.models.gemm.plan import GemmPlan, plan_gemm
 from tilemodel.models.gemm.request import GemmRequest
 
@@ -26,10 +27,39 @@ def infer_layouts(lowered: LoweredKernel) -> LoweredKernel:
     for statement, tile in arrange_tiles(tiles, lowered.threads, gemms):
         found += _check_clash(statement, gemms, tile, is_certain=not tiles[tile].is_written)
     accepted = {gemm: plan for gemm, plan in gemms.items() if not plan.refusal}
-    fragments = infer_fragments(lowered.kernel, lowered.target, lowered.version, accepted, lowered.threads)
+    fragments = infer_fragments(_question(accepted, lowered))
     if len(accepted) == len(gemms) and (finding := fragments.refusal or fragments.unknown):
         found.append(Diagnostic(finding, "refused" if fragments.refusal else "unknown"))
     return lowered._replace(gemms=gemms, tiles=tiles, fragments=fragments).with_diagnostics(found)
+
+
+def _question(plans: Plans, lowered: LoweredKernel) -> Question:
+    kernel = lowered.kernel
+    return Question(
+        tuple((statement, len(threads)) for statement, threads in lowered.threads.items() if _has_a_say(statement)),
+        frozenset(store for loop in lowered.every(Loop) if loop.stages for store in _lone_stores(loop.body)),
+        tuple(plans.items()),
+        tuple((buffer, layout) for buffer, layout in kernel.layouts.items() if buffer.scope == FRAGMENT),
+        frozenset(filter(lowered.config, kernel.pass_configs)),
+        lowered.target,
+        lowered.version,
+    )
+
+
+def _has_a_say(statement: Statement) -> bool:
+    """A copy, a serial loop or a branch has one only if it names a fragment."""
+    if type(statement) not in (Copy, Loop, While, If):
+        return True
+    reads, writes = statement.accesses()
+    return any(region.buffer.scope in (FRAGMENT, REDUCER) for region in reads + writes)
+
+
+def _lone_stores(body: Iterable[Statement]) -> Iterator[Store]:
+    for statement in body:
+        if type(statement) is Store:
+            yield statement
+        for inner in statement.bodies if type(statement) is not Parallel else ():
+            yield from _lone_stores(inner)
 
 
 def _strays(gemm: Gemm) -> list[Buffer]:

@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from tilemodel.backends.cuda.layout_inference.doubts import doubt_about
 from tilemodel.backends.cuda.layout_inference.failures import Failure, ShiftedIndex, TornView
-from tilemodel.backends.cuda.layout_inference.program import Layouts, Program, Runners
+from tilemodel.backends.cuda.layout_inference.program import Layouts, Program, Question
 from tilemodel.backends.cuda.layout_inference.scratch import fma_stages, workspaces
 from tilemodel.backends.cuda.layout_inference.shifts import is_torn, leaves_holes, moves_threads, starts_inside_rows
 from tilemodel.backends.cuda.layout_inference.solver import Solution, solve
 from tilemodel.backends.cuda.layout_inference.steps import LoopStep, Step
 from tilemodel.core.reasons import Finding
-from tilemodel.hardware.targets import Target
-from tilemodel.hardware.versions import Version
 from tilemodel.ir.buffers import Buffer
 from tilemodel.ir.index_map import Irregular, count, element_count
 from tilemodel.ir.layout import Layout
-from tilemodel.ir.statements import Gemm, Kernel, Statement, Store, Unresolved
-from tilemodel.models.gemm.plan import GemmPlan
+from tilemodel.ir.statements import Statement, Store, Unresolved
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,11 +35,11 @@ class Fragments:
     walks: Sequence[tuple[Store, Buffer]] = ()  # the stores that index a fragment outside T.Parallel
 
 
-def infer_fragments(
-    kernel: Kernel, target: Target, version: Version, plans: Mapping[Gemm, GemmPlan], runners: Runners
-) -> Fragments:
-    """Lay out the fragments of a kernel as it was written. None of `plans` may be refused."""
-    program = Program(kernel, target, version, plans, runners)
+@lru_cache(maxsize=16)  # the configurations of a sweep that share a tile share their statements
+def infer_fragments(question: Question) -> Fragments:
+    """Lay out the fragments of a kernel as it was written."""
+    program = Program(question)
+    plans = program.plans
     scratch: dict[Statement, tuple[Buffer, ...]] = {g: fma_stages(g) for g in plans if plans[g].selected == "fma"}
     solution, refusal, unknown = Solution(program, program.fixed), None, None
     try:
@@ -55,7 +53,7 @@ def infer_fragments(
             except Irregular as irregular:
                 unknown = unknown or _unknown_layout(step.statement, str(irregular))
     except Failure as failure:
-        if failure.is_forced or Unresolved not in map(type, runners):
+        if failure.is_forced or all(type(statement) is not Unresolved for statement, _ in question.threads):
             refusal = failure.finding(plans)
     loops: dict[Statement, Layout | None] = {step.statement: layout for step, layout in solution.loops.items()}
     roles = {buffer: program.role(layout) for buffer, layout in solution.fragments.items()}

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import cast
+from typing import NamedTuple, cast
 
 from tilemodel.backends.cuda.layout_inference.failures import (
     Clash,
@@ -35,8 +35,6 @@ from tilemodel.ir.statements import (
     Copy,
     Fill,
     Gemm,
-    Kernel,
-    Loop,
     Parallel,
     Reduce,
     Statement,
@@ -47,41 +45,48 @@ from tilemodel.models.gemm.plan import GemmPlan
 from tilemodel.models.gemm.rules import full_mma_k
 
 Layouts = dict[Buffer, Layout | None]  # by storage; None is a layout that this model cannot tell
-Runners = Mapping[Statement, range]  # every statement in program order, with the threads that run it
+
+
+class Question(NamedTuple):
+    """All that layout inference looks at. Kernels that differ only in their stages ask the same one."""
+
+    threads: tuple[tuple[Statement, int], ...]  # those that have a say, in order, with how many threads run each
+    pipelined: frozenset[Store]  # those in a pipelined loop, and in no T.Parallel
+    plans: tuple[tuple[Gemm, GemmPlan], ...]  # none of them refused
+    annotated: tuple[tuple[Buffer, Layout], ...]
+    configs: frozenset[str]  # the pass configs that are on
+    target: Target
+    version: Version
 
 
 class Program:
     """`steps` in program order, the steps that touch each fragment, and the layouts that nothing can change."""
 
-    def __init__(
-        self, kernel: Kernel, target: Target, version: Version, plans: Mapping[Gemm, GemmPlan], runners: Runners
-    ) -> None:
-        self.target, self.version, self.plans, self.runners = target, version, plans, runners
-        self.pass_configs = kernel.pass_configs
+    def __init__(self, question: Question) -> None:
+        self.target, self.version = question.target, question.version
+        self.pass_configs = dict.fromkeys(question.configs, True)
+        self.plans, self._threads, self._pipelined = dict(question.plans), dict(question.threads), question.pipelined
         self.steps: list[Step] = []
         self.users: dict[Buffer, list[Step]] = {}
         self.fixed: Layouts = {
-            buffer.storage: layout if layout.threads else None
-            for buffer, layout in kernel.layouts.items()
-            if buffer.scope == FRAGMENT
+            buffer.storage: layout if layout.threads else None for buffer, layout in question.annotated
         }
         self._roles: dict[tuple[Gemm, IndexMap], str] = {}
         self._deciders: list[tuple[Gemm | Copy | LoopStep, int]] = []
         self._followers: list[Reduce | Fill] = []
         self.walks: list[tuple[Store, Buffer]] = []
         self._misindexed: list[FixedIndex] = []
-        self._pipelined = {s for loop in runners if type(loop) is Loop and loop.stages for s in walk(loop.body)}
         inside: set[Statement] = set()
-        for statement, threads in runners.items():
+        for statement, threads in question.threads:
             if type(statement) is Reduce or type(statement) is Fill:
                 self._followers.append(statement)
             if statement in inside:
                 continue
             if type(statement) is Parallel:
                 inside.update(walk(statement.body))
-                self._add_loop(statement, len(threads))
+                self._add_loop(statement, threads)
             else:
-                self._add(statement, len(threads))
+                self._add(statement, threads)
 
     def fix_layouts(self) -> None:
         """Raises a `Failure` if two of them disagree."""
@@ -119,11 +124,11 @@ class Program:
     def partial_fills(self) -> list[LoopStep]:
         """Each becomes a loop that follows its fragment, once that has a layout (backend/common/op/fill.h)."""
         fills = [fill for fill in self._followers if type(fill) is Fill and not fill.destination.is_whole]
-        loops = ((Copy(fill.destination, fill.destination, line=fill.line), self.runners[fill]) for fill in fills)
-        return [step for loop, threads in loops if (step := loop_step(loop, len(threads)))]
+        loops = ((Copy(fill.destination, fill.destination, line=fill.line), self._threads[fill]) for fill in fills)
+        return [step for loop, threads in loops if (step := loop_step(loop, threads))]
 
     def _is_only_filled(self, storage: Buffer) -> bool:
-        others = [statement for statement in self.runners if type(statement) not in (Fill, Reduce, Atomic)]
+        others = [statement for statement in self._threads if type(statement) not in (Fill, Reduce, Atomic)]
         regions = (region for statement in others for side in statement.accesses() for region in side)
         return all(region.buffer.storage is not storage for region in regions)
 
@@ -162,7 +167,7 @@ class Program:
     def _replicate_walked(self) -> None:
         """A T.Parallel(1) can follow only a layout with no copies. Otherwise it chooses, and every thread gets all."""
         for store, buffer in self.walks:
-            threads, users = len(self.runners[store]), self.users.get(buffer.storage, ())
+            threads, users = self._threads[store], self.users.get(buffer.storage, ())
             uses = [use for step in users if type(step) is LoopStep for use in step.uses if use.buffer is buffer]
             is_result = any(not isinstance(step, LoopStep) and step.destination is buffer for step in users)
             is_spread = uses and all(use.is_whole for use in uses) and element_count(buffer.shape) % threads == 0
