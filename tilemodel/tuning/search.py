@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from tilemodel.core.sizes import ceil_div
 from tilemodel.hardware import Target
+from tilemodel.hardware.targets import VECTOR_BYTES
 from tilemodel.hardware.versions import Version
 from tilemodel.models.gemm.plan import plan_gemm
 from tilemodel.models.gemm.request import usual_accumulator
 from tilemodel.models.speed.calibration import CalibratedGpu
 from tilemodel.models.speed.rules import time_us
-from tilemodel.models.speed.work import VECTOR_BYTES, Work
+from tilemodel.models.speed.work import Work
 from tilemodel.tuning.work import ASYNC_BYTES, BARRIER_BYTES, Config, Matmul, count_work, least_work, runs_alone
 
 SIDES = (16, 32, 64, 128, 256)

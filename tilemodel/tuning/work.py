@@ -11,14 +11,13 @@ from tilemodel.backends.cuda.warp_group_reg_alloc import CONSUMER_REGISTERS
 from tilemodel.core.sizes import KIB, ceil_div, parse_size
 from tilemodel.hardware import DType, Target
 from tilemodel.hardware.dtypes import get_operand_dtype
-from tilemodel.hardware.targets import WARP_GROUP_THREADS, WARP_THREADS
+from tilemodel.hardware.targets import VECTOR_BYTES, WARP_GROUP_THREADS, WARP_THREADS
 from tilemodel.models.accesses.rules import LINE_BYTES, WAVEFRONT_BYTES
 from tilemodel.models.gemm.plan import plan_gemm
 from tilemodel.models.gemm.request import GemmRequest, usual_accumulator
 from tilemodel.models.gemm.rules import K_BITS
 from tilemodel.models.occupancy import most_registers
 from tilemodel.models.speed.work import (
-    VECTOR_BYTES,
     Demand,
     Peaks,
     Step,

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import cast
 
 from tilemodel.backends.cuda.decisions import Transfer, not_modelled
-from tilemodel.backends.cuda.loop_vectorize import load_vectors
+from tilemodel.backends.cuda.loop_vectorize import capped_width, copy_as_loop, least_padded_width, vector_width
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.backends.cuda.tiles import kind_of
 from tilemodel.hardware.dtypes import DTYPES, DType
@@ -19,8 +19,8 @@ from tilemodel.ir.layout import recast
 from tilemodel.ir.shared_layouts import swizzled
 from tilemodel.ir.statements import Copy, Statement
 from tilemodel.models.copy import facts, tma
-from tilemodel.models.copy.facts import Axis, CopyFacts, Hints, LayoutKind, Pipeline, RunTime, Scope, Size
-from tilemodel.models.copy.rules import ENCODABLE_LAYOUT, Decision, decide_copy, specializes_loop
+from tilemodel.models.copy.facts import Axis, CopyFacts, Hints, LayoutKind, Pipeline, RunTime, Scope, Size, Vectors
+from tilemodel.models.copy.rules import ENCODABLE_LAYOUT, MIN_CP_ASYNC_BITS, Decision, decide_copy, specializes_loop
 
 PLAIN_KINDS = ("copy", "tma_copy", "async_copy")
 _ALIGNMENT_PERIOD = 32  # trips after which the alignment of a tile's start repeats, whatever its dtype
@@ -136,7 +136,7 @@ def lower_copy(copy: Copy, threads: int, lowered: LoweredKernel) -> tuple[Transf
     hints = _hints(_as_issued(copy, pipeline, lowered), lowered)
     known = CopyFacts(source, destination, lowered.target, threads, hints, pipeline, lowered.version)
     if known.is_load and (pipeline in (Pipeline.SOFTWARE, Pipeline.MARKED) or is_asynchronous(copy)):
-        known.vectors = load_vectors(copy, threads, lowered.target, _prologue_sources(copy, lowered))
+        known.vectors = _load_vectors(copy, threads, lowered)
     decision = decide_copy(known)
     instruction, region = decision.instruction, copy.destination if known.is_load else copy.source
     tile, is_tma = region.buffer.storage, instruction.startswith("Bulk")
@@ -152,6 +152,32 @@ def lower_copy(copy: Copy, threads: int, lowered: LoweredKernel) -> tuple[Transf
         layout = recast(swizzled(region.buffer, span), region.buffer.bits, tile.bits)
         lowered = lowered._replace(tiles={**lowered.tiles, tile: layout})
     return transfer._replace(tma_tile=tile), lowered
+
+
+def _load_vectors(load: Copy, threads: int, lowered: LoweredKernel) -> Vectors:
+    """What each thread of a load moves at a time."""
+    prologue = _prologue_sources(load, lowered)
+    tensor, first = load.source.buffer, prologue[0] if prologue else load.source
+
+    def bits(source: Region) -> tuple[int, int]:
+        loop = copy_as_loop(replace(load, source=source))
+        width = widest = vector_width(loop, lowered.target)
+        if asked := load.options.get("coalesced_width"):
+            width = capped_width(widest, asked)
+        elif isinstance(iterations := buffers.product(loop.extents), int):
+            width = least_padded_width(widest, iterations, threads)
+        return width * tensor.bits, widest * tensor.bits
+
+    moved, widest = bits(load.source)
+    if moved >= MIN_CP_ASYNC_BITS:
+        return Vectors(moved, widest, moved)
+    planned = moved
+    if any(size == 1 != extent for size, extent in zip(tensor.shape[:-1], first.extents, strict=False)):
+        # Only row 0 of an axis of size 1 passes its guard, so the planner ignores that stride. A later pass does not.
+        axes = zip(tensor.shape, tensor.element_strides, strict=True)
+        planned, _ = bits(replace(first, buffer=replace(tensor, strides=tuple(0 if n == 1 else s for n, s in axes))))
+    ahead = [width for width, _ in map(bits, prologue) if width >= MIN_CP_ASYNC_BITS]
+    return Vectors(moved, widest, planned, min(ahead, default=0))
 
 
 def _prologue_sources(load: Copy, lowered: LoweredKernel) -> list[Region]:

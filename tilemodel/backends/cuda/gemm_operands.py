@@ -68,9 +68,9 @@ def _scale_faults(gemm: Gemm, plan: GemmPlan) -> Iterator[tuple[str, str]]:
     elif any(options.get(f"sf_{side}_granularity_k") != _SCALE_GROUP_ELEMENTS for side in "ab"):
         yield f"This mma has one scale factor for {_SCALE_GROUP_ELEMENTS} elements.", "Make both granularities that."
     for scale, rows in zip(scales, (m, n), strict=True):
-        shape, is_shared = scale.buffer.shape, scales[0].buffer is scales[1].buffer
+        shape, serves_both = scale.buffer.shape, scales[0].buffer is scales[1].buffer
         if len(shape) < 2:
             yield f"{scale.buffer.name} needs an axis for rows and one for K.", f"Give it the shape ({rows}, K // 64)."
-        elif scale in held and (not scale.is_whole or shape[:-1] != (rows,) or is_shared):
+        elif scale in held and (not scale.is_whole or shape[:-1] != (rows,) or serves_both):
             message = f"Scale factors in registers are a whole fragment of {rows} rows, for A or for B alone."
             yield message, f"Keep {scale.buffer.name} in shared memory."

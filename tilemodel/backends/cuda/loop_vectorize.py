@@ -6,18 +6,15 @@ Every width here is a power of two, so the least of several limits is also their
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from math import gcd, prod
 
 from tilemodel.hardware.targets import VECTOR_BITS, Target
 from tilemodel.ir.analysis import known_divisor
 from tilemodel.ir.arithmetic import ON_CONSTANTS, binary, cast, select, substitute
-from tilemodel.ir.buffers import FRAGMENT, GLOBAL, IN_REGISTERS, Buffer, Load, Pointer, Region, element_bits, product
+from tilemodel.ir.buffers import FRAGMENT, GLOBAL, IN_REGISTERS, Buffer, Load, Pointer, Region, element_bits
 from tilemodel.ir.expressions import Affine, Expr, Index, Op, Value, Var, add, affine_parts
 from tilemodel.ir.operations import counter
 from tilemodel.ir.statements import Call, Copy, If, Let, Loop, Parallel, Statement, Store
-from tilemodel.models.copy.facts import Vectors
-from tilemodel.models.copy.rules import MIN_CP_ASYNC_BITS
 
 ANY_WIDTH = 256  # wider than any vector
 _CONDITIONALS = ("if_then_else", "Select")
@@ -50,31 +47,6 @@ def least_padded_width(widest: int, iterations: int, threads: int) -> int:
 def capped_width(widest: int, coalesced_width: int) -> int:
     """Return the widest divisor of `widest` that the hint allows (src/op/parallel.cc:1045)."""
     return min(widest, 1 << (coalesced_width.bit_length() - 1))
-
-
-def load_vectors(load: Copy, threads: int, target: Target, prologue: Sequence[Region] = ()) -> Vectors:
-    """Return what each thread of a load moves at a time. `prologue` has its sources in the trips ahead of its loop."""
-    tensor, first = load.source.buffer, prologue[0] if prologue else load.source
-
-    def bits(source: Region) -> tuple[int, int]:
-        loop = copy_as_loop(replace(load, source=source))
-        width = widest = vector_width(loop, target)
-        if asked := load.options.get("coalesced_width"):
-            width = capped_width(widest, asked)
-        elif isinstance(iterations := product(loop.extents), int):
-            width = least_padded_width(widest, iterations, threads)
-        return width * tensor.bits, widest * tensor.bits
-
-    moved, widest = bits(load.source)
-    if moved >= MIN_CP_ASYNC_BITS:
-        return Vectors(moved, widest, moved)
-    planned = moved
-    if any(size == 1 != extent for size, extent in zip(tensor.shape[:-1], first.extents, strict=False)):
-        # Only row 0 of an axis of size 1 passes its guard, so the planner ignores that stride. A later pass does not.
-        axes = zip(tensor.shape, tensor.element_strides, strict=True)
-        planned, _ = bits(replace(first, buffer=replace(tensor, strides=tuple(0 if n == 1 else s for n, s in axes))))
-    ahead = [width for width, _ in map(bits, prologue) if width >= MIN_CP_ASYNC_BITS]
-    return Vectors(moved, widest, planned, min(ahead, default=0))
 
 
 def copy_as_loop(copy: Copy, *, guarded: bool = True) -> Parallel:

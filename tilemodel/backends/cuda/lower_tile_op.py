@@ -1,6 +1,6 @@
 """LowerTileOp: the instruction of each copy and of whatever acts as one (src/transform/lower_tile_op.cc)."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping
 
 from tilemodel.backends.cuda.checks import check_tile_ops
 from tilemodel.backends.cuda.copies import PLAIN_KINDS, lower_copy
@@ -49,9 +49,11 @@ def lower_tile_ops(lowered: LoweredKernel) -> LoweredKernel:
                 remark="use_tma=True asks TMA to add the tile to the tensor.",
                 tma_tile=statement.source.buffer.storage,
             )
-    lowered = lowered._replace(transfers=transfers)
-    barriers = lowered.added_barriers + _own_barriers(lowered)
-    lowered = lowered._replace(alignment_bytes=_alignment_bytes(lowered), added_barriers=barriers)
+    lowered = lowered._replace(
+        transfers=transfers,
+        alignment_bytes=_alignment_bytes(transfers, lowered),
+        added_barriers=lowered.added_barriers + _own_barriers(transfers, lowered),
+    )
     return lowered.with_diagnostics((*_check_views(laid_out, lowered), *check_tile_ops(lowered)))
 
 
@@ -77,11 +79,11 @@ def _swizzled_for_atomic(tile: Buffer, lowered: LoweredKernel) -> LoweredKernel:
     return lowered._replace(tiles={**lowered.tiles, tile.storage: layout}) if layout.swizzle_bytes else lowered
 
 
-def _alignment_bytes(lowered: LoweredKernel) -> dict[Buffer, int]:
+def _alignment_bytes(transfers: Mapping[Statement, Transfer], lowered: LoweredKernel) -> dict[Buffer, int]:
     """A swizzle repeats every eight rows, and a tile that TMA moves by a descriptor must start where it does."""
-    by_descriptor = [gemm for gemm, plan in lowered.gemms.items() if plan.selected in ("wgmma", "tcgen05")]
+    by_descriptor = [gemm for gemm, plan in lowered.gemms.items() if plan.uses_descriptors]
     found = {side.buffer.storage: _DESCRIPTOR_ALIGNMENT_BYTES for gemm in by_descriptor for side in (gemm.a, gemm.b)}
-    for transfer in lowered.transfers.values():
+    for transfer in transfers.values():
         if (tile := transfer.tma_tile) and transfer.instruction.endswith("1D"):
             found.setdefault(tile, _DESCRIPTOR_ALIGNMENT_BYTES)
         elif tile:
@@ -90,10 +92,10 @@ def _alignment_bytes(lowered: LoweredKernel) -> dict[Buffer, int]:
     return found
 
 
-def _own_barriers(lowered: LoweredKernel) -> int:
+def _own_barriers(transfers: Mapping[Statement, Transfer], lowered: LoweredKernel) -> int:
     """A TMA load that no pipeline waits for gets a barrier, and so does each copy that peeling makes of it."""
     copies = [node.statement for node in descend(lowered.body) if type(node.statement) is Copy]
-    loads = [copy for copy in copies if lowered.instruction(copy).startswith("BulkLoad")]
+    loads = [copy for copy in copies if transfers[copy].instruction.startswith("BulkLoad")]
     return sum(
         "barrier" not in load.options and lowered.pipelines.get(load) is not Pipeline.SPECIALIZED for load in loads
     )
@@ -110,9 +112,8 @@ def _special_copy(copy: Copy, lowered: LoweredKernel) -> Transfer:
 
 
 def _is_offered_cp_async(loop: Parallel, lowered: LoweredKernel) -> bool:
-    runs_ahead = lowered.pipelines.get(loop) is Pipeline.SOFTWARE and lowered.config(
-        "tl.enable_async_copy", default=True
-    )
+    is_enabled = lowered.config("tl.enable_async_copy", default=True)
+    runs_ahead = is_enabled and lowered.pipelines.get(loop) is Pipeline.SOFTWARE
     return lowered.target.has_cp_async and (runs_ahead or bool(loop.options.get("prefer_async")))
 
 

@@ -133,12 +133,12 @@ def _plan(loop: Loop, body: Sequence[Node], lowered: LoweredKernel) -> list[Slot
 
 
 def _follow_author(loop: Loop, body: Sequence[Node], slots: list[Slot]) -> None:
-    counted = [slot.node for slot in slots] if len(loop.order) == len(slots) else body
-    if body and not len(loop.order) == len(loop.stage) == len(counted):
+    numbered = [slot.node for slot in slots] if len(loop.order) == len(slots) else body
+    if body and not len(loop.order) == len(loop.stage) == len(numbered):
         message = f"The loop has {len(slots)} statements, but {len(loop.order)} orders and {len(loop.stage)} stages."
         fix = "Give one order and one stage to each statement, or remove both lists."
         raise _Unschedulable("pipeline-order", message, fix, loop.line)
-    positions = {node: position for position, node in enumerate(counted)}
+    positions = {node: position for position, node in enumerate(numbered)}
     for slot in slots:
         position = positions[slot.node]
         slot.order, slot.stage = loop.order[position], loop.stage[position]

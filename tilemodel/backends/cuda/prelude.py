@@ -20,7 +20,7 @@ def _private(regions: Sequence[Region]) -> Private:
     return {region.buffer for region in regions if region.buffer.scope in IN_REGISTERS}
 
 
-def private_defs(node: Node) -> Private:
+def _defs(node: Node) -> Private:
     """The registers and lets that `node` sets. The pass overlooks the result of a reduction."""
     found: Private = set()
     for inner in (node, *node.below):
@@ -31,7 +31,7 @@ def private_defs(node: Node) -> Private:
     return found
 
 
-def private_uses(nodes: Sequence[Node], with_lets: bool) -> Private:
+def _uses(nodes: Sequence[Node], with_lets: bool) -> Private:
     found: Private = set()
     for node in descend(nodes):
         reads = node.own_reads
@@ -54,20 +54,21 @@ class Split:
 
     def rebuild(self, path: Sequence[tuple[Sequence[Node], int]]) -> list[Node]:
         """The kernel's body, given each list of statements on the way down to the loop, and the place in it."""
-        self._for_producer = private_uses(self.producer, self.has_lets)
-        self._for_consumer = private_uses(self.consumer, self.has_lets)
-        producer_setup: list[Node] = []
-        consumer_setup: list[Node] = []
+        self._for_producer = _uses(self.producer, self.has_lets)
+        self._for_consumer = _uses(self.consumer, self.has_lets)
         kept = []
         for depth, (siblings, place) in enumerate(reversed(path)):
-            before = {node: private_defs(node) for node in siblings[:place]}
+            before = {node: _defs(node) for node in siblings[:place]}
             self._trace(before, siblings[place + 1 :])
-            is_fixed = self.keeps_nesting and depth > 0
-            moved = self._move(before, producer_setup, consumer_setup)
-            kept.append([node for node in before if node not in moved or is_fixed])
-            if depth == 0 or not self.keeps_nesting:
-                self.producer[-1:-1], self.consumer[-1:-1] = producer_setup, consumer_setup
-            producer_setup, consumer_setup = [], []
+            setups = self._setup_for(self._for_producer, before), self._setup_for(self._for_consumer, before)
+            moved = {*setups[0], *setups[1]}
+            staying = [node for node in before if node not in moved]
+            self.shared += staying
+            if self.keeps_nesting and depth > 0:
+                kept.append(list(before))
+            else:
+                kept.append(staying)
+                self.producer[-1:-1], self.consumer[-1:-1] = setups
         siblings, place = path[-1]
         line = siblings[place].line
         consumer = Node(Phase("consumer", line), [*self.consumer, *siblings[place + 1 :]])
@@ -81,10 +82,10 @@ class Split:
         return body
 
     def _trace(self, before: dict[Node, Private], after: Sequence[Node]) -> None:
-        for used in private_uses(after, self.has_lets):
+        for used in _uses(after, self.has_lets):
             (self._for_all if type(used) is Var else self._for_consumer).add(used)
         for node in reversed(before):
-            uses, is_needed = private_uses((node,), self.has_lets), False
+            uses, is_needed = _uses((node,), self.has_lets), False
             for live in (self._for_all, self._for_producer, self._for_consumer):
                 if not before[node].isdisjoint(live):
                     live |= uses
@@ -92,14 +93,6 @@ class Split:
             if not is_needed:
                 self._for_all |= uses
 
-    def _move(self, before: dict[Node, Private], producer_setup: list[Node], consumer_setup: list[Node]) -> set[Node]:
-        """Return the statements that go to a branch."""
-        for node, defs in before.items():
-            if defs.isdisjoint(self._for_all):
-                if not defs.isdisjoint(self._for_producer):
-                    producer_setup.append(node)
-                if not defs.isdisjoint(self._for_consumer):
-                    consumer_setup.append(node)
-        moved = {*producer_setup, *consumer_setup}
-        self.shared += [node for node in before if node not in moved]
-        return moved
+    def _setup_for(self, live: Private, before: dict[Node, Private]) -> list[Node]:
+        """The statements that set what one side uses, and nothing that all threads do."""
+        return [node for node, defs in before.items() if defs.isdisjoint(self._for_all) and not defs.isdisjoint(live)]

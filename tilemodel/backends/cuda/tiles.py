@@ -49,7 +49,7 @@ def _arrange_operands(tiles: dict[Buffer, Layout], gemm: Gemm, plan: GemmPlan) -
         tile = side.buffer
         wanted = recast(operand_layout(tile, plan, is_a, is_k_major), tile.bits, tile.storage.bits)
         earlier = tiles.setdefault(tile.storage, wanted)
-        if plan.selected in ("wgmma", "tcgen05"):
+        if plan.uses_descriptors:
             if 0 < wanted.swizzle_bytes < earlier.swizzle_bytes:
                 tiles[tile.storage] = wanted
             elif kind_of(earlier) != kind_of(wanted):
@@ -66,7 +66,7 @@ def operands_in_shared(gemm: Gemm, plan: GemmPlan) -> Iterator[tuple[Region, boo
 def operand_layout(tile: Buffer, plan: GemmPlan, is_a: bool, is_k_major: bool) -> Layout:
     """A descriptor's swizzle is as wide as the elements that one instruction reads side by side."""
     gemm, columns = plan.request, sides(tile)[1]
-    if plan.selected not in ("wgmma", "tcgen05"):
+    if not plan.uses_descriptors:
         return for_volta(tile, is_a, is_k_major) if gemm.target.is_volta else for_mma(tile)
     if is_k_major:
         return widest_swizzle(tile, columns if tile.bits < 8 else gemm.k)

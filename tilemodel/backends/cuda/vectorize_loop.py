@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from tilemodel.backends.cuda.accesses import is_whole_loop, requests_of
+from tilemodel.backends.cuda.accesses.partition import as_loop
 from tilemodel.backends.cuda.decisions import Diagnostic, refusal
 from tilemodel.backends.cuda.loop_vectorize import Limits, steady_width, vector_width
 from tilemodel.backends.cuda.lowered import LoweredKernel
@@ -46,8 +47,7 @@ def _check_nest(node: Node, lowered: LoweredKernel) -> Iterator[Diagnostic]:
     """Only the last of the innermost loops is vectorised, whatever its own kind."""
     statements = [node.statement, *(inner.statement for inner in node.below)]
     loop = next(statement for statement in reversed(statements) if isinstance(statement, Loop | Parallel))
-    nest = loop if isinstance(loop, Parallel) else Parallel((loop.variable,), (loop.extent,), loop.body)
-    inside = statements[statements.index(loop) + 1 :]
+    nest, inside = as_loop(loop), statements[statements.index(loop) + 1 :]
     is_shifted = isinstance(loop, Loop) and loop.start != 0 and not lowered.version.vectorizes_from_any_start
     if (is_shifted or While in map(type, inside)) and vector_width(nest, lowered.target) > 1:
         if is_shifted:

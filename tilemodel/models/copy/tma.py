@@ -38,9 +38,7 @@ def bad_stride_bytes(tensor: Region) -> int | None:
 
 def has_unchecked_stride(tensor: Region) -> bool:
     """Whether a stride passed only because nothing could be proved about it."""
-    divisor = 0
-    for axis in tensor.axes[:-1]:
-        divisor = gcd(divisor, divisor_of(axis.stride))
+    divisor = gcd(*(divisor_of(axis.stride) for axis in tensor.axes[:-1]))
     return divisor * tensor.dtype.bits % ALIGNMENT_BITS != 0
 
 
@@ -126,7 +124,7 @@ def memory_order(copy: CopyFacts) -> list[Run]:
 def stays_linear(copy: CopyFacts) -> bool:
     """Whether the shared tile is still in plain rows when the copy is lowered.
 
-    LayoutKind inference does not know the range of a serial loop. It takes a copy that follows one to be out of bounds,
+    Layout inference does not know the range of a serial loop. It takes a copy that follows one to be out of bounds,
     plans for a descriptor, and lays the tile out to suit (src/cuda/op/copy.cc:697).
     """
     tile, tensor = copy.tile, copy.tensor

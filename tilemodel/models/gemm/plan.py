@@ -30,6 +30,11 @@ class GemmPlan(NamedTuple):
         return "nothing_emitted" if self.dropped_columns == self.request.n else self.selected
 
     @property
+    def uses_descriptors(self) -> bool:
+        """Whether the tensor cores read shared operands in place, so that these must lie as a descriptor can say."""
+        return self.selected in ("wgmma", "tcgen05")
+
+    @property
     def dropped_columns(self) -> int:
         return self.request.n - rules.tcgen05_columns(self.request, self.atom) if self.atom and not self.refusal else 0
 

@@ -10,7 +10,6 @@ from tilemodel.models.accesses.rules import LINE_BYTES
 from tilemodel.models.gemm.plan import GemmPlan
 from tilemodel.models.occupancy import blocks_by_limit
 
-VECTOR_BYTES = 16  # the widest load of one thread, and the alignment that TMA needs
 # The catalogue's peak is that of a GPU's newest instruction. These are the shares of it that the older mma gets.
 MMA_SHARE_BESIDE_WGMMA, MMA_SHARE_BESIDE_TCGEN05 = 0.62, 0.25
 # The catalogue has no clocks. An SM has 128 lanes for ordinary arithmetic and 16 for special functions.

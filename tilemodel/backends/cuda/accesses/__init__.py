@@ -125,7 +125,7 @@ def _setting(statement: Statement, buffers: Sequence[Buffer], lowered: LoweredKe
         lowered.producer.threads,
         lowered.fragments.loops.get(statement, ()),
         *[lowered.layout_of(buffer) for buffer in buffers if buffer.scope != GLOBAL],
-        *[lowered.instruction(inner) for inner in (walk([statement]) if is_whole_loop(statement) else [statement])],
+        *map(lowered.instruction, _covered(statement)),
         *map(lowered.config, _CONFIGS),
     )
 
@@ -148,6 +148,11 @@ def is_whole_loop(statement: Statement) -> bool:
     return type(statement) is Parallel or is_vectorized(statement)
 
 
+def _covered(statement: Statement) -> list[Statement]:
+    """The statements whose requests count as those of `statement`."""
+    return walk([statement]) if is_whole_loop(statement) else [statement]
+
+
 def _visit(nodes: Sequence[Node], outer: _Context) -> Iterator[tuple[Statement, _Context]]:
     for node in nodes:
         statement = node.statement
@@ -164,20 +169,14 @@ def _visit(nodes: Sequence[Node], outer: _Context) -> Iterator[tuple[Statement, 
 
 
 def _requests(statement: Statement, lowered: LoweredKernel, context: _Context) -> list[Request]:
-    if not any(map(touches_memory, walk([statement]) if is_whole_loop(statement) else [statement])):
+    if not any(map(touches_memory, _covered(statement))):
         return []
-    instruction = lowered.instruction(statement)
-    if type(statement) is Loop and is_whole_loop(statement):
-        loop = Parallel((statement.variable,), (statement.extent,), statement.body)
-    elif isinstance(statement, Parallel | Copy | Fill | Atomic) and _is_a_loop(statement, lowered):
-        loop = as_loop(statement)
-    else:
+    if not isinstance(statement, Parallel | Loop | Copy | Fill | Atomic) or not _is_a_loop(statement, lowered):
         found = [_request(site, SCALAR, statement, None, lowered, context) for site in own_sites(statement)]
-        return (
-            [*found, _matrix_request(statement, lowered)]
-            if type(statement) is Copy and instruction in ("LDSM", "STSM")
-            else found
-        )
+        if type(statement) is Copy and lowered.instruction(statement) in ("LDSM", "STSM"):
+            found.append(_matrix_request(statement, lowered))
+        return found
+    loop = as_loop(statement)
     if not (sites := list(sites_in(loop.body))):
         return []
     plan = plan_loop(statement, loop, lowered, context.values)
@@ -189,6 +188,8 @@ def _requests(statement: Statement, lowered: LoweredKernel, context: _Context) -
 
 
 def _is_a_loop(statement: Statement, lowered: LoweredKernel) -> bool:
+    if type(statement) is Loop:
+        return is_vectorized(statement)
     is_im2col = type(statement) is Copy and statement.kind == "im2col"
     return lowered.instruction(statement) in _BY_THREADS and not is_im2col and not is_bulk_clear(statement, lowered)
 

@@ -17,14 +17,16 @@ from tilemodel.ir.expressions import Index, Op, Var, affine, affine_parts
 from tilemodel.ir.index_map import IndexMap, Irregular, complement, compose, identity, index_map_of, invert, overlaps
 from tilemodel.ir.layout import Layout
 from tilemodel.ir.operations import counter
-from tilemodel.ir.statements import Atomic, Call, Copy, Fill, Parallel, Statement, Store
+from tilemodel.ir.statements import Atomic, Call, Copy, Fill, Loop, Parallel, Statement, Store
 from tilemodel.ir.tree import flattened
 
 
-def as_loop(statement: Parallel | Copy | Fill | Atomic) -> Parallel:
+def as_loop(statement: Parallel | Loop | Copy | Fill | Atomic) -> Parallel:
     """The one `T.Parallel` that a statement stands for."""
     if isinstance(statement, Parallel):
         return flattened(statement)
+    if isinstance(statement, Loop):
+        return Parallel((statement.variable,), (statement.extent,), statement.body)
     if isinstance(statement, Copy) and statement.kind != "transpose":
         return copy_as_loop(statement)
     destination, line = statement.destination, statement.line
@@ -42,7 +44,7 @@ def as_loop(statement: Parallel | Copy | Fill | Atomic) -> Parallel:
 
 
 def widest_global_bits(lowered: LoweredKernel) -> int:
-    return 256 if lowered.target.has_256_bit_vectors and not lowered.config("tl.disable_vectorize_256") else 128
+    return 256 if lowered.target.has_256_bit_vectors and not lowered.config("tl.disable_vectorize_256") else VECTOR_BITS
 
 
 def sizes_of(extents: Sequence[Index]) -> list[int]:

@@ -50,7 +50,7 @@ def own_sites(statement: Statement, conditions: tuple[Condition, ...] = (), loop
     return [
         Site(element, kind, statement, conditions, choices, loops)
         for (element, kind), choices in found.items()
-        if _is_memory(element.buffer)
+        if is_memory(element.buffer)
     ]
 
 
@@ -59,10 +59,10 @@ def touches_memory(statement: Statement) -> bool:
     reads, writes = statement.accesses()
     regions = reads + writes
     in_extents = [load for region in regions for extent in region.extents for load in accesses(extent)]
-    return any(_is_memory(each.buffer) for each in (*regions, *in_extents))
+    return any(is_memory(each.buffer) for each in (*regions, *in_extents))
 
 
-def _is_memory(buffer: Buffer) -> bool:
+def is_memory(buffer: Buffer) -> bool:
     return buffer.is_shared or buffer.scope == GLOBAL
 
 

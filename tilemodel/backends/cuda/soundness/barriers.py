@@ -42,7 +42,7 @@ Race = tuple[_Use, _Use]
 def check_barriers(lowered: LoweredKernel) -> Iterator[Finding]:
     if not lowered.config("tl.disable_thread_storage_sync"):
         yield from _check_operand_stores(lowered)
-    elif lowered.kernel.threads > WARP_THREADS and (race := first_race(lowered.kernel.body, lowered)):
+    elif lowered.kernel.threads > WARP_THREADS and (race := _first_race(lowered.kernel.body, lowered)):
         earlier, later = race
         names = earlier.region.buffer.name, later.region.buffer.name
         shared = f" The compiler has given {names[0]} and {names[1]} the same bytes." * (names[0] != names[1])
@@ -64,7 +64,7 @@ def check_branches(lowered: LoweredKernel) -> Iterator[Diagnostic]:
         for holds, body in ((True, branch.body), (False, branch.orelse)):
             asked = next((s for s in walk(body) if type(s) is Call and s.name == "sync_threads" and not s.args), None)
             pieces = [body] if branch.orelse else _pieces(body)
-            race = next(filter(None, (first_race(piece, lowered) for piece in pieces if is_automatic)), None)
+            race = next(filter(None, (_first_race(piece, lowered) for piece in pieces if is_automatic)), None)
             runs = _runs(branch, holds, lowered) if asked or race else []
             if runs is not None and not any(thread % WARP_THREADS for run in runs for thread in (run.start, run.stop)):
                 continue
@@ -149,10 +149,9 @@ def _check_operand_stores(lowered: LoweredKernel) -> Iterator[Finding]:
                 yield Finding("warning", "divergent-barrier", message, fix, statement.line)
 
 
-def first_race(body: Sequence[Statement], lowered: LoweredKernel) -> Race | None:
+def _first_race(body: Sequence[Statement], lowered: LoweredKernel) -> Race | None:
     """The first two accesses in `body` that need a barrier between them, and have none."""
-    pending: list[_Use] = []
-    return next(_races(body, pending, (), lowered, repeats=True), None)
+    return next(_races(body, [], (), lowered, repeats=True), None)
 
 
 def _races(

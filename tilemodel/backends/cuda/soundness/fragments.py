@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from tilemodel.backends.cuda.accesses.sites import is_memory
 from tilemodel.backends.cuda.layout_inference.steps import LoopStep, ReduceStep, Step, Use
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.core.reasons import Finding
 from tilemodel.hardware.targets import VECTOR_BITS
 from tilemodel.ir.analysis import accesses, variables
-from tilemodel.ir.buffers import GLOBAL, Buffer
+from tilemodel.ir.buffers import Buffer
 from tilemodel.ir.expressions import affine_parts
 from tilemodel.ir.index_map import element_count
 from tilemodel.ir.statements import Store
@@ -104,5 +105,4 @@ def _check_part(part: LoopStep, fragment: Buffer, users: Users, checked: set[Buf
 
 
 def _has_effect(step: LoopStep) -> bool:
-    written = buffers_in([step.statement])[1]
-    return bool(step.updates) or any(buffer.is_shared or buffer.scope == GLOBAL for buffer in written)
+    return bool(step.updates) or any(map(is_memory, buffers_in([step.statement])[1]))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from tilemodel.backends.cuda.arguments import SCANS
+from tilemodel.backends.cuda.loop_vectorize import flat_offset
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.backends.cuda.soundness.divergence import differs_by_thread, thread_values
 from tilemodel.core.reasons import Finding
@@ -10,10 +11,10 @@ from tilemodel.ir.analysis import bounds, known_divisor, subexpressions
 from tilemodel.ir.buffers import GLOBAL, Buffer, Pointer, Region
 from tilemodel.ir.expressions import Expr, Index, Op, Var, affine_parts
 from tilemodel.ir.statements import Atomic, Call, Copy, Let, Reduce, Store
+from tilemodel.models.copy import tma
 
 _NVCC = "It lowers, but nvcc will refuse it"
 _SCAN_THREADS = (32, 64, 128, 256, 512, 1024)
-_TMA_ALIGNMENT_BITS = 128
 
 _HALVES = ("float16", "bfloat16")
 _VECTOR_FLOATS = (*_HALVES, "float32")
@@ -56,7 +57,7 @@ def check_instructions(lowered: LoweredKernel) -> Iterator[Finding]:
 def _check_slices(lowered: LoweredKernel) -> Iterator[Finding]:
     """A descriptor steps through a slice as if it began a strip of the swizzle (wgmma_macro_generator.py:189)."""
     for gemm, plan in lowered.gemms.items():
-        for side in (gemm.a, gemm.b) if plan.selected in ("wgmma", "tcgen05") else ():
+        for side in (gemm.a, gemm.b) if plan.uses_descriptors else ():
             layout, width = lowered.tiles.get(side.buffer.storage), known_divisor(side.extents[-1])
             strip = layout.swizzle_bytes * 8 // side.buffer.bits if layout else 0
             start = side.starts[-1]
@@ -75,7 +76,7 @@ def _check_suffix(lowered: LoweredKernel) -> Iterator[Finding]:
     setmaxnreg alone is a warning: every pipelined kernel has it on sm_120, a name that mostly stands for the card.
     """
     name = lowered.target.name
-    specific = [plan.selected for plan in lowered.gemms.values() if plan.selected in ("wgmma", "tcgen05")]
+    specific = [plan.selected for plan in lowered.gemms.values() if plan.uses_descriptors]
     if name[-1].isdigit() and lowered.target.has_tma and (specific or lowered.trades_registers):
         message = f"The kernel uses {specific[0] if specific else 'setmaxnreg'}, which plain {name} lacks."
         message += " nvcc compiles it to a trap." if "wgmma" in specific else " nvcc refuses it."
@@ -136,12 +137,11 @@ def _check_tma_origin(statement: Copy | Atomic, instruction: str) -> Iterator[Fi
     region = statement.destination if is_store else statement.source
     if not isinstance(region, Region) or instruction == "BulkLoadIm2Col":
         return
-    tensor, start = region.buffer, region.starts[-1]
-    if instruction.endswith("1D"):
-        start = sum((at * stride for at, stride in zip(region.starts, tensor.element_strides, strict=True)), 0)
-    step = _TMA_ALIGNMENT_BITS // tensor.bits
+    tensor, is_flat = region.buffer, instruction.endswith("1D")
+    start = flat_offset(tensor, region.starts) if is_flat else region.starts[-1]
+    step = tma.ALIGNMENT_BITS // tensor.bits
     if _is_sometimes_off(start, step):
-        is_sure = is_store or instruction.endswith("1D")
+        is_sure = is_store or is_flat
         message = (
             f"TMA {'stores to' if is_store else 'loads from'} {tensor.name} at an element that is not on a 16-byte "
             f"boundary. The compiler does not check that, and the kernel {'will' if is_sure else 'may'} fault."

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.backends.cuda.registers import Registers, accumulator_registers
-from tilemodel.backends.cuda.work.demands import Counter
+from tilemodel.backends.cuda.work.demands import DemandCounter
 from tilemodel.backends.cuda.work.streams import streams_of
 from tilemodel.backends.cuda.work.trips import Sampler
 from tilemodel.core.sizes import ceil_div
@@ -37,7 +37,7 @@ class CountedWork(NamedTuple):
 def count_work(lowered: LoweredKernel, registers: Registers, peaks: Peaks) -> CountedWork:
     """Loops of equal trip counts make one step, since a producer's loop and its consumer's run side by side."""
     kernel, sampler = lowered.kernel, Sampler()
-    counter = Counter(lowered, peaks, sampler)
+    counter = DemandCounter(lowered, peaks, sampler)
     tasks: dict[Trips, list[Task]] = defaultdict(list)
     nodes = build(kernel.body)
     for trips, task in _tasks(nodes, sampler, (1, 1), 1, is_pipelined=False):

@@ -4,17 +4,19 @@ from collections.abc import Iterable
 from math import log2, prod
 
 from tilemodel.backends.cuda.accesses import Request, requests_of
+from tilemodel.backends.cuda.accesses.sites import is_memory
 from tilemodel.backends.cuda.loop_partition import partition_loop
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.backends.cuda.work.trips import Sampler, leaves
-from tilemodel.hardware.targets import WARP_THREADS
+from tilemodel.hardware.targets import VECTOR_BYTES, WARP_THREADS
 from tilemodel.ir.analysis import variables
 from tilemodel.ir.buffers import GLOBAL, Region
 from tilemodel.ir.expressions import Affine, Op, Var, affine_parts
+from tilemodel.ir.layout import Layout
 from tilemodel.ir.statements import Atomic, Copy, Fill, Gemm, Loop, Parallel, Reduce, Statement
 from tilemodel.ir.tree import Node, is_vectorized
 from tilemodel.models.accesses.rules import SECTOR_BYTES, WAVEFRONT_BYTES
-from tilemodel.models.speed.work import VECTOR_BYTES, Demand, Peaks, arithmetic, gemm_demand, requests_per_row, total
+from tilemodel.models.speed.work import Demand, Peaks, arithmetic, gemm_demand, requests_per_row, total
 
 # These go through the special-function unit. So does a division, for its reciprocal.
 _SPECIAL = frozenset(
@@ -24,7 +26,7 @@ _SPECIAL = frozenset(
 _OPERATIONS_PER_SHUFFLE = 5  # it issues at a quarter of the rate of an addition, and one follows it
 
 
-class Counter:
+class DemandCounter:
     """Counts the demands of one lowered kernel's statements."""
 
     def __init__(self, lowered: LoweredKernel, peaks: Peaks, sampler: Sampler) -> None:
@@ -40,7 +42,7 @@ class Counter:
         if isinstance(statement, Copy | Atomic) and (tile := self._tile_transfer(statement)):
             return tile
         operations, special = self._arithmetic(statement)
-        is_in_memory = any(each.buffer.is_shared or each.buffer.scope == GLOBAL for each in node.reads + node.writes)
+        is_in_memory = any(is_memory(region.buffer) for region in node.reads + node.writes)
         requests = requests_of(statement, self._lowered) if is_in_memory else ()
         return total([arithmetic(operations, special), *map(self._request, requests)])
 
@@ -60,15 +62,15 @@ class Counter:
         if tensor.buffer.scope != GLOBAL or not tile.buffer.is_shared or is_by_threads:
             return None
         tile_bytes, element_bytes = self._elements(tile) * tile.buffer.bits / 8, tensor.buffer.bits / 8
-        extents = self._sampler.extents_inside(tile if type(copy) is Copy and copy.kind == "im2col" else tensor)
+        window = tile if copy.kind == "im2col" else tensor
+        extents = self._sampler.extents_inside(window)
         moved_bytes = prod(extents) * element_bytes
         if tensor is destination:
             return Demand(shared_bytes=tile_bytes, stored_bytes=moved_bytes)
         by_tma, narrow_loads = instruction.startswith("Bulk") or self._lowered.is_tma_im2col(copy), 0.0
         if not by_tma and type(copy) is Copy and (width := self._load_bytes(copy)) < VECTOR_BYTES:
             narrow_loads = tile_bytes / width / len(self._lowered.threads[copy])
-        row = tile.extents[-1] if type(copy) is Copy and copy.kind == "im2col" else tensor.extents[-1]
-        row_bytes = max(round(self._sampler.size(row) * element_bytes), 1)
+        row_bytes = max(round(self._sampler.size(window.extents[-1]) * element_bytes), 1)
         rows = prod(extents[:-1]) * requests_per_row(row_bytes, by_tma=by_tma)
         return Demand(shared_bytes=tile_bytes, loaded_bytes=moved_bytes, loaded_rows=rows, narrow_loads=narrow_loads)
 
@@ -101,8 +103,7 @@ class Counter:
     def _held(self, region: Region, statement: Statement) -> float:
         """The elements that the threads work on. Where a fragment is replicated, each holder works on its own."""
         layout = None if region.buffer.is_shared else self._lowered.layout_of(region.buffer)
-        copies = layout.replicas if layout and layout.threads else 1
-        return max(self._elements(region) * copies, len(self._lowered.threads[statement]))
+        return max(self._elements(region) * _replicas(layout), len(self._lowered.threads[statement]))
 
     def _reduction(self, reduce: Reduce) -> Demand:
         """Each thread reduces its own elements. Then the holders of a result exchange theirs, halving each round."""
@@ -118,11 +119,9 @@ class Counter:
     def _arithmetic(self, statement: Statement) -> tuple[float, float]:
         if isinstance(statement, Copy | Fill | Atomic):
             return self._held(statement.destination, statement), 0
-        layout = self._lowered.fragments.loops.get(statement)
-        threads = len(self._lowered.threads[statement])
         if type(statement) is Parallel:
-            copies = layout.replicas if layout and layout.threads else 1
-            return self._in_body([statement], copies)
+            return self._in_body([statement], _replicas(self._lowered.fragments.loops.get(statement)))
+        threads = len(self._lowered.threads[statement])
         return self._in_body([statement], threads) if not statement.bodies or is_vectorized(statement) else (threads, 0)
 
     def _in_body(self, body: Iterable[Statement], runs: float) -> tuple[float, float]:
@@ -135,6 +134,10 @@ class Counter:
             counts += [self._in_body(inner, runs * trips) for inner in statement.bodies]
             ordinary, special = ordinary + sum(each[0] for each in counts), special + sum(each[1] for each in counts)
         return ordinary, special
+
+
+def _replicas(layout: Layout | None) -> int:
+    return layout.replicas if layout and layout.threads else 1
 
 
 def _is_inside(variable: Var, request: Request) -> bool:

@@ -28,10 +28,10 @@ def streams_of(nodes: Sequence[Node], blocks: Sequence[Var], grid: Sequence[int]
         statement = node.statement
         if type(statement) is Loop:
             trips[statement.variable] = sampler.trips(statement)[1]
-        for region in [] if node.below else node.writes:
+        writes = [] if node.below else node.writes
+        for region in writes:
             if isinstance(statement, Copy | Store) and region.buffer.scope != GLOBAL and "int" in region.buffer.dtype:
                 kept[region.buffer] |= {each for each in counters_behind(statement.values()) if each.kind != "parallel"}
-        writes = [] if node.below else node.writes
         for region in dict.fromkeys((*node.own_reads, *writes)):
             if region.buffer.scope == GLOBAL:
                 behind = counters_behind(region.starts)
