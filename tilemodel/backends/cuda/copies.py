@@ -90,10 +90,14 @@ def _is_transposed(fragment: Buffer, lowered: LoweredKernel) -> bool:
     return [evaluate(layout.thread, element) for element in (1, columns, 2 * columns)] == [4, 0, 1]
 
 
+def _operation(copy: Copy) -> str:
+    return "async_copy" if copy.options.get("force_cp_async") else copy.kind
+
+
 def _hints(copy: Copy, lowered: LoweredKernel) -> Hints:
     options, config = copy.options, lowered.kernel.pass_configs
     return Hints(
-        "async_copy" if options.get("force_cp_async") else copy.kind,  # type: ignore[arg-type]
+        _operation(copy),  # type: ignore[arg-type]
         options.get("prefer_instruction"),
         bool(options.get("disable_tma")),
         options.get("cluster_mask") or 0,
@@ -125,8 +129,7 @@ def is_asynchronous(copy: Statement) -> bool:
     """Whether the author asked for cp.async."""
     if type(copy) is not Copy:
         return False
-    options = copy.options
-    return copy.kind == "async_copy" or "force_cp_async" in options or options.get("prefer_instruction") == "cp_async"
+    return _operation(copy) == "async_copy" or copy.options.get("prefer_instruction") == "cp_async"
 
 
 def lower_copy(copy: Copy, threads: int, lowered: LoweredKernel) -> tuple[Transfer, LoweredKernel]:

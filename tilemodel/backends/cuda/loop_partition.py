@@ -24,7 +24,7 @@ def partition_loop(statement: Parallel | Copy | Fill, lowered: LoweredKernel) ->
     inside, threads = list(walk((loop,))), len(lowered.threads[statement])
     iterations = product(tuple(extent for inner in inside if type(inner) is Parallel for extent in inner.extents))
     touched = [region.buffer for inner in inside for regions in inner.accesses() for region in regions]
-    widest = vector_width(loop, lowered.target)
+    widest = vector_width(loop, lowered.target, allow_256_bits=not lowered.config("tl.disable_vectorize_256"))
     if asked := loop.options.get("coalesced_width"):
         widest = capped_width(widest, asked)
     if not isinstance(iterations, int):
