@@ -27,7 +27,9 @@ class _SourceWithImports(SourceFile):
         used = {node.id for node in ast.walk(self.tree) if isinstance(node, ast.Name)}
         missing = set() if bound is None or "*" in bound else used - bound
         self.assumed_imports = [line for name, line in _USUAL_IMPORTS.items() if name in missing]
-        self.tree.body[:0] = ast.parse("; ".join(self.assumed_imports)).body
+        # A new tree, since every reader of the same text shares the one that was parsed.
+        self.tree = ast.Module([*ast.parse("; ".join(self.assumed_imports)).body, *self.tree.body], [])
+        self._source = Source(None, text, self.tree)
 
     def with_text(self, text: str) -> SourceFile:
         return _SourceWithImports(text)
