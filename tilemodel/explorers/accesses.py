@@ -30,11 +30,10 @@ def _draw(request: str, **knobs: Any) -> Markup:
     by_name: dict[tuple[str, str], Access] = {(access.buffer, access.kind): access for access in accesses}
     names = ("tile", "load"), ("X", "load"), ("tile", "store"), ("Y", "store")
     shown = by_name.get(names[_REQUESTS.index(request)], by_name["X", "load"])
-    is_wasteful = (shown.sectors or shown.wavefronts) != shown.fewest
     rows = [(f"{each.buffer} {each.kind}", each.vector_bytes, each.cost, each.fewest) for each in accesses]
     headline = f"The {shown.kind} of {shown.buffer} takes {shown.cost}, and its bytes need {shown.fewest}"
     return join(
-        kit.verdict("warn" if is_wasteful else "good", headline, f"On an {DEVICE}, {time.phrase}."),
+        kit.verdict("warn" if shown.is_wasteful else "good", headline, f"On an {DEVICE}, {time.phrase}."),
         request_picture(shown),
         kit.table_html(Table(("request", "bytes a lane", "cost", "fewest"), rows), lit_rows=[accesses.index(shown)]),
     )

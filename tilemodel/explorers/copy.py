@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from tilemodel.api.copy.lowering import CopyLowering, lower_copy
 from tilemodel.core.markup import Markup, join, tag
+from tilemodel.core.sizes import format_shape
 from tilemodel.explorers import kit
 from tilemodel.explorers.kit import Choice, Explorer, Number, Slider, Toggle, palette, svg
 from tilemodel.hardware import get_dtype
@@ -24,6 +25,7 @@ _SHOWN_ROWS = 5
 _SHOWN_BYTES = 64
 _ROW_PITCH = 17
 _ROWS_LEFT = 48
+_DASHES = "4 3"
 
 
 class _Arrow(NamedTuple):
@@ -58,19 +60,8 @@ def _draw_arrow(arrow: _Arrow, top: float, copy: CopyLowering | None) -> Markup:
     lost = copy is not None and is_here and not emitted and copy.selected in arrow.names
     colour = palette.GREEN if emitted else palette.RED if lost else "currentColor"
     x, high, low = arrow.x, top + 3, top + _GAP - 3
-    dashes = "4 3" if lost else None
-    parts = [
-        tag(
-            "line",
-            x1=x,
-            y1=high + 4,
-            x2=x,
-            y2=low - 4,
-            stroke=colour,
-            stroke_width=3 if emitted or lost else 1.5,
-            stroke_dasharray=dashes,
-        )
-    ]
+    width, dashes = 3 if emitted or lost else 1.5, _DASHES if lost else None
+    parts = [svg.line(x, high + 4, x, low - 4, colour=colour, stroke_width=width, stroke_dasharray=dashes)]
     for heads, tip, base in (("down", low, low - 9), ("up", high, high + 9)):
         if arrow.heads in (heads, "both"):
             parts.append(tag("path", d=f"M{x} {tip}L{x - 5} {base}H{x + 5}z", fill=colour))
@@ -120,7 +111,7 @@ def _draw_rows(copy: CopyLowering, rows: int) -> Iterator[Markup]:
             yield svg.box(_ROWS_LEFT + first * scale + 0.7, top, min(piece, end - first) * scale - 1.4, 14, colour)
     for boundary in range(0, _SHOWN_BYTES + 1, 16):
         x, bottom = _ROWS_LEFT + boundary * scale, rows * _ROW_PITCH + 4
-        yield svg.line(x, 0, x, bottom, dashed=True)
+        yield svg.line(x, 0, x, bottom, stroke_dasharray=_DASHES)
         is_last = boundary == _SHOWN_BYTES
         yield svg.label(
             x, bottom + 9, f"{boundary} bytes" if is_last else boundary, anchor="end" if is_last else "middle"
@@ -200,7 +191,7 @@ def _draw(**knobs: Any) -> Markup:
 
 def _command(**knobs: Any) -> str:
     flags = _keywords(**knobs)
-    shapes = {name: "x".join(map(str, flags[name])) for name in ("tile", "tensor") if name in flags}
+    shapes = {name: format_shape(flags[name]) for name in ("tile", "tensor") if name in flags}
     no_async_copy = not flags.pop("enable_async_copy", True)
     return kit.command_line("copy", **flags | shapes, no_async_copy=no_async_copy)
 

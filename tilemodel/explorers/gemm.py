@@ -58,12 +58,7 @@ def _draw_tile(gemm: GemmLowering, left: float, top: float, scale: float) -> Mar
         if text and height >= svg.FONT_SIZE:
             ink = palette.text_colour_on(colour)
             across, down, length = x + width / 2, y + height / 2, svg.text_width(text)
-            backing = (
-                across - length / 2,
-                down - svg.FONT_SIZE / 2,
-                length,
-                svg.FONT_SIZE,
-            )  # keeps the grid off the text
+            backing = across - length / 2, down - svg.FONT_SIZE / 2, length, svg.FONT_SIZE  # hides the grid there
             names += [svg.boxes([backing], colour), svg.label(across, down, text, anchor="middle", fill=ink)]
     return join(boxes, _instruction_grid(gemm, left, top, scale), names)
 

@@ -116,7 +116,7 @@ def _limit(report: KernelReport, frame: _Frame) -> Iterator[Markup]:
         yield svg.box(_LEFT, top, _RIGHT - _LEFT, height, palette.GREY, tip=f"static: {static_bytes:,} B")
     if frame.limit_bytes:
         y = frame.y(frame.limit_bytes)
-        yield tag("line", x1=_LEFT, y1=y, x2=_RIGHT, y2=y, stroke=palette.RED, stroke_width=2, stroke_dasharray="6 3")
+        yield svg.line(_LEFT, y, _RIGHT, y, colour=palette.RED, stroke_width=2, stroke_dasharray="6 3")
 
 
 def memory_map(report: KernelReport) -> Markup:
@@ -174,7 +174,7 @@ def _pictures(report: KernelReport, unfolded: Collection[str] | None) -> Iterato
         yield kit.heading("One warp's request")
     for access in drawn:
         subject = f"Line {access.line}, {access.kind} {access.buffer}"
-        is_open = access.line in cited and (access.sectors or access.wavefronts) != access.fewest
+        is_open = access.line in cited and access.is_wasteful
         yield fold(subject, access.cost, access.line, partial(request_picture, access), is_open)
     known = [layout for layout in report.layouts if layout.thread or layout.offset][:_MOST_PICTURES]
     if known:

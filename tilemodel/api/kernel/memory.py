@@ -39,6 +39,11 @@ class Access:
         return dict(self._addresses)
 
     @property
+    def is_wasteful(self) -> bool:
+        """Whether it is known to cost more than its bytes need."""
+        return (self.sectors or self.wavefronts or 0) > (self.fewest or 0)
+
+    @property
     def cost(self) -> str:
         """Such as "32 wavefronts"."""
         count = self.sectors or self.wavefronts

@@ -2,6 +2,8 @@
 
 import shlex
 
+from tilemodel.core import options
+
 LINE_CHARACTERS = 72
 
 
@@ -42,5 +44,5 @@ def command_line(command: str, /, *arguments: object, **flags: object) -> str:
     """
     words = ["tilemodel", command, *map(str, arguments)]
     for name, value in flags.items():
-        words += _flag_words("--" + name.replace("_", "-"), value)
+        words += _flag_words(options.flag(name), value)
     return shlex.join(words)

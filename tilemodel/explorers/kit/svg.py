@@ -25,13 +25,13 @@ class Segment(NamedTuple):
     colour: str
 
 
-def picture(height: float, *children: object, alt: str, width: float = WIDTH) -> Markup:
+def picture(height: float, *children: object, alt: str) -> Markup:
     """A whole picture. `alt` says what it shows to a reader who cannot see it."""
     return tag(
         "svg",
         *children,
         class_="tm-picture",
-        viewBox=f"0 0 {width:.0f} {height:.0f}",
+        viewBox=f"0 0 {WIDTH} {height:.0f}",
         role="img",
         aria_label=alt,
         font_size=FONT_SIZE,
@@ -48,8 +48,8 @@ def label(x: float, y: float, text: object, *, anchor: Anchor = "start", **attri
     return tag("text", text, x=x, y=y, dy=".35em", text_anchor=None if anchor == "start" else anchor, **attributes)
 
 
-def line(x1: float, y1: float, x2: float, y2: float, *, colour: str = "currentColor", dashed: bool = False) -> Markup:
-    return tag("line", x1=x1, y1=y1, x2=x2, y2=y2, stroke=colour, stroke_dasharray="4 3" if dashed else None)
+def line(x1: float, y1: float, x2: float, y2: float, *, colour: str = "currentColor", **attributes: object) -> Markup:
+    return tag("line", x1=x1, y1=y1, x2=x2, y2=y2, stroke=colour, **attributes)
 
 
 def box(
@@ -138,4 +138,4 @@ def _label_beside(x: float, y: float, text: str) -> Markup:
 
 
 def _limit_mark(x: float, top: float, bottom: float) -> Markup:
-    return tag("line", x1=x, y1=top, x2=x, y2=bottom, stroke=RED, stroke_width=2, stroke_dasharray="4 2")
+    return line(x, top, x, bottom, colour=RED, stroke_width=2, stroke_dasharray="4 2")

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from tilemodel.core.errors import InputError, choose, quoted
+from tilemodel.core.options import flag
 from tilemodel.frontend.settings import meaning, parse_value
 
 _OPTIONS = ("function", "device", "target", "registers", "tilelang_version")
@@ -25,7 +26,7 @@ class Arguments(NamedTuple):
     options: dict[str, str]
 
     def __str__(self) -> str:
-        flags = [f"--{name.replace('_', '-')} {_written(text)}" for name, text in self.options.items()]
+        flags = [f"{flag(name)} {_written(text)}" for name, text in self.options.items()]
         return " ".join([*flags, *(f"{name}={_written(text)}" for name, text in self.settings.items())])
 
 

@@ -10,7 +10,7 @@ _MOST_PHRASES = 4  # on one line, for one device
 
 
 def place_of(report: KernelReport) -> str:
-    return report.device.name if report.device else report.target.name
+    return (report.device or report.target).name
 
 
 def by_place(reports: Sequence[KernelReport]) -> dict[str, list[KernelReport]]:
@@ -31,15 +31,13 @@ def _phrases(report: KernelReport) -> Iterator[tuple[int, str]]:
         stages = f", {counted(loop.stages, 'stage')}" * (loop.schedule != "sequential")
         yield loop.line, loop.schedule + stages
     for gemm in report.gemms:
-        yield (
-            gemm.line,
-            gemm.instruction + (", {} × {} warps".format(*gemm.warp_partition) if gemm.warp_partition else ""),
-        )
+        warps = ", {} × {} warps".format(*gemm.warp_partition) if gemm.warp_partition else ""
+        yield gemm.line, gemm.instruction + warps
     yield from ((copy.line, copy.instruction) for copy in report.copies)
     for access in report.accesses:
         if access.instruction not in ("LDSM", "STSM"):
             yield access.line, f"{access.vector_bytes} B a thread"
-        if access.fewest and (access.sectors or access.wavefronts or 0) > access.fewest:
+        if access.is_wasteful:
             yield access.line, f"{access.cost} ({access.fewest} would do)"
 
 

@@ -30,9 +30,7 @@ def _control(argument: Argument) -> dict[str, str]:
 
 def _explained(explorer: Explorer, values: Mapping[str, Any], unfolded: Unfolded, hurry: bool) -> dict[str, Any]:
     question = question_of(**values)
-    is_partial = hurry and any(
-        each.verdict not in ("works", "unknown") for each in question.explain(advice=False).kernels
-    )
+    is_partial = hurry and any(each.fails for each in question.explain(advice=False).kernels)
     explanation = question.explain(advice=not is_partial)
     arguments = (Argument(name, value, explanation.origins[name]) for name, value in explanation.arguments.items())
     return {
