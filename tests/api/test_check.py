@@ -8,7 +8,7 @@ import pytest
 from packaging.specifiers import SpecifierSet
 
 import tilemodel as tm
-from tests.projects import HEADER, source, staging, write
+from tests.projects import HEADER, UNGUESSABLE, source, staging, write
 
 FITS, TOO_BIG = source(after="stage(4096, 128, 64)"), source(after="stage(4096, 128, 256)")  # 32 and 128 KiB
 UNKNOWN = FITS.replace("rows, columns), T.float32)", "rows, columns), torch.get_default_dtype())")
@@ -132,6 +132,14 @@ def test_a_setting_goes_to_the_kernels_that_have_it(tmp_path):
 def test_settings_that_nothing_takes_are_named_in_the_order_given(tmp_path):
     found = tm.check(tmp_path, settings=dict.fromkeys("qwertyuiop", 1)).findings
     assert "".join(finding.message.split("'")[1] for finding in found) == "qwertyuiop"
+
+
+def test_a_kernel_whose_arguments_cannot_be_found_is_unknown_and_the_rest_are_checked(tmp_path):
+    steps = []
+    result = tm.check(write(tmp_path, {"a.py": UNGUESSABLE, "b.py": FITS}), progress=lambda *step: steps.append(step))
+    assert [kernel.verdict for kernel in result.kernels] == ["unknown", "works"]
+    assert codes(result) == ["missing-arguments"] and "model=..., table=..." in result.messages()[0].fix
+    assert steps == [(1, 2), (2, 2)]
 
 
 def test_unknown_does_not_pass_unless_allowed(tmp_path):
