@@ -66,8 +66,8 @@ def test_each_register_of_each_thread_holds_one_element(shuffle, kept, copies):
         thread.append((place, extent, threads))
         threads *= extent
     layout = fragment((count(shuffle),), tuple(thread), threads * copies)
-    held = {(t, layout.offset_of(x)): x for x in range(count(shuffle)) for t in layout.threads_of(x)}
-    assert held == {slot: layout.element_at(*slot) for slot in product(range(threads * copies), range(layout.size))}
+    held = [(t, layout.offset_of(x)) for x in range(count(shuffle)) for t in layout.threads_of(x)]
+    assert sorted(held) == list(product(range(threads * copies), range(layout.size)))
     assert layout.replicas == copies
 
 

@@ -22,7 +22,6 @@ MAX_ITEMS = 100_000
 MAX_INTEGER_BITS = 4096
 MAX_EXPRESSION_NODES = 600
 _CHARACTERS_PER_STEP = 16
-_COLLECTIONS = (tuple, list, set, frozenset)
 
 
 @dataclass(slots=True)
@@ -122,7 +121,7 @@ def weigh(value: Any, depth: int = 0) -> Any:
         spend(len(value) // _CHARACTERS_PER_STEP)
     elif isinstance(value, Expr):
         spend(value.size)
-    elif isinstance(value, (*_COLLECTIONS, dict, slice)):
+    elif isinstance(value, (tuple, list, set, frozenset, dict, slice)):
         if depth > MAX_NESTING:
             raise TooMuch("a collection is nested too deeply")
         parts = (value.start, value.stop, value.step) if isinstance(value, slice) else value

@@ -1,1 +1,1 @@
-"""A kernel as data: statements, expressions, buffers, source spans and layouts."""
+"""A kernel as data: statements, expressions, buffers and layouts."""

@@ -76,8 +76,6 @@ _BOUND_RULES: dict[str, Callable[[Bounds, Bounds], Bounds]] = {
 
 def known_divisor(value: Value | str) -> int:
     """Return the greatest number known to divide `value`; 0 for the constant 0, which everything divides."""
-    if type(value) is Var:
-        return value.divisor
     if type(value) is Affine:
         divisor = abs(value.constant)
         for term, factor in value.terms.items():

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import re
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 from tilemodel.core.sizes import packed_strides
 from tilemodel.ir.expressions import Expr, Index
@@ -177,10 +178,7 @@ class Pointer(Expr):
 
 def product(extents: tuple[Index, ...]) -> Index:
     """Return the number of elements in a box."""
-    count: Index = 1
-    for extent in extents:
-        count = count * extent
-    return count
+    return math.prod(cast("tuple[int, ...]", extents))  # an expression multiplies as a number does
 
 
 def element_region(load: Load) -> Region:

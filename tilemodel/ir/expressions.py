@@ -42,14 +42,14 @@ Value: TypeAlias = int | float | Expr
 
 
 class Var(Expr):
-    """A named value between `low` and `high` inclusive (None: no bound) that `divisor` divides.
+    """A named value between `low` and `high` inclusive (None: no bound).
 
     `kind` is "loop", "parallel", "block", "thread", "runtime" (a size or scalar given at launch), "let" (`value` is
     what it was bound to) or "layout" (an argument of a layout's function). A counter whose range is known only at run
     time goes up to `last`.
     """
 
-    __slots__ = ("divisor", "high", "kind", "last", "low", "name", "value")
+    __slots__ = ("high", "kind", "last", "low", "name", "value")
 
     def __init__(
         self,
@@ -58,7 +58,6 @@ class Var(Expr):
         low: int | None = None,
         high: int | None = None,
         *,
-        divisor: int = 1,
         dtype: str = "int32",
         value: Expr | None = None,
         last: Index | None = None,
@@ -67,7 +66,6 @@ class Var(Expr):
         self.kind = kind
         self.low = low
         self.high = high
-        self.divisor = divisor
         self.dtype = dtype
         self.value = value
         self.last = last

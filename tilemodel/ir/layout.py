@@ -67,12 +67,6 @@ class Layout:
         first, copies = evaluate(self.thread, element), invert(complement(invert(self.thread), self.threads))
         return [first + evaluate(copies, replica) for replica in range(self.replicas)]
 
-    def element_at(self, thread: int, register: int) -> int | None:
-        """Undo a fragment's layout: return the element that `thread` holds in `register`."""
-        if self.offset is None:
-            return None
-        return evaluate(invert(self.thread), thread) + evaluate(invert(self.offset), register)
-
     def after(self, access: IndexMap) -> Layout:
         """Return the layout that sends `x` wherever this one sends `access(x)`. Raises `Skewed` if there is none."""
         thread = compose(access, self.thread)

@@ -75,14 +75,14 @@ def _site_around(scope: Any) -> CallSite | None:
 class _Observer:
     """One reading of one caller."""
 
-    def __init__(self, callers: Callers, caller: Function | None, is_guessing: bool) -> None:
+    def __init__(self, callers: Callers, is_guessing: bool) -> None:
         self.callers = callers
-        self.caller = caller
+        self.caller: Function | None = None
         self.is_guessing = is_guessing
         self.conditions = 0
         self.sites: list[CallSite] = []
         self.visited: set[ast.AST] = set()
-        self._seen: list[Compiled] = []
+        self._seen: set[Compiled] = set()
 
     def _record(self, name: str, arguments: dict[str, Any], around: CallSite | None) -> CallSite:
         values = {name: value for name, value in arguments.items() if _is_known(value)}
@@ -110,9 +110,9 @@ class _Observer:
         return eager_parameters(node, False) is None
 
     def compiled(self, kernel: Compiled) -> None:
-        if any(kernel is seen for seen in self._seen):
+        if kernel in self._seen:
             return
-        self._seen.append(kernel)
+        self._seen.add(kernel)
         program, function = kernel.program, kernel.program.function
         node, around = function.code.node, _site_around(function.scope)
         if isinstance(program, PrimFunc):
@@ -234,8 +234,6 @@ class Callers:
         """Every call that is found, in the order of the script, the outermost callers, and the rest."""
         sites: list[CallSite] = []
         visited: set[ast.AST] = set()
-        wrappers = self.wrappers
-        self._steps = MAX_STEPS
 
         def read(start: Callable[[_Observer], object]) -> None:
             sure = self._observe(importer, start, is_guessing=False)
@@ -246,11 +244,11 @@ class Callers:
             sites.extend(site for site in found if site.line)
             visited.update(sure.visited)
 
-        names = {node.name for node in wrappers} | self._imported
+        names = {node.name for node in self.wrappers} | self._imported
         if any(self.mentions[node] & names for node in self._script):
             script = CallerCompiler(importer.main).block(self._script)
             read(lambda _: script(Scope(importer.main.names, {"__name__": "__main__"})))
-        for node in wrappers:
+        for node in self.wrappers:
             is_leaf = node in self.levels and not self.mentions[node] & (names - {node.name} | self._inner_names(node))
             if node in visited or is_leaf:
                 continue
@@ -291,7 +289,7 @@ class Callers:
         return method.code.compiler.module.is_main and (node in self.levels or bool(self._mentioned(node) & wrappers))
 
     def _observe(self, importer: Importer, start: Callable[[_Observer], object], *, is_guessing: bool) -> _Observer:
-        observer, allowed = _Observer(self, None, is_guessing), min(_STEPS_PER_CALLER, self._steps)
+        observer, allowed = _Observer(self, is_guessing), min(_STEPS_PER_CALLER, self._steps)
         run = importer.new_run(allowed)
         run.dialect, token = CallerCompiler, OBSERVER.set(observer)
         try:

@@ -17,7 +17,7 @@ from tilemodel.frontend.run import checked
 from tilemodel.frontend.tracer import TRACER, typed
 from tilemodel.hardware.dtypes import DTYPES, get_dtype
 from tilemodel.ir.arithmetic import cast
-from tilemodel.ir.buffers import element_bits, is_cuda_type
+from tilemodel.ir.buffers import element_bits, element_lanes, is_cuda_type
 from tilemodel.ir.errors import Rejected
 from tilemodel.ir.expressions import Expr, Op, Var
 
@@ -113,8 +113,8 @@ def find_dtype(name: str) -> Any:
     return DataType(name) if _RARE.fullmatch(name) else MISSING
 
 
-def _lanes(name: str) -> int:
-    return int(match[1]) if (match := re.search(r"x(\d+)$", name)) else 1
+def element_bytes(name: str) -> int:
+    return -(-element_bits(name) // 8)
 
 
 _NAMES = [*(dtype.name for dtype in DTYPES if dtype.name != "hf32"), *_ALIASES]
@@ -130,15 +130,15 @@ DTYPE_NAMES = {
 }
 
 ATTRIBUTES[DataType] = {
-    "bits": lambda name: element_bits(name) // _lanes(name),
-    "lanes": _lanes,
-    "bytes": lambda name: -(-element_bits(name) // 8),
-    "itemsize": lambda name: -(-element_bits(name) // 8),
+    "bits": lambda name: element_bits(name) // element_lanes(name),
+    "lanes": element_lanes,
+    "bytes": element_bytes,
+    "itemsize": element_bytes,
     "as_torch": method(lambda name: get_item(TORCH_TYPES, "float8_e4m3fn" if name == "float8_e4m3" else name)),
     "with_lanes": method(lambda name, lanes: data_type(f"{name}x{invoke(int, [lanes])}")),
 }
 ATTRIBUTES[TorchType] = {
-    "itemsize": lambda dtype: -(-element_bits(dtype.name) // 8),
+    "itemsize": lambda dtype: element_bytes(dtype.name),
     "is_floating_point": lambda dtype: "float" in dtype.name,
 }
 ATTRIBUTES[Expr] = {"dtype": lambda value: DataType(value.dtype), "astype": method(convert)}

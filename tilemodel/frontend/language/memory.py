@@ -52,6 +52,17 @@ def _text(value: Any) -> str:
     return str(value)
 
 
+class _PointerType:
+    def __call__(self, *args: Any, **kwargs: Any) -> Var:
+        return self.as_parameter("")
+
+    def as_parameter(self, name: str) -> Var:
+        return Var(name, "runtime", dtype="handle")
+
+
+POINTER = _PointerType()
+
+
 class TensorType:
     """`T.Tensor`, which is called or subscripted to give a shape and a dtype."""
 
@@ -79,19 +90,7 @@ class TensorType:
         has_dtype = isinstance(key, tuple) and any(isinstance(part, (tuple, list, str)) for part in key)
         return self(*key) if has_dtype else self(key)
 
-    def as_parameter(self, name: str) -> Var:
-        return Var(name, "runtime", dtype="handle")
-
-
-class _PointerType:
-    def __call__(self, *args: Any, **kwargs: Any) -> Var:
-        return self.as_parameter("")
-
-    def as_parameter(self, name: str) -> Var:
-        return Var(name, "runtime", dtype="handle")
-
-
-POINTER = _PointerType()
+    as_parameter = POINTER.as_parameter  # with no shape, it is only an address
 
 
 def allocate(shape: Any, dtype: Any, scope: Any, options: dict[str, Any] | None = None) -> Buffer:
@@ -190,12 +189,12 @@ def _reshape(src: Any, shape: Any, dtype: Any = None, strides: Any = None) -> Bu
     return Buffer(src.name, extents, name, src.scope, src.line, strides and sizes(strides), src.storage)
 
 
-def split_names(text: Any) -> list[str]:
-    return re.split(r"\s*,\s*" if "," in _text(text) else r"\s+", text)
+def _split_names(text: Any) -> list[str]:
+    return items(re.split(r"\s*,\s*" if "," in _text(text) else r"\s+", text))
 
 
 def _dynamic(name: str, dtype: Any = "int32") -> Any:
-    variables = tuple(Var(part, "runtime", dtype=dtype_name(dtype)) for part in items(split_names(name)))
+    variables = tuple(Var(part, "runtime", dtype=dtype_name(dtype)) for part in _split_names(name))
     return variables if len(variables) > 1 else variables[0]
 
 
@@ -203,7 +202,7 @@ def _const(name: str, dtype: Any = "int32") -> Any:
     constant = current().constant
     if constant is None:
         raise Rejected("T.const belongs in a function that @tilelang.jit traces, not in a @T.prim_func")
-    values = constant(items(split_names(name)))
+    values = constant(_split_names(name))
     return tuple(values) if len(values) > 1 else values[0]
 
 

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, NoReturn
 
 from tilemodel.frontend.failures import Unknown, guarded, invoke
-from tilemodel.frontend.language.dtypes import TORCH_TYPES, TorchType
+from tilemodel.frontend.language.dtypes import TORCH_TYPES, TorchType, element_bytes
 from tilemodel.frontend.python.attributes import ATTRIBUTES, get_item, method
 from tilemodel.frontend.python.classes import BuiltinClass, Class, Decorated, Instance
 from tilemodel.frontend.python.values import Namespace, Opaque, first_opaque, known
@@ -108,7 +108,7 @@ def _rank(tensor: Tensor) -> Any:
 def _element_bytes(tensor: Tensor) -> Any:
     if not isinstance(tensor.dtype, TorchType):
         raise Unknown("a tensor's dtype is not known")
-    return ATTRIBUTES[TorchType]["itemsize"](tensor.dtype)
+    return element_bytes(tensor.dtype.name)
 
 
 def _apply(function: Class, *args: Any) -> Any:
