@@ -1,9 +1,10 @@
-"""Which functions of a file make kernels, told from its syntax alone."""
+"""What is told from a file's syntax alone: which functions make kernels, and what they hold and name."""
 
 from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -52,6 +53,28 @@ def statements(node: ast.AST) -> list[ast.AST]:
             for field in reversed(fields):
                 pending += reversed(getattr(inner, field))
     return found
+
+
+@lru_cache(maxsize=64)  # a statement that cannot be read is met again in each turn of its loop
+def own_nodes(node: ast.AST) -> Sequence[ast.AST]:
+    """`node` and the nodes in it, without entering the functions and classes that it defines."""
+    found, pending = [], [node]
+    while pending:
+        found.append(inner := pending.pop())
+        if not isinstance(inner, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)):
+            pending += ast.iter_child_nodes(inner)
+    return found
+
+
+def assigned_names(nodes: Sequence[ast.AST]) -> set[str]:
+    """The names that these statements make local to their function."""
+    targets: list[ast.expr] = []
+    for node in nodes:
+        if isinstance(node, (ast.Assign, ast.For, ast.AugAssign)):
+            targets += node.targets if isinstance(node, ast.Assign) else [node.target]
+    for target in targets:
+        targets += [target.value] if type(target) is ast.Starred else getattr(target, "elts", ())
+    return {target.id for target in targets if type(target) is ast.Name}
 
 
 def _decorated(node: _Definition, *names: str) -> bool:

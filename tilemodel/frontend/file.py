@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from tilemodel.core.errors import InputError, quoted, unknown_name
@@ -12,7 +12,6 @@ from tilemodel.core.faults import model_fault
 from tilemodel.core.files import PathLike
 from tilemodel.core.options import option
 from tilemodel.core.reasons import Finding
-from tilemodel.frontend.arguments.binding import written_down
 from tilemodel.frontend.arguments.comments import Comments
 from tilemodel.frontend.arguments.supply import CallSite, Supply
 from tilemodel.frontend.arguments.uses import Uses, uses_in
@@ -147,7 +146,7 @@ class SourceFile:
         return reading
 
     def _trace(self, entry: Entry, assumed: AssumedDevice) -> Reading:
-        name, taker, reading = entry.name, entry.settings, Reading(entry.name)
+        name, settings, binding, reading = entry.name, entry.settings, entry.binding, Reading(entry.name)
         importer, idle = self._importer(assumed)
         run = importer.new_run()
         steps = run.steps
@@ -163,35 +162,33 @@ class SourceFile:
             if isinstance(failure, InputError) and not isinstance(failure, Rejected):
                 raise
             reading.lacks_name = isinstance(failure, Refused)
-            reading.failure = _finding(failure, run.line, taker.parameters)
+            reading.failure = _finding(failure, run.line, settings.parameters)
         except Exception as error:
             reading.failure = model_fault(error, run.line)
         else:
-            reading.unused = list(taker.unused)
+            reading.unused = list(settings.unused)
         finally:
             if not importer.imported.is_changed:
                 idle.append(importer)
-        reading.notes = list(run.notes)
         reading.imports = [module.path for module in run.modules if not module.is_main]
-        reading.arguments, reading.constants = taker.parameters, taker.constants
-        reading.spellings, reading.is_eager, reading.steps = taker.spellings, entry.is_eager, steps - run.steps
-        reading.implied, binding = taker.implied_taken, entry.binding
-        reading.origins, reading.choices, reading.configurations = (
-            binding.origins,
-            binding.choices,
-            binding.configurations,
-        )
+        reading.arguments, reading.constants = settings.parameters, settings.constants
+        reading.spellings, reading.implied = settings.spellings, settings.implied_taken
+        reading.origins, reading.choices = binding.origins, binding.choices
+        reading.configurations = binding.configurations
+        reading.is_eager, reading.steps = entry.is_eager, steps - run.steps
+        reading.notes = [*run.notes, *self._notes(reading, binding.supply)]
+        return reading
+
+    def _notes(self, reading: Reading, supply: Supply) -> Iterator[Finding]:
         if self._compile_line and reading.kernels and not reading.kernels[0].pass_configs:
             message = "The pass configs in this call are not applied: it is outside the function that was explained."
             fix = "If they are for this kernel, give them with --set pass_configs={...}."
-            reading.notes.append(Finding("note", "pass-configs-elsewhere", message, fix, self._compile_line))
-        if binding.configurations:
-            tuned = (name for name in reading.plain_arguments if binding.origins.get(name) == "autotuner")
-            taken = ", ".join(f"{name}={written_down(reading.arguments[name])}" for name in tuned)
-            which = "one of the autotuner's configurations" if binding.supply.configuration else _FIRST_CONFIGURATION
-            message = f"Taken from {which}: {taken}."
-            reading.notes.append(Finding("note", "autotune-default", message, "Choose others with --set."))
-        return reading
+            yield Finding("note", "pass-configs-elsewhere", message, fix, self._compile_line)
+        if reading.configurations:
+            plain = reading.plain_arguments
+            taken = ", ".join(f"{name}={plain[name]}" for name in plain if reading.origins.get(name) == "autotuner")
+            which = "one of the autotuner's configurations" if supply.configuration else _FIRST_CONFIGURATION
+            yield Finding("note", "autotune-default", f"Taken from {which}: {taken}.", "Choose others with --set.")
 
     def _importer(self, assumed: AssumedDevice) -> tuple[Importer, list[Importer]]:
         """Return the file as freshly imported, for one reading alone, and where to put it back if that changes nothing.

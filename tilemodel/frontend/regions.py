@@ -67,17 +67,6 @@ def _refuse(name: str, line: int) -> NoReturn:
     raise Rejected(message, f"Define {name} before that block: with T.alloc_var, if the block is to change it.")
 
 
-def assigned_names(nodes: Sequence[ast.AST]) -> set[str]:
-    """The names that these statements make local to their function."""
-    targets: list[ast.expr] = []
-    for node in nodes:
-        if isinstance(node, (ast.Assign, ast.For, ast.AugAssign)):
-            targets += node.targets if isinstance(node, ast.Assign) else [node.target]
-    for target in targets:
-        targets += [target.value] if type(target) is ast.Starred else getattr(target, "elts", ())
-    return {target.id for target in targets if type(target) is ast.Name}
-
-
 def refuse_unset(name: str) -> NoReturn:
     message = f"{name} is read before it is set, and as this function assigns it, no outer {name} can be seen"
     raise Rejected(message, f"Set {name} first, or give the value that is assigned another name.")

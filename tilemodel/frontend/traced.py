@@ -13,7 +13,7 @@ from typing import Any
 from tilemodel.core.errors import InputError
 from tilemodel.core.reasons import Finding
 from tilemodel.core.sizes import counted
-from tilemodel.frontend.discovery import last_name, statements
+from tilemodel.frontend.discovery import assigned_names, last_name, statements
 from tilemodel.frontend.failures import Unknown, describe, is_certain, is_limit
 from tilemodel.frontend.language.frames import Frame, LoopFrame, ThreadBinding, serial
 from tilemodel.frontend.operands import check_literal, check_operator
@@ -23,7 +23,7 @@ from tilemodel.frontend.python.functions import BREAK, CONTINUE, Evaluate, Execu
 from tilemodel.frontend.python.operators import BINARY, Proved, condition, scalar, symbolic
 from tilemodel.frontend.python.statements import PlainCompiler, iterate
 from tilemodel.frontend.python.values import Opaque, Scope, items, known
-from tilemodel.frontend.regions import assigned_names, check_live, refuse_unset
+from tilemodel.frontend.regions import check_live, refuse_unset
 from tilemodel.frontend.run import checked
 from tilemodel.frontend.tracer import current, is_typed
 from tilemodel.ir.arithmetic import dtype_of, negate, select

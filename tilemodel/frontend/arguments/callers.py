@@ -269,8 +269,7 @@ class Callers:
 
     def _use_class(self, observer: _Observer, cls: Class, wrappers: set[str]) -> None:
         """Make an object, and call the methods that use it."""
-        start, owner = cls.lookup("__init__"), Instance()
-        owner.cls, owner.attributes = cls, {}
+        start, owner = cls.lookup("__init__"), cls.instance({})
         with suppress(*FAILURES):
             if isinstance(start, Function):
                 observer.call(start, {}, cls.member("__init__", owner))

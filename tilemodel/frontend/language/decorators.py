@@ -7,12 +7,11 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Any
 
-from tilemodel.frontend.discovery import annotated_parameters, declared_parameters, last_name, statements
+from tilemodel.frontend.discovery import annotated_parameters, declared_parameters, last_name, own_nodes, statements
 from tilemodel.frontend.failures import Misuse, Refused, Unknown
 from tilemodel.frontend.python.attributes import ATTRIBUTES, method
 from tilemodel.frontend.python.classes import BuiltinClass, Class
 from tilemodel.frontend.python.functions import Function
-from tilemodel.frontend.python.statements import own_nodes
 from tilemodel.frontend.python.values import Opaque, Scope, known
 from tilemodel.frontend.run import RUN, changing, spend
 from tilemodel.frontend.traced import TracedCompiler

@@ -16,7 +16,7 @@ from tilemodel.frontend.language.options import operand, options_of
 from tilemodel.frontend.operands import check_alike, check_operand, check_same_width
 from tilemodel.frontend.python.attributes import get_item, index
 from tilemodel.frontend.python.operators import condition, scalar, symbolic
-from tilemodel.frontend.python.values import first_opaque, known
+from tilemodel.frontend.python.values import known, spreading
 from tilemodel.frontend.run import check_bits, checked
 from tilemodel.frontend.tracer import TRACER, is_typed, typed
 from tilemodel.ir.analysis import all_constant
@@ -94,16 +94,6 @@ def intrinsic(name: str, modes: list[str], dtype: str, /, *args: Any, **keywords
     if name.startswith("is") and operands:
         check_operand(name, scalar(operands[0]))
     return checked(Op(name, operands, operands[0].buffer.dtype if name == "atomic_load" else dtype))
-
-
-def spreading(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Make a function without effects give an unknown value when it is given one."""
-
-    def spread(*args: Any, **keywords: Any) -> Any:
-        opaque = first_opaque(args)
-        return checked(invoke(function, args, keywords)) if opaque is None else opaque
-
-    return spread
 
 
 def _elementwise(name: str, value: Any, *others: Any, **keywords: Any) -> Any:

@@ -13,7 +13,7 @@ from tilemodel.frontend.language.memory import sizes, tile
 from tilemodel.frontend.language.options import operand, whole
 from tilemodel.frontend.language.tiles import region
 from tilemodel.frontend.python.attributes import index
-from tilemodel.frontend.python.values import Opaque, items, known
+from tilemodel.frontend.python.values import Opaque, items, known, no_effect
 from tilemodel.frontend.tracer import as_written, current, use_option
 from tilemodel.ir.arithmetic import substitute
 from tilemodel.ir.buffers import REDUCER, Buffer
@@ -163,10 +163,6 @@ def _function_attributes(attrs: Any) -> None:
         raise Rejected("T.func_attr belongs at the top of the function", "Move it before the launch.")
 
 
-def _no_effect(*args: Any, **keywords: Any) -> None:
-    """Something that only the CUDA compiler or the host code sees."""
-
-
 NAMES: dict[str, Any] = {
     "Layout": _layout,
     "Fragment": _fragment,
@@ -176,7 +172,7 @@ NAMES: dict[str, Any] = {
     **{name: partial(annotate, name) for name in _ANNOTATIONS.split()},
     "use_swizzle": _use_swizzle,
     "annotate_pass_configs": _annotate_pass_configs,
-    **dict.fromkeys(("annotate_compile_flags", "annotate_host_mapped_buffers", "import_source"), _no_effect),
+    **dict.fromkeys(("annotate_compile_flags", "annotate_host_mapped_buffers", "import_source"), no_effect),
     "func_attr": _function_attributes,
     "WSID": "tl.ws_op_id",
 }

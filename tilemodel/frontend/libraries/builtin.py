@@ -11,12 +11,22 @@ from typing import Any
 
 from tilemodel.frontend.failures import Unknown, guarded, invoke
 from tilemodel.frontend.language.frames import serial
-from tilemodel.frontend.language.intrinsics import spreading
-from tilemodel.frontend.python.attributes import ATTRIBUTES, find_attribute, get_attribute, set_attribute
+from tilemodel.frontend.python.attributes import find_attribute, get_attribute, set_attribute, sort_list, update_dict
 from tilemodel.frontend.python.classes import BuiltinClass, Class, Decorated, Instance
 from tilemodel.frontend.python.operators import BINARY, truth
 from tilemodel.frontend.python.text import formatted
-from tilemodel.frontend.python.values import MISSING, Namespace, Opaque, first_opaque, items, iterator, known, unread
+from tilemodel.frontend.python.values import (
+    MISSING,
+    Namespace,
+    Opaque,
+    first_opaque,
+    items,
+    iterator,
+    known,
+    no_effect,
+    spreading,
+    unread,
+)
 from tilemodel.frontend.run import changing, check_bits, checked, weigh
 from tilemodel.frontend.tracer import TRACER
 from tilemodel.ir.errors import Rejected
@@ -37,13 +47,13 @@ def _range(*args: Any) -> Any:
 
 def _dict(source: Any = (), /, **more: Any) -> dict[Any, Any]:
     result: dict[Any, Any] = {}
-    ATTRIBUTES[dict]["update"](result)(source, **more)
+    update_dict(result, source, **more)
     return result
 
 
 def _sorted(values: Any, **options: Any) -> list[Any]:
     result = items(values)
-    ATTRIBUTES[list]["sort"](result)(**options)
+    sort_list(result, **options)
     return result
 
 
@@ -159,7 +169,7 @@ BUILTINS: dict[str, Any] = {
     "getattr": guarded(_getattr),
     "hasattr": guarded(_hasattr),
     "setattr": guarded(set_attribute),
-    "print": lambda *args, **keywords: None,
+    "print": no_effect,
     "object": Class("object", (), {"__setattr__": guarded(set_attribute)}),
     **{kind: partial(Decorated, kind) for kind in ("property", "staticmethod", "classmethod")},
     "BaseException": _BASE_EXCEPTION,

@@ -9,13 +9,12 @@ from tilemodel.frontend.failures import Raised, guarded
 from tilemodel.frontend.language import ASCEND, CUDA, decorators, layouts
 from tilemodel.frontend.language.calls import Checked
 from tilemodel.frontend.language.dtypes import DTYPE_CLASS, TORCH_TYPES, DataType, TorchType, convert, dtype_name
-from tilemodel.frontend.language.intrinsics import spreading
 from tilemodel.frontend.language.memory import POINTER
 from tilemodel.frontend.libraries import tensors
-from tilemodel.frontend.libraries.standard import silent, unchanged
+from tilemodel.frontend.libraries.standard import unchanged
 from tilemodel.frontend.python.attributes import get_attribute, get_item
 from tilemodel.frontend.python.classes import BuiltinClass, Class
-from tilemodel.frontend.python.values import MISSING, Namespace, Opaque, known, unread
+from tilemodel.frontend.python.values import MISSING, Namespace, Opaque, known, no_effect, spreading, unread
 from tilemodel.frontend.releases import PASS_CONFIG_KEYS, absent, lacking, listed, modules_with, signature
 from tilemodel.frontend.run import assume
 from tilemodel.hardware import Gpu, Target, list_devices
@@ -152,7 +151,7 @@ def _tilelang(assumed: AssumedDevice) -> Namespace:
         "get_max_dynamic_shared_size_bytes": _constantly(assumed.target.smem_per_block_bytes or _UNNAMED),
         "get_target_compute_version": _constantly(f"{sm // 10}.{sm % 10}" if sm else _UNNAMED),
         "parse_compute_version": spreading(guarded(lambda text: tuple(map(int, text.split(".")[:2])))),
-        **dict.fromkeys(("disable_cache", "enable_cache", "set_log_level"), silent),
+        **dict.fromkeys(("disable_cache", "enable_cache", "set_log_level"), no_effect),
         "__version__": release,
     }
     return Namespace("tilelang", members)

@@ -13,13 +13,12 @@ from typing import Any
 
 from tilemodel.frontend.failures import guarded
 from tilemodel.frontend.language.calls import Checked
-from tilemodel.frontend.language.intrinsics import spreading
 from tilemodel.frontend.libraries.builtin import ABSTRACT_CLASSES, BUILTINS
 from tilemodel.frontend.python.attributes import ATTRIBUTES, get_attribute, method
 from tilemodel.frontend.python.classes import AUTO, FIELDS, Class, Decorated, Field, Instance
 from tilemodel.frontend.python.functions import Function, Partial
 from tilemodel.frontend.python.operators import BINARY
-from tilemodel.frontend.python.values import MISSING, Namespace, items, iterator, unread
+from tilemodel.frontend.python.values import MISSING, Namespace, items, iterator, no_effect, spreading, unread
 from tilemodel.frontend.run import changing, reserve, weigh
 
 _MATH = "ceil floor trunc sqrt isqrt log log2 log10 exp exp2 pow gcd fabs sin cos tanh isinf isnan isfinite copysign"
@@ -31,10 +30,6 @@ _ENUM = Class("Enum")
 def unchanged(function: Any = None, *args: Any, **options: Any) -> Any:
     """A decorator, with or without options, that makes no difference to what a function gives."""
     return function if function is not None and not isinstance(function, int | str) else unchanged
-
-
-def silent(*args: Any, **options: Any) -> None:
-    """Logging, and whatever else has no effect on a kernel."""
 
 
 def _product(*sources: Any, repeat: int = 1) -> Any:
@@ -116,7 +111,7 @@ ATTRIBUTES[_Path] = {
 _PATH_FUNCTIONS = ("join", "dirname", "basename", "split", "abspath", "normpath", "realpath")
 _OS_PATH = Namespace("os.path", {name: _on_paths(getattr(os.path, name)) for name in _PATH_FUNCTIONS})
 _OS_PATH.members["pardir"] = os.pardir
-_LOGGER = Namespace("logger", {}, lambda name: silent)
+_LOGGER = Namespace("logger", {}, lambda name: no_effect)
 # No variable is set, so that a file gets the same answer everywhere.
 _ENVIRONMENT = Namespace(
     "os.environ", {"get": lambda key, default=None: default, "setdefault": lambda key, value: value}
@@ -180,8 +175,8 @@ _MODULES: dict[str, dict[str, Any]] = {
     },
     "pathlib": {"Path": _on_paths(_path)},
     "inspect": {"signature": _signature},
-    "logging": {"getLogger": lambda *args: _LOGGER, **dict.fromkeys(("debug", "info", "warning"), silent)},
-    "warnings": {"warn": silent},
+    "logging": {"getLogger": lambda *args: _LOGGER, **dict.fromkeys(("debug", "info", "warning"), no_effect)},
+    "warnings": {"warn": no_effect},
     "builtins": BUILTINS,
     "tilemodel": {},  # a file that prunes its own configurations is not read into this package
 }

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 from tilemodel.frontend.failures import Unknown, guarded, invoke
 from tilemodel.frontend.language.dtypes import TORCH_TYPES, TorchType, element_bytes
 from tilemodel.frontend.python.attributes import ATTRIBUTES, get_item, method
-from tilemodel.frontend.python.classes import BuiltinClass, Class, Decorated, Instance
+from tilemodel.frontend.python.classes import BuiltinClass, Class, Decorated
 from tilemodel.frontend.python.values import Namespace, Opaque, first_opaque, known
 
 UNKNOWN_SIZE = Opaque("a tensor's shape is not known")
@@ -113,8 +113,7 @@ def _element_bytes(tensor: Tensor) -> Any:
 
 def _apply(function: Class, *args: Any) -> Any:
     """`torch.autograd.Function.apply`. A `forward` has no context if `setup_context` takes it."""
-    context = Instance()
-    context.cls, context.attributes = function, {}
+    context = function.instance({})
     return invoke(function.member("forward"), args if "setup_context" in function.attributes else (context, *args))
 
 

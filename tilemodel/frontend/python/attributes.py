@@ -45,7 +45,7 @@ def _methods(kind: type, names: str, *, visits_all: bool, changes: bool = False)
     return {name: paid(getattr(kind, name)) for name in names.split()}
 
 
-def _update(owner: dict[Any, Any], other: Any = (), /, **more: Any) -> None:
+def update_dict(owner: dict[Any, Any], other: Any = (), /, **more: Any) -> None:
     changing(owner)
     for key, value in (
         ((key, other[key]) for key in items(other)) if isinstance(other, dict) else map(items, items(other))
@@ -54,7 +54,7 @@ def _update(owner: dict[Any, Any], other: Any = (), /, **more: Any) -> None:
     owner.update(more)
 
 
-def _sort(owner: list[Any], *, key: Any = None, reverse: bool = False) -> None:
+def sort_list(owner: list[Any], *, key: Any = None, reverse: bool = False) -> None:
     changing(owner)[:] = sorted(items(owner), key=lambda item: weigh(key(item) if key else item), reverse=reverse)
 
 
@@ -82,7 +82,7 @@ ATTRIBUTES: dict[type, dict[str, Getter]] = {
         **_methods(list, "index count copy", visits_all=True),
         **_methods(list, "insert remove reverse", visits_all=True, changes=True),
         "extend": method(lambda owner, more: changing(owner).extend(items(more))),
-        "sort": _python_method(_sort),
+        "sort": _python_method(sort_list),
     },
     dict: {
         **_methods(dict, "get", visits_all=False),
@@ -91,7 +91,7 @@ ATTRIBUTES: dict[type, dict[str, Getter]] = {
         "values": method(lambda owner: [owner[key] for key in items(owner)]),
         "items": method(lambda owner: [(key, owner[key]) for key in items(owner)]),
         "copy": method(lambda owner: {key: owner[key] for key in items(owner)}),
-        "update": _python_method(_update),
+        "update": _python_method(update_dict),
     },
     set: _methods(set, "add discard remove", visits_all=False, changes=True),
     range: {name: attrgetter(name) for name in ("start", "stop", "step")},

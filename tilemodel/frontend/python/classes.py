@@ -78,10 +78,14 @@ class Class:
                 continue
             value = given if given is not AUTO else name.lower() if mixin is _Text else last + 1
             last = value if isinstance(value, int) else last
-            member = invoke(mixin, [value]) if mixin else Instance()
-            member.cls, member.attributes = self, {"name": name, "value": value}
-            self.attributes[name] = member
-            self.enum_members.append(member)
+            self.attributes[name] = self.instance({"name": name, "value": value}, mixin and invoke(mixin, [value]))
+            self.enum_members.append(self.attributes[name])
+
+    def instance(self, attributes: dict[str, Any], blank: Instance | None = None) -> Instance:
+        """Make one without calling anything. `blank` is for an instance that is also a number, a string or a tuple."""
+        made = Instance() if blank is None else blank
+        made.cls, made.attributes = self, attributes
+        return made
 
     def lookup(self, name: str, after: Class | None = None) -> Any:
         spend(len(self.lineage))
@@ -108,8 +112,7 @@ class Class:
             return self._enum_member(invoke(known, args))
         if self.has_fields and "__init__" not in self.attributes:
             return self.from_fields(dict(zip(self.fields, args, strict=False)) | kwargs)
-        instance = Instance()
-        instance.cls, instance.attributes = self, {}
+        instance = self.instance({})
         if self.lookup("__init__") is not MISSING:
             invoke(self.member("__init__", instance), args, kwargs)
         return instance
@@ -132,8 +135,7 @@ class Class:
             if value is MISSING:
                 raise Misuse(TypeError(f"{self.name} is made without {name}"))
             attributes[name] = value
-        instance = _Row(attributes.values()) if "NamedTuple" in self.kinds else Instance()
-        instance.cls, instance.attributes = self, attributes
+        instance = self.instance(attributes, _Row(attributes.values()) if "NamedTuple" in self.kinds else None)
         if self.lookup("__post_init__") is not MISSING:
             invoke(self.member("__post_init__", instance))
         return instance

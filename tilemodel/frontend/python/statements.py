@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from typing import Any
 
 from tilemodel.core.spans import Span, line_at
-from tilemodel.frontend.discovery import annotated_parameters, first_name, statements
+from tilemodel.frontend.discovery import annotated_parameters, assigned_names, first_name, own_nodes, statements
 from tilemodel.frontend.failures import FAILURES, PYTHON_ERRORS, Fault, Misuse, Raised, Unknown, describe, invoke
 from tilemodel.frontend.python.attributes import get_attribute, set_attribute, set_item
 from tilemodel.frontend.python.classes import FIELDS, Class
@@ -23,25 +22,12 @@ from tilemodel.frontend.python.expressions import (
 from tilemodel.frontend.python.functions import BREAK, CONTINUE, YIELDED, Code, Evaluate, Execute, Function, Home
 from tilemodel.frontend.python.operators import BINARY, truth
 from tilemodel.frontend.python.values import Opaque, Scope, items, known, lost
-from tilemodel.frontend.regions import assigned_names
 from tilemodel.frontend.run import RUN, assume, changing, spend, weigh
 from tilemodel.frontend.tracer import TRACER
 
-_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
 _YIELDS = (ast.Yield, ast.YieldFrom)
 _LONG_LOOP_TURNS = 1000
 _STEPS_PER_FORGOTTEN_NODE = 4
-
-
-@lru_cache(maxsize=64)  # a statement that cannot be read is met again in each turn of its loop
-def own_nodes(node: ast.AST) -> Sequence[ast.AST]:
-    """`node` and the nodes in it, without entering the functions and classes that it defines."""
-    found, pending = [], [node]
-    while pending:
-        found.append(inner := pending.pop())
-        if not isinstance(inner, _DEFINITIONS):
-            pending += ast.iter_child_nodes(inner)
-    return found
 
 
 class PlainCompiler(ExpressionCompiler):

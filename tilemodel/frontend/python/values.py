@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from tilemodel.core.errors import InputError, quoted
-from tilemodel.frontend.failures import Misuse, TooMuch, Unknown, describe, is_limit
-from tilemodel.frontend.run import RUN, changing, reserve
+from tilemodel.frontend.failures import Misuse, TooMuch, Unknown, describe, invoke, is_limit
+from tilemodel.frontend.run import RUN, changing, checked, reserve
 from tilemodel.ir.buffers import Load
 
 MISSING: Any = object()
@@ -121,6 +121,20 @@ def first_opaque(values: Any) -> Opaque | None:
         if isinstance(value, Opaque):
             return value
     return None
+
+
+def spreading(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a function without effects give an unknown value when it is given one."""
+
+    def spread(*args: Any, **keywords: Any) -> Any:
+        opaque = first_opaque(args)
+        return checked(invoke(function, args, keywords)) if opaque is None else opaque
+
+    return spread
+
+
+def no_effect(*args: Any, **keywords: Any) -> None:
+    """Stands for logging, and for whatever else cannot change how a kernel is lowered."""
 
 
 def items(value: Any) -> list[Any]:
