@@ -65,6 +65,37 @@ PROGRAMS = {
             except KeyError:
                 result.append("key")
     """,
+    "the families of exceptions": """
+        result = []
+        for kind in (NotImplementedError, KeyError, ModuleNotFoundError, OverflowError):
+            try:
+                try:
+                    raise kind("no")
+                finally:
+                    result.append("last")
+            except (RuntimeError, LookupError, ImportError):
+                result.append("family")
+            except ArithmeticError:
+                result.append("sum")
+    """,
+    "copies": """
+        import copy, types
+        first = types.SimpleNamespace(block=128, sides={"m": [64]})
+        shallow, deep = copy.copy(first), copy.deepcopy(first)
+        shallow.block = 32
+        shallow.sides["n"] = [8]
+        deep.sides["m"].append(16)
+        result = [(each.block, each.sides) for each in (first, shallow, deep)]
+    """,
+    "a generator with a branch": """
+        total = 0
+        def sides(is_wide):
+            if is_wide:
+                global total
+                yield 256
+            total = total + 1
+        result = (list(sides(False)), list(sides(True)), total)
+    """,
     "classes": """
         class Base:
             WARP = 32
@@ -195,3 +226,9 @@ def test_the_reader_computes_what_python_does(program):
 )
 def test_torch_and_tilelang_idioms(expression, value):
     assert read(kernel_source(top="import torch", arguments=f"shown={expression}")).arguments["shown"] == value
+
+
+def test_a_generator_that_yields_from_the_unknown_is_not_taken_to_skip_it():
+    top = "import numpy\ndef sides():\n    yield from numpy.sides()\n    yield 64\n"
+    reading = read(kernel_source(top=top, body="T.clear(T.alloc_shared((next(sides()),), T.float32))"))
+    assert not any(kernel.buffers for kernel in reading.kernels)

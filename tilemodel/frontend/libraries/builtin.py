@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Sized
 from functools import partial, reduce
 from numbers import Integral, Number, Real
@@ -32,11 +33,11 @@ from tilemodel.frontend.tracer import TRACER
 from tilemodel.ir.errors import Rejected
 from tilemodel.ir.expressions import Expr
 
-_EXCEPTIONS = """
-Exception ValueError TypeError RuntimeError NotImplementedError AssertionError ImportError ModuleNotFoundError KeyError
-IndexError AttributeError OSError FileNotFoundError StopIteration ZeroDivisionError NameError
-"""
-_BASE_EXCEPTION = Class("BaseException")
+_EXCEPTIONS = {
+    name: Class(kind.__name__, tuple(Class(base.__name__) for base in kind.__mro__[1:-1]))
+    for name, kind in vars(builtins).items()
+    if isinstance(kind, type) and (issubclass(kind, Exception) or kind is BaseException)
+}
 
 
 def _range(*args: Any) -> Any:
@@ -172,6 +173,5 @@ BUILTINS: dict[str, Any] = {
     "print": no_effect,
     "object": Class("object", (), {"__setattr__": guarded(set_attribute)}),
     **{kind: partial(Decorated, kind) for kind in ("property", "staticmethod", "classmethod")},
-    "BaseException": _BASE_EXCEPTION,
-    **{name: Class(name, (_BASE_EXCEPTION,)) for name in _EXCEPTIONS.split()},
+    **_EXCEPTIONS,
 }

@@ -14,7 +14,7 @@ from typing import Any
 from tilemodel.frontend.failures import guarded
 from tilemodel.frontend.language.calls import Checked
 from tilemodel.frontend.libraries.builtin import ABSTRACT_CLASSES, BUILTINS
-from tilemodel.frontend.python.attributes import ATTRIBUTES, get_attribute, method
+from tilemodel.frontend.python.attributes import ATTRIBUTES, method
 from tilemodel.frontend.python.classes import AUTO, FIELDS, Class, Decorated, Field, Instance
 from tilemodel.frontend.python.functions import Function, Partial
 from tilemodel.frontend.python.operators import BINARY
@@ -61,8 +61,16 @@ def _simple_namespace(**attributes: Any) -> Instance:
     return Class("SimpleNamespace", (), {FIELDS: list(attributes)}).from_fields(attributes)
 
 
-def _copy(value: Any) -> Any:
-    return get_attribute(value, "copy")() if isinstance(value, list | dict) else value
+def _copy(value: Any, copy_part: Callable[[Any], Any] = lambda part: part) -> Any:
+    if type(value) is dict:
+        return {key: copy_part(value[key]) for key in items(value)}
+    if type(value) is Instance and not value.cls.enum_members:
+        return value.cls.instance(_copy(value.attributes, copy_part))
+    return type(value)(map(copy_part, items(value))) if type(value) in (list, tuple, set) else value
+
+
+def _deepcopy(value: Any) -> Any:
+    return _copy(value, _deepcopy)
 
 
 def _lcm(*values: int) -> int:
@@ -163,7 +171,7 @@ _MODULES: dict[str, dict[str, Any]] = {
     },
     "numbers": ABSTRACT_CLASSES,
     "types": {"SimpleNamespace": _simple_namespace, "NoneType": ABSTRACT_CLASSES["NoneType"]},
-    "copy": {"copy": _copy, "deepcopy": _copy},
+    "copy": {"copy": _copy, "deepcopy": _deepcopy},
     "os": {
         "environ": _ENVIRONMENT,
         "getenv": _ENVIRONMENT.members["get"],

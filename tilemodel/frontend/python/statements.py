@@ -93,7 +93,7 @@ class PlainCompiler(ExpressionCompiler):
         if tracer and tracer.launch:
             tracer.unresolved(describe(failure))
         opaque = self.forget(scope, node, failure)
-        exits = {type(inner) for inner in own_nodes(node)} & {ast.Return, ast.Break, ast.Continue, ast.Yield}
+        exits = {type(inner) for inner in own_nodes(node)} & {ast.Return, ast.Break, ast.Continue, *_YIELDS}
         if exits - {ast.Return}:
             raise failure
         return (opaque,) if exits else None
@@ -337,7 +337,12 @@ class PlainCompiler(ExpressionCompiler):
             return orelse(scope) if signal is None else signal
 
         def with_last(scope: Scope) -> Any:
-            signal = attempt(scope)
+            try:
+                signal = attempt(scope)
+            except Raised:
+                if signal := last(scope):
+                    return signal
+                raise
             return last(scope) or signal
 
         return with_last
