@@ -58,6 +58,7 @@ class Target(Named):
     is_ampere = Feature("Ampere's mma", 80, 89)
     has_ldmatrix = Feature("ldmatrix", 75)
     has_cp_async = Feature("cp.async", 80)
+    has_named_barriers = Feature("barriers for a part of a block", 80)
     has_fine_smem_grain = Feature("shared memory in units of 128 bytes", 80)
     has_fp8_mma = Feature("mma for 8-bit floats", 89)
     has_stmatrix = Feature("stmatrix", 90)

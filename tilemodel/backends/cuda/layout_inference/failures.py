@@ -171,6 +171,12 @@ class OddReduction(Failure):
     )
 
 
+class NarrowReduction(Failure):
+    code = "reduction-width"
+    message = "Only some of the block's threads reach this reduction, but {name} is spread over more of them."
+    fix = "Move the reduction out of the test of the thread's index, or keep every use of {name} inside it."
+
+
 class Clash(Failure):
     """`buffer` lies as `held` says, but the statement needs it as `needed` says."""
 

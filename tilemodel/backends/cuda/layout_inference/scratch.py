@@ -2,7 +2,13 @@
 
 from __future__ import annotations
 
-from tilemodel.backends.cuda.layout_inference.failures import ColumnReduction, OddBatch, OddReduction, WideReducer
+from tilemodel.backends.cuda.layout_inference.failures import (
+    ColumnReduction,
+    NarrowReduction,
+    OddBatch,
+    OddReduction,
+    WideReducer,
+)
 from tilemodel.backends.cuda.layout_inference.program import Program
 from tilemodel.backends.cuda.layout_inference.reducers import Partials, block_wide, is_butterfly
 from tilemodel.backends.cuda.layout_inference.solver import Solution
@@ -39,10 +45,13 @@ def workspaces(step: ReduceStep | FinalizeStep, solution: Solution) -> tuple[Buf
         raise OddBatch(step.statement, step.destination)
     if isinstance(step, FinalizeStep) and not results.thread and results.size > _MOST_WIDE_RESULTS:
         raise WideReducer(step.statement, source)
+    crossings = [extent for _, extent, stride in exchanges if extent * stride > WARP_THREADS]
+    is_narrow = isinstance(step, ReduceStep) and results.threads > step.threads
+    if crossings and is_narrow and solution.program.target.has_named_barriers:
+        raise NarrowReduction(step.statement, source)
     return tuple(
         Buffer("workspace", (step.threads * batch,), step.destination.dtype, SHARED, step.statement.line)
-        for _, extent, stride in exchanges
-        if extent * stride > WARP_THREADS
+        for _ in crossings
     )
 
 
