@@ -76,7 +76,7 @@ def main():
     found = [disagreement(draw(random.Random(f"{options.seed}:{index}"))) for index in range(options.count)]
     with tempfile.TemporaryDirectory() as folder:
         for number, check in enumerate(compiler_checks()):
-            if check.stage == "nvcc":
+            if check.stage == "nvcc" and version("tilelang") in (check.releases or [version("tilelang")]):
                 (path := Path(folder, f"check_{number}.py")).write_text(check.source)
                 case = {"file": path, "function": "example", "args": {}, "target": check.target}
                 found.append(disagreement(case, check))

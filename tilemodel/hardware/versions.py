@@ -51,6 +51,8 @@ class Version(Named):
     checks_atomic_extents: bool = False
     # An atomic keeps its tensor's type, where int64 became unsigned and nvcc refused it (tl_templates/cuda/atomic.h).
     keeps_atomic_types: bool = False
+    # A maximum or minimum in e4m3 starts at a number, where it was an infinity that nvcc refused.
+    has_finite_e4m3_identity: bool = False
     # asin, log1p, atan2 and the like take 16-bit floats, and popcount any integer (intrin_rule_cuda.cc).
     has_more_intrinsics: bool = False
     # Ascend's estimate charges a copy from L1 to L0 for whole fractals, not for the tile's own bytes.
@@ -87,6 +89,7 @@ _0_1_16 = replace(
     checks_reduction_dtypes=True,
     checks_atomic_extents=True,
     keeps_atomic_types=True,
+    has_finite_e4m3_identity=True,
 )
 VERSIONS = (_0_1_15, _0_1_16)
 DEFAULT_VERSION = VERSIONS[0]

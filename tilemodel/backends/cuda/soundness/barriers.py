@@ -7,16 +7,16 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from tilemodel.backends.cuda.decisions import Diagnostic, refusal, warning
+from tilemodel.backends.cuda.decisions import Diagnostic, not_modelled, refusal, warning
 from tilemodel.backends.cuda.lowered import LoweredKernel
-from tilemodel.backends.cuda.soundness.divergence import mentions, thread_values
+from tilemodel.backends.cuda.soundness.divergence import differs_by_thread, mentions, thread_values
 from tilemodel.backends.cuda.soundness.footprints import footprint
 from tilemodel.core.reasons import Finding
 from tilemodel.hardware.targets import WARP_THREADS
-from tilemodel.ir.analysis import known_divisor, variables
+from tilemodel.ir.analysis import bounds, known_divisor, variables
 from tilemodel.ir.arithmetic import substitute
 from tilemodel.ir.buffers import Buffer, Region
-from tilemodel.ir.expressions import Expr, Index, Op, Var, add
+from tilemodel.ir.expressions import Expr, Index, Op, Var, add, affine_parts
 from tilemodel.ir.statements import Atomic, Call, Copy, Fill, If, Let, Loop, Parallel, Statement, While, walk
 from tilemodel.ir.tree import buffers_in, is_atomic
 from tilemodel.models.copy.facts import Pipeline
@@ -57,12 +57,14 @@ def _describe(race: Race) -> str:
 
 def check_branches(lowered: LoweredKernel) -> Iterator[Diagnostic]:
     """A barrier in a branch works only for whole warps. The compiler refuses some others, and moves the rest out."""
-    branches = lowered.every(If)
-    varying = thread_values(lowered, through_registers=False) if branches else set()
+    branches, loops = lowered.every(If), [loop for loop in lowered.every(Loop) if type(loop.extent) is not int]
+    varying = thread_values(lowered, through_registers=False) if branches or loops else set()
     is_automatic = not lowered.config("tl.disable_thread_storage_sync")
+    for loop in (loop for loop in loops if differs_by_thread(loop.extent, loop, varying, lowered)):
+        yield from _check_uneven_loop(loop, lowered, is_automatic=is_automatic)
     for branch in (branch for branch in branches if mentions(branch.condition, varying)):
         for holds, body in ((True, branch.body), (False, branch.orelse)):
-            asked = next((s for s in walk(body) if type(s) is Call and s.name == "sync_threads" and not s.args), None)
+            asked = _asked_barrier(body)
             pieces = [body] if branch.orelse else _pieces(body)
             race = next(filter(None, (_first_race(piece, lowered) for piece in pieces if is_automatic)), None)
             runs = _runs(branch, holds, lowered) if asked or race else []
@@ -78,6 +80,25 @@ def check_branches(lowered: LoweredKernel) -> Iterator[Diagnostic]:
                 outcome = "The compiler moves that barrier out, so the race remains." if race else "Some never arrive."
                 message = f"Only some threads of a warp may take this branch, and {need}. {outcome}"
                 yield warning("divergent-barrier", message, fix, branch.line)
+
+
+def _asked_barrier(body: Sequence[Statement]) -> Call | None:
+    return next((s for s in walk(body) if type(s) is Call and s.name == "sync_threads" and not s.args), None)
+
+
+def _check_uneven_loop(loop: Loop, lowered: LoweredKernel, *, is_automatic: bool) -> Iterator[Diagnostic]:
+    """The compiler counts out the threads that it can prove never enter, and refuses a count that splits a warp."""
+    asked, race = _asked_barrier(loop.body), _first_race(loop.body, lowered) if is_automatic else None
+    if not asked and not race:
+        return
+    is_linear = all(type(term) is Var and term.kind == "thread" for term in affine_parts(loop.extent)[0])
+    if is_automatic and is_linear and bounds(loop.extent)[0] <= 0:
+        yield not_modelled("A barrier in a loop that some threads never enter", loop.line)
+        return
+    need = _describe(race) if race else f"line {asked and asked.line} waits for all threads"
+    message = f"Threads may go round this loop different numbers of times, and {need}. Some never arrive."
+    fix = "Give every thread the same extent, and test the index inside, around all but the barrier."
+    yield warning("divergent-barrier", message, fix, loop.line)
 
 
 def _pieces(body: Sequence[Statement]) -> Iterator[Sequence[Statement]]:

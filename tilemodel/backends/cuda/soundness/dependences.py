@@ -261,7 +261,7 @@ def _finding(read: Event, missed: Event | None, instead: Event | None) -> Findin
 
     buffer, code = read.access.region.buffer, _CODE
     if missed and buffer.scope in IN_REGISTERS and missed.access.timing.on_producer != read.access.timing.on_producer:
-        outcome = f"Warp specialisation gives the two lines to different threads, each with a {buffer.name} of its own"
+        outcome = f"Warp specialisation gives the two lines to different threads, each with its own {buffer.name}"
         code = "fragment-split" if buffer.scope == FRAGMENT else code
     elif missed and missed.access.timing.latest[0] == inf and missed.label < read.label:
         outcome = "In the pipeline that load is a cp.async for which nothing waits"

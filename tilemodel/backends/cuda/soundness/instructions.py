@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from tilemodel.backends.cuda.arguments import SCANS
+from tilemodel.backends.cuda.loop_partition import partition_loop
 from tilemodel.backends.cuda.loop_vectorize import flat_offset
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.backends.cuda.soundness.divergence import differs_by_thread, thread_values
@@ -10,7 +11,7 @@ from tilemodel.core.reasons import Finding
 from tilemodel.ir.analysis import bounds, known_divisor, subexpressions
 from tilemodel.ir.buffers import GLOBAL, Buffer, Pointer, Region
 from tilemodel.ir.expressions import Expr, Index, Op, Var, affine_parts
-from tilemodel.ir.statements import Atomic, Call, Copy, Let, Reduce, Store
+from tilemodel.ir.statements import Atomic, Call, Copy, Let, Parallel, Reduce, Store, walk
 from tilemodel.models.copy import tma
 
 _NVCC = "It lowers, but nvcc will refuse it"
@@ -40,6 +41,11 @@ def check_instructions(lowered: LoweredKernel) -> Iterator[Finding]:
         if type(statement) is Reduce and statement.kind in SCANS and len(threads) not in _SCAN_THREADS:
             message = f"{_NVCC}: T.{statement.kind} is not defined for {len(threads)} threads."
             yield Finding("error", "nvcc-refuses", message, "Make the threads a power of two.", statement.line)
+        elif type(statement) is Reduce and statement.kind in ("max", "min"):
+            result = statement.destination.buffer
+            if result.dtype.startswith("float8_e4m3") and not lowered.version.has_finite_e4m3_identity:
+                message = f"{_NVCC}: T.reduce_{statement.kind} starts at an infinity, and {result.dtype} has none."
+                yield Finding("error", "nvcc-refuses", message, f"Make {result.name} float32.", statement.line)
         elif type(statement) is Atomic and statement not in lowered.transfers:
             yield from _check_atomic(f"atomic_{statement.kind}", statement.destination.buffer, statement.line, lowered)
             yield from _check_tile_atomic(statement, varying, lowered)
@@ -47,11 +53,27 @@ def check_instructions(lowered: LoweredKernel) -> Iterator[Finding]:
             yield from _check_element_atomic(statement, lowered)
         elif type(statement) is Store or type(statement) is Let:
             yield from _check_returning_atomics(statement.value, statement.line, lowered)
+            yield from _check_narrow_floats(statement, lowered)
     for statement, transfer in lowered.transfers.items():
         if transfer.instruction.startswith("Bulk") and isinstance(statement, Copy | Atomic):
             yield from _check_tma_origin(statement, transfer.instruction)
     yield from _check_slices(lowered)
     yield from _check_suffix(lowered)
+
+
+def _check_narrow_floats(statement: Store | Let, lowered: LoweredKernel) -> Iterator[Finding]:
+    """common.h has `hpow` for a lone half, and not for the halves of a vector. CUDA's `__ldg` knows no 8-bit float."""
+    if not isinstance(statement.value, Expr) or all(load.buffer.bits > 16 for load in statement.value.accesses):
+        return
+    for call in (part for part in subexpressions(statement.value) if type(part) is Op):
+        if call.name == "__ldg" and call.dtype.startswith("float8"):
+            message = f"{_NVCC}: T.__ldg is not defined for {call.dtype}."
+            yield Finding("error", "nvcc-refuses", message, "Load the element plainly.", statement.line)
+        elif call.name == "pow" and call.dtype == "float16" and not isinstance(call.args[1], int):
+            loop = next((loop for loop in lowered.every(Parallel) if statement in walk(loop.body)), None)
+            if loop and partition_loop(loop, lowered).width > 1 and not lowered.config("tirx.disable_vectorize"):
+                message = f"{_NVCC}: this loop is vectorised, and T.pow is not defined for a vector of float16."
+                yield Finding("error", "nvcc-refuses", message, "Cast its operands to float32.", statement.line)
 
 
 def _check_slices(lowered: LoweredKernel) -> Iterator[Finding]:
