@@ -76,6 +76,12 @@ class DiagonalIndex(StridedIndex):
     fix = "Keep {name} in shared memory, or loop over all of it and test i == j."
 
 
+class PartOfViewed(StridedIndex):
+    code = "fragment-view"
+    message = "This line gives {name} a layout of its own shape, not the fragment's, and no view of {name} fits that."
+    fix = "Cover all of {name} here, and test the index; or view a copy in shared memory."
+
+
 class LoadedIndex(Failure):
     code = "fragment-index"
     message = "The fragment {name} is indexed by a value from memory, but a thread holds only some of its elements."

@@ -10,7 +10,14 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from tilemodel.backends.cuda.layout_inference.failures import Clash, Failure, ShiftedIndex, SkewedRows, StridedIndex
+from tilemodel.backends.cuda.layout_inference.failures import (
+    Clash,
+    Failure,
+    PartOfViewed,
+    ShiftedIndex,
+    SkewedRows,
+    StridedIndex,
+)
 from tilemodel.backends.cuda.layout_inference.loops import (
     Known,
     deciding_use,
@@ -26,7 +33,7 @@ from tilemodel.backends.cuda.layout_inference.reducers import Partials, block_wi
 from tilemodel.backends.cuda.layout_inference.shifts import starts_inside_rows
 from tilemodel.backends.cuda.layout_inference.steps import FinalizeStep, LoopStep, ReduceStep, Step, pushed
 from tilemodel.ir.buffers import Buffer
-from tilemodel.ir.index_map import Irregular, Skewed
+from tilemodel.ir.index_map import Irregular, Skewed, element_count
 from tilemodel.ir.layout import Layout
 
 MAX_FIRST_CHOOSERS = 48  # bounds the search, which is quadratic, on generated kernels
@@ -78,6 +85,12 @@ class Solution:
     def has_whole_use(self, storage: Buffer, *, writes: bool = False) -> bool:
         uses = (use for step in self.program.users.get(storage, ()) if type(step) is LoopStep for use in step.uses)
         return any(use.is_whole and use.writes >= writes and use.buffer.storage is storage for use in uses)
+
+    def _has_other_name(self, buffer: Buffer) -> bool:
+        steps = self.program.users[buffer.storage]
+        named = [use.buffer for step in steps if type(step) is LoopStep for use in step.uses]
+        named += (step.source for step in steps if type(step) is ReduceStep)
+        return any(other.storage is buffer.storage and other is not buffer for other in named)
 
     def _is_checked(self, step: LoopStep) -> bool:
         users = (self.program.users[use.buffer.storage] for use in step.uses)
@@ -145,6 +158,10 @@ class Solution:
             if buffer not in self.fragments and buffer not in self.reserved:
                 if not use.is_whole and starts_inside_rows(step, use) and self.has_whole_use(buffer):
                     raise ShiftedIndex(step.statement, use.buffer)  # the rest of each row would run into the next
+                is_plain = use.indices == tuple(reversed(step.variables))  # so it takes the loop's shape
+                is_part = 0 < step.iterations < element_count(use.buffer.shape)
+                if is_plain and is_part and self._has_other_name(use.buffer):
+                    raise PartOfViewed(step.statement, use.buffer)
                 try:
                     self.fragments[buffer] = loop and laid_out(step, use, loop)
                 except Irregular:
