@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from typing import Any, NamedTuple
 
 from tilemodel.frontend.failures import Raised, guarded
@@ -29,6 +29,12 @@ _LARGEST = {"float16": 65504.0, "float32": 3.4028234663852886e38, "bfloat16": 3.
 _LARGEST |= {"float8_e4m3fn": 448.0, "float8_e4m3fnuz": 240.0, "float8_e5m2": 57344.0}
 
 
+@cache
+def _stand_in(sm: int) -> Gpu | None:
+    """With only a target, a catalogue card that has it stands in."""
+    return next((card for card in list_devices().devices if isinstance(card, Gpu) and card.target.sm == sm), None)
+
+
 class AssumedDevice(NamedTuple):
     """What the file's own questions about the GPU and the compiler are answered from."""
 
@@ -38,11 +44,7 @@ class AssumedDevice(NamedTuple):
     forgives_imports: bool = False  # what the release has moved or dropped is found by its name alone, as it once was
 
     def _card(self) -> Gpu | None:
-        """With only a target, a catalogue card that has it stands in."""
-        if self.gpu:
-            return self.gpu
-        cards = (card for card in list_devices().devices if isinstance(card, Gpu) and card.target.sm == self.target.sm)
-        return next(cards, None)
+        return self.gpu or _stand_in(self.target.sm)
 
     def sms(self, *_: Any) -> Any:
         return card.sms if (card := self._card()) else _UNNAMED
