@@ -12,7 +12,6 @@ from tilemodel.backends.cuda.loop_partition import is_bulk_clear, partition_loop
 from tilemodel.backends.cuda.loop_vectorize import looped_side
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.backends.cuda.unfollowed import check_unfollowed
-from tilemodel.backends.cuda.vectorize_loop import BOOL_LANES
 from tilemodel.core.sizes import round_up
 from tilemodel.hardware.targets import VECTOR_BYTES
 from tilemodel.ir.analysis import all_constant, bounds, known_divisor
@@ -133,7 +132,7 @@ def _check_versions(lowered: LoweredKernel) -> Iterator[Diagnostic]:
 def _check_extents(lowered: LoweredKernel) -> Iterator[Diagnostic]:
     """A copy by the threads loops over the side that is nearer to them (src/op/copy.cc, MakeIterVars)."""
     for copy in lowered.every(Copy):
-        if copy.source.extents == copy.destination.extents or copy.kind != "copy":
+        if copy.source.extents == copy.destination.extents or copy.kind not in ("copy", "async_copy"):
             continue
         if lowered.instruction(copy) not in ("Normal", "CPAsync"):
             continue
@@ -162,15 +161,6 @@ def _check_fills(lowered: LoweredKernel) -> Iterator[Diagnostic]:
             yield refusal(
                 "uneven-fill", message, "Write the fill as a T.Parallel loop, which may be uneven.", fill.line
             )
-
-
-def _check_masks(lowered: LoweredKernel) -> Iterator[Diagnostic]:
-    for copy in lowered.every(Copy):
-        if not copy.source.buffer.dtype == copy.destination.buffer.dtype == "bool":
-            continue
-        if lowered.instruction(copy) == "Normal" and (width := partition_loop(copy, lowered).width) > BOOL_LANES:
-            message = f"Each thread copies {width} bools at once, and code generation has no type for more than 4."
-            yield refusal("bool-vector", message, "Keep the mask as int8.", copy.line)
 
 
 def _check_widest_vectors(lowered: LoweredKernel) -> Iterator[Diagnostic]:
@@ -213,7 +203,6 @@ _CHECKS = (
     _check_versions,
     _check_extents,
     _check_fills,
-    _check_masks,
     _check_widest_vectors,
     _check_packing,
     check_unfollowed,

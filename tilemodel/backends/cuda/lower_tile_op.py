@@ -2,17 +2,18 @@
 
 from collections.abc import Container, Iterator, Mapping
 
+from tilemodel.backends.cuda.accesses.partition import as_loop
+from tilemodel.backends.cuda.accesses.widths import plan_loop
 from tilemodel.backends.cuda.checks import check_tile_ops
 from tilemodel.backends.cuda.copies import PLAIN_KINDS, lower_copy
 from tilemodel.backends.cuda.decisions import Diagnostic, Transfer, not_modelled, warning
-from tilemodel.backends.cuda.loop_partition import partition_loop
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.backends.cuda.pipeline_planning import loaded_element
 from tilemodel.ir.arithmetic import substitute
 from tilemodel.ir.buffers import Buffer, Pointer, Region
 from tilemodel.ir.layout import recast
 from tilemodel.ir.shared_layouts import sides, widest_swizzle
-from tilemodel.ir.statements import Atomic, Call, Copy, Parallel, Statement, Store, walk
+from tilemodel.ir.statements import Atomic, Call, Copy, Loop, Parallel, Statement, Store, walk
 from tilemodel.ir.tree import descend
 from tilemodel.models.copy import tma
 from tilemodel.models.copy.facts import Pipeline
@@ -119,8 +120,8 @@ def _is_offered_cp_async(loop: Parallel, lowered: LoweredKernel) -> bool:
 
 def _element_loads(loop: Parallel, lowered: LoweredKernel) -> Iterator[tuple[Store, Transfer, Diagnostic | None]]:
     """What becomes of each store to shared memory (src/cuda/transform/ptx_async_copy_injector.cc)."""
-    width = partition_loop(loop, lowered).width
-    lane = [inner for inner in walk((loop,)) if type(inner) is Parallel][-1].variables[-1]
+    width = plan_loop(loop, as_loop(loop), lowered, {}).width.elements
+    lane = as_loop([inner for inner in walk((loop,)) if isinstance(inner, Parallel | Loop)][-1]).variables[-1]
     for store in walk(loop.body):
         if type(store) is not Store or not store.buffer.is_shared:
             continue

@@ -171,7 +171,7 @@ def _visit(nodes: Sequence[Node], outer: _Context) -> Iterator[tuple[Statement, 
 def _requests(statement: Statement, lowered: LoweredKernel, context: _Context) -> list[Request]:
     if not any(map(touches_memory, _covered(statement))):
         return []
-    if not isinstance(statement, Parallel | Loop | Copy | Fill | Atomic) or not _is_a_loop(statement, lowered):
+    if not isinstance(statement, Parallel | Loop | Copy | Fill | Atomic) or not is_a_loop(statement, lowered):
         found = [_request(site, SCALAR, statement, None, lowered, context) for site in own_sites(statement)]
         if type(statement) is Copy and lowered.instruction(statement) in ("LDSM", "STSM"):
             found.append(_matrix_request(statement, lowered))
@@ -187,7 +187,8 @@ def _requests(statement: Statement, lowered: LoweredKernel, context: _Context) -
     ]
 
 
-def _is_a_loop(statement: Statement, lowered: LoweredKernel) -> bool:
+def is_a_loop(statement: Statement, lowered: LoweredKernel) -> bool:
+    """Whether the threads run it as a loop that can be vectorised."""
     if type(statement) is Loop:
         return is_vectorized(statement)
     is_im2col = type(statement) is Copy and statement.kind == "im2col"
