@@ -11,7 +11,8 @@ from tilemodel.core.reasons import Finding
 from tilemodel.ir.analysis import bounds, known_divisor, subexpressions
 from tilemodel.ir.buffers import GLOBAL, Buffer, Pointer, Region
 from tilemodel.ir.expressions import Expr, Index, Op, Var, affine_parts
-from tilemodel.ir.statements import Atomic, Call, Copy, Let, Parallel, Reduce, Store, walk
+from tilemodel.ir.statements import Atomic, Call, Copy, Let, Loop, Parallel, Reduce, Store, While, walk
+from tilemodel.ir.tree import buffers_in
 from tilemodel.models.copy import tma
 
 _NVCC = "It lowers, but nvcc will refuse it"
@@ -19,6 +20,9 @@ _SCAN_THREADS = (32, 64, 128, 256, 512, 1024)
 
 _HALVES = ("float16", "bfloat16")
 _VECTOR_FLOATS = (*_HALVES, "float32")
+_ONLY_LONE_HALVES = ("pow", "tan", "sinh", "cosh")
+# Code generation renames what is called after a keyword of C, and not after one that C++ adds.
+_CPP_KEYWORDS = {"catch", "delete", "export", "inline", "namespace", "new", "operator", "private", "template", "this"}
 _NARROW_INTEGERS = ("int8", "uint8", "int16", "uint16")
 # The dtypes on which nvcc 13.0 refuses each of atomic.h's functions, as prefixes. "_prev" is with return_prev=True.
 _REFUSED_ATOMICS = {
@@ -51,29 +55,46 @@ def check_instructions(lowered: LoweredKernel) -> Iterator[Finding]:
             yield from _check_tile_atomic(statement, varying, lowered)
         elif type(statement) is Call and statement.name in _REFUSED_ATOMICS:
             yield from _check_element_atomic(statement, lowered)
+        elif type(statement) is Call and statement.name == "loop_break":
+            if statement not in walk(outer for outer in lowered.threads if type(outer) in (Loop, Parallel, While)):
+                message = f"{_NVCC}: T.loop_break is in no loop."
+                yield Finding("error", "nvcc-refuses", message, "Put what follows under an `if`.", statement.line)
+        elif type(statement) is Copy and statement.source.buffer.dtype in ("int64", "uint64"):
+            if (narrow := statement.destination.buffer.dtype).startswith((*_HALVES, "float8_e4m3", "float8_e5m2")):
+                message = f"{_NVCC}: there is no conversion from {statement.source.buffer.dtype} to {narrow}."
+                yield Finding("error", "nvcc-refuses", message, "Convert through float32.", statement.line)
         elif type(statement) is Store or type(statement) is Let:
             yield from _check_returning_atomics(statement.value, statement.line, lowered)
             yield from _check_narrow_floats(statement, lowered)
     for statement, transfer in lowered.transfers.items():
         if transfer.instruction.startswith("Bulk") and isinstance(statement, Copy | Atomic):
             yield from _check_tma_origin(statement, transfer.instruction)
+    yield from _check_names(lowered)
     yield from _check_slices(lowered)
     yield from _check_suffix(lowered)
 
 
 def _check_narrow_floats(statement: Store | Let, lowered: LoweredKernel) -> Iterator[Finding]:
-    """common.h has `hpow` for a lone half, and not for the halves of a vector. CUDA's `__ldg` knows no 8-bit float."""
+    """CUDA's `__ldg` knows no 8-bit float, and common.h lacks some functions for the halves of a vector."""
     if not isinstance(statement.value, Expr) or all(load.buffer.bits > 16 for load in statement.value.accesses):
         return
     for call in (part for part in subexpressions(statement.value) if type(part) is Op):
         if call.name == "__ldg" and call.dtype.startswith("float8"):
             message = f"{_NVCC}: T.__ldg is not defined for {call.dtype}."
             yield Finding("error", "nvcc-refuses", message, "Load the element plainly.", statement.line)
-        elif call.name == "pow" and call.dtype == "float16" and not isinstance(call.args[1], int):
+        elif call.name in _ONLY_LONE_HALVES and call.dtype in _HALVES and int not in map(type, call.args):
             loop = next((loop for loop in lowered.every(Parallel) if statement in walk(loop.body)), None)
             if loop and partition_loop(loop, lowered).width > 1 and not lowered.config("tirx.disable_vectorize"):
-                message = f"{_NVCC}: this loop is vectorised, and T.pow is not defined for a vector of float16."
+                message = f"{_NVCC}: this loop is vectorised, and T.{call.name} takes no vector of {call.dtype}."
                 yield Finding("error", "nvcc-refuses", message, "Cast its operands to float32.", statement.line)
+
+
+def _check_names(lowered: LoweredKernel) -> Iterator[Finding]:
+    kernel = lowered.kernel
+    for buffer in (*kernel.tensors, *kernel.buffers):
+        if buffer.name in _CPP_KEYWORDS and any(buffer in side for side in buffers_in(kernel.body)):
+            message = f"{_NVCC}: `{buffer.name}` is a keyword of C++."
+            yield Finding("error", "nvcc-refuses", message, "Rename the buffer.", buffer.line)
 
 
 def _check_slices(lowered: LoweredKernel) -> Iterator[Finding]:
