@@ -206,6 +206,8 @@ def _ldg(load_or_buf: Any, index: Any = None) -> Op:
     load = get_item(load_or_buf, index) if type(load_or_buf) is Buffer and index is not None else load_or_buf
     if type(load) is not Load or (index is not None and len(load.indices) > 1):
         raise Rejected("T.__ldg takes an element of a tensor", "Write the element in the call, as in T.__ldg(A[i]).")
+    if load.dtype == "bool":
+        raise Rejected("T.__ldg does not take a bool, which is stored as an int8", "Load the element plainly.")
     return Op("__ldg", (load,), load.dtype)
 
 
