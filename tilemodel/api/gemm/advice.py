@@ -1,7 +1,8 @@
 """A plan in words: why it came out so, what is wrong with it, and what to change."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from tilemodel.api.gemm.fixes import Fix, find_fixes
@@ -92,16 +93,19 @@ def reason_for(plan: GemmPlan) -> str:
     return _fault_message(plan, plan.fault) if plan.fault and not plan.works else _selection_reason(plan)
 
 
-def _problems(plan: GemmPlan) -> Iterator[tuple[Finding, bool]]:
+@lru_cache(maxsize=256)  # the configurations of a sweep share plans
+def _problems(plan: GemmPlan) -> Sequence[tuple[Finding, bool]]:
     """Each finding, and whether it is about missing the target's fastest instruction."""
+    found = []
     if fault := plan.fault:
-        yield Finding("warning" if plan.works else "error", fault.code, _fault_message(plan, fault)), False
+        found.append((Finding("warning" if plan.works else "error", fault.code, _fault_message(plan, fault)), False))
     native = native_family(plan.request)[0].instruction
     if not plan.refusal and native != plan.selected:
         code = "tensor-cores-missed" if native == "mma" else f"{native}-missed"
         # Leaving C in registers, or turning wgmma off, is a choice. Other ways of losing an instruction are accidents.
         is_choice = native == "tcgen05" or (native == "wgmma" and plan.request.disable_wgmma)
-        yield Finding("note" if is_choice else "warning", code, _selection_reason(plan)), True
+        found.append((Finding("note" if is_choice else "warning", code, _selection_reason(plan)), True))
+    return found
 
 
 def _describe_fix(fix: Fix) -> str:

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from math import gcd
 from operator import mod
 
-from tilemodel.backends.cuda.accesses import is_whole_loop, requests_of
+from tilemodel.backends.cuda.accesses import is_bulk_clear, is_whole_loop, requests_of
 from tilemodel.backends.cuda.arguments import SCANS
 from tilemodel.backends.cuda.decisions import Diagnostic, not_modelled, refusal
 from tilemodel.backends.cuda.inject_pipeline import SAME_STAGES
-from tilemodel.backends.cuda.loop_partition import is_bulk_clear, partition_loop
-from tilemodel.backends.cuda.loop_vectorize import looped_side
+from tilemodel.backends.cuda.loop_vectorize import copy_as_loop, least_padded_width, looped_side, vector_width
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.backends.cuda.unfollowed import check_unfollowed
 from tilemodel.core.sizes import round_up
@@ -154,8 +153,11 @@ def _check_fills(lowered: LoweredKernel) -> Iterator[Diagnostic]:
         if fill.destination.buffer.scope not in (SHARED, STATIC_SHARED, GLOBAL):
             continue
         elements, threads = product(fill.destination.extents), lowered.threads[fill]
-        is_uneven = isinstance(elements, int) and elements % len(threads) and not is_bulk_clear(fill, lowered)
-        if is_uneven and partition_loop(fill, lowered).rounds > 1:
+        if not isinstance(elements, int) or elements % len(threads) == 0 or is_bulk_clear(fill, lowered):
+            continue
+        loop = copy_as_loop(Copy(fill.destination, fill.destination), guarded=False)
+        widest = vector_width(loop, lowered.target, allow_256_bits=not lowered.config("tl.disable_vectorize_256"))
+        if elements > least_padded_width(widest, elements, len(threads)) * len(threads):
             name, who = fill.destination.buffer.name, " (the producer's too)" * (len(threads) > lowered.kernel.threads)
             message = f"The {elements:,} elements of {name} do not divide among the {len(threads)} threads{who}."
             yield refusal(

@@ -139,7 +139,7 @@ def lower_copy(copy: Copy, threads: int, lowered: LoweredKernel) -> tuple[Transf
     hints = _hints(_as_issued(copy, pipeline, lowered), lowered)
     known = CopyFacts(source, destination, lowered.target, threads, hints, pipeline, lowered.version)
     if known.is_load and (pipeline in (Pipeline.SOFTWARE, Pipeline.MARKED) or is_asynchronous(copy)):
-        known.vectors = _load_vectors(copy, threads, lowered)
+        known.vectors = load_vectors(copy, threads, lowered)
     decision = decide_copy(known)
     instruction, region = decision.instruction, copy.destination if known.is_load else copy.source
     tile, is_tma = region.buffer.storage, instruction.startswith("Bulk")
@@ -157,7 +157,7 @@ def lower_copy(copy: Copy, threads: int, lowered: LoweredKernel) -> tuple[Transf
     return transfer._replace(tma_tile=tile), lowered
 
 
-def _load_vectors(load: Copy, threads: int, lowered: LoweredKernel) -> Vectors:
+def load_vectors(load: Copy, threads: int, lowered: LoweredKernel) -> Vectors:
     """What each thread of a load moves at a time."""
     prologue = _prologue_sources(load, lowered)
     tensor, first = load.source.buffer, prologue[0] if prologue else load.source

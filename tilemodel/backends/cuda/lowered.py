@@ -1,7 +1,7 @@
 """The value that every pass takes and returns: a kernel, and all that has been decided about it so far."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal, NamedTuple, Self, TypeVar
+from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 from tilemodel.backends.cuda.decisions import Diagnostic, LoopSchedule, Placement, Producer, Transfer
 from tilemodel.backends.cuda.layout_inference import Fragments
@@ -28,6 +28,7 @@ class LoweredKernel(NamedTuple):
     version: Version
     body: Sequence[Node]  # as the passes have rearranged it
     threads: Mapping[Statement, range]  # every statement in program order, with the threads that run it
+    by_type: Mapping[type[Statement], Sequence[Any]]  # the same statements: see `every`
     tiles: Mapping[Buffer, Layout]  # the layouts of the shared buffers that have one
     diagnostics: tuple[Diagnostic, ...] = ()
 
@@ -52,9 +53,9 @@ class LoweredKernel(NamedTuple):
         added = tuple(found)
         return self._replace(diagnostics=self.diagnostics + added) if added else self
 
-    def every(self, kind: type[Kind]) -> list[Kind]:
+    def every(self, kind: type[Kind]) -> Sequence[Kind]:
         """The kernel's statements of one type, in program order."""
-        return [statement for statement in self.threads if type(statement) is kind]
+        return self.by_type.get(kind, ())
 
     def config(self, key: str, default: bool = False) -> bool:
         return bool(self.kernel.pass_configs.get(key, default))

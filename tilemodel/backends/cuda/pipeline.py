@@ -1,5 +1,6 @@
 """The compiler's passes, under its names and in its order (tilelang/cuda/pipeline.py)."""
 
+from collections import defaultdict
 from collections.abc import Callable
 
 from tilemodel.backends.cuda.if_stmt_binding import bind_if_statements
@@ -47,8 +48,10 @@ def lower(
 
     Nothing after LayoutInference can put a refusal in doubt, so `stops_if_refused` leaves the rest out.
     """
-    body = tree.build(kernel.body)
-    lowered = LoweredKernel(kernel, target, version, body, threads_of(kernel), annotated_tiles(kernel))
+    threads, by_type = threads_of(kernel), defaultdict(list)
+    for statement in threads:
+        by_type[type(statement)].append(statement)
+    lowered = LoweredKernel(kernel, target, version, tree.build(kernel.body), threads, by_type, annotated_tiles(kernel))
     for name, run in PASSES.items():
         lowered = run(lowered)
         if name == stop_after or (stops_if_refused and name == "LayoutInference" and lowered.status == "refused"):

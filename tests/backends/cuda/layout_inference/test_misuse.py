@@ -4,7 +4,7 @@ from textwrap import indent
 
 import pytest
 
-from tilemodel import KernelFile
+from tilemodel import KernelFile, prune
 
 SOURCE = """
 import tilelang
@@ -64,3 +64,11 @@ def test_each_is_refused_at_its_own_line(body, code, is_still_refused):
 def test_a_statement_that_cannot_be_read_might_have_mended_the_layout():
     report = KernelFile(text=source_with("T.clear(spare)\nT.ptx_ldmatrix(spare)")).explain(target="sm_90a").kernel
     assert (report.status, [finding.code for finding in report.findings]) == ("unknown", ["unresolved"])
+
+
+def test_stages_share_their_layouts_only_where_the_compiler_treats_them_alike():
+    """A lone store is put in a T.Parallel(1), which takes no such index, unless its loop is pipelined."""
+    body = "for k in T.Pipelined(4, num_stages=stages):\n    sums[3] = X[0, k]\n    X[1, k] = sums[3]"
+    source = source_with(body).replace("probe()", "probe(stages)")
+    pruned = prune(source, grid={"stages": (1, 0, 2)}, device="A100")
+    assert [each.verdict for each in pruned.configs] == ["keep", "drop", "keep"]

@@ -25,7 +25,6 @@ from tilemodel.backends.cuda.accesses.widths import (
     plan_loop,
     site_widths,
 )
-from tilemodel.backends.cuda.loop_partition import is_bulk_clear
 from tilemodel.backends.cuda.loop_vectorize import flat_offset
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.backends.cuda.pipeline_planning import loaded_element
@@ -193,6 +192,14 @@ def is_a_loop(statement: Statement, lowered: LoweredKernel) -> bool:
         return is_vectorized(statement)
     is_im2col = type(statement) is Copy and statement.kind == "im2col"
     return lowered.instruction(statement) in _BY_THREADS and not is_im2col and not is_bulk_clear(statement, lowered)
+
+
+def is_bulk_clear(statement: Statement, lowered: LoweredKernel) -> bool:
+    """From sm_100 on, one thread zeroes a whole shared buffer with one instruction (src/cuda/op/fill.cc)."""
+    if type(statement) is not Fill or not lowered.target.has_bulk_clear or statement.value != 0:
+        return False
+    tile = statement.destination.buffer
+    return tile.is_shared and statement.destination.is_whole and tile.bits >= 8 and (tile.size_bytes or 1) % 8 == 0
 
 
 def _request(

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from tilemodel.backends.cuda.accesses.partition import as_loop
+from tilemodel.backends.cuda.accesses.widths import plan_loop
 from tilemodel.backends.cuda.arguments import SCANS
-from tilemodel.backends.cuda.loop_partition import partition_loop
 from tilemodel.backends.cuda.loop_vectorize import flat_offset
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.backends.cuda.soundness.divergence import differs_by_thread, thread_values
@@ -84,7 +85,8 @@ def _check_narrow_floats(statement: Store | Let, lowered: LoweredKernel) -> Iter
             yield Finding("error", "nvcc-refuses", message, "Load the element plainly.", statement.line)
         elif call.name in _ONLY_LONE_HALVES and call.dtype in _HALVES and int not in map(type, call.args):
             loop = next((loop for loop in lowered.every(Parallel) if statement in walk(loop.body)), None)
-            if loop and partition_loop(loop, lowered).width > 1 and not lowered.config("tirx.disable_vectorize"):
+            width = plan_loop(loop, as_loop(loop), lowered, {}).width.elements if loop else 1
+            if width > 1 and not lowered.config("tirx.disable_vectorize"):
                 message = f"{_NVCC}: this loop is vectorised, and T.{call.name} takes no vector of {call.dtype}."
                 yield Finding("error", "nvcc-refuses", message, "Cast its operands to float32.", statement.line)
 

@@ -5,7 +5,7 @@ from math import log2, prod
 
 from tilemodel.backends.cuda.accesses import Request, requests_of
 from tilemodel.backends.cuda.accesses.sites import is_memory
-from tilemodel.backends.cuda.loop_partition import partition_loop
+from tilemodel.backends.cuda.copies import load_vectors
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.backends.cuda.work.trips import Sampler, leaves
 from tilemodel.hardware.targets import VECTOR_BYTES, WARP_THREADS
@@ -80,7 +80,7 @@ class DemandCounter:
             return decision.facts.vectors.bits / 8
         if copy.kind == "im2col":
             return VECTOR_BYTES
-        return partition_loop(copy, self._lowered).width * copy.source.buffer.bits / 8
+        return load_vectors(copy, len(self._lowered.threads[copy]), self._lowered).bits / 8
 
     def _request(self, request: Request) -> Demand:
         """Shared memory and the L1 cache are one unit: it serves a wavefront, or a line, at a time."""
