@@ -1,4 +1,8 @@
-"""Which of a block's threads run each statement: all, unless `T.ws` or a test of the thread's index narrows them."""
+"""Which of a block's threads run each statement: all, unless `T.ws` or a test of the thread's index narrows them.
+
+These are the threads that the compiler shares a statement among. It knows only bounds on the index itself
+(const_int_bound.cc, DetectBoundInfo), so a test that it cannot turn into one leaves it all the threads.
+"""
 
 from __future__ import annotations
 
@@ -8,8 +12,8 @@ from tilemodel.hardware.targets import WARP_GROUP_THREADS
 from tilemodel.ir.expressions import Expr, Op, Var, add, affine_parts
 from tilemodel.ir.statements import Block, If, Kernel, Statement
 
-_NEGATED = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt", "ne": "eq"}
-_MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq"}
+_NEGATED = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt", "eq": "ne", "ne": "eq"}
+_MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
 
 
 def threads_of(kernel: Kernel) -> dict[Statement, range]:
@@ -59,12 +63,17 @@ def _narrowed(threads: range, condition: object, index: Var, holds: bool) -> ran
         return threads
     relation = relation if sign > 0 else _MIRRORED[relation]
     start, stop = -constant * sign * group, (1 - constant * sign) * group  # the threads on which both sides are equal
+    is_at_end = start <= threads.start or threads.stop <= stop
+    if relation == "ne" and is_at_end:  # the simplifier makes it an inequality
+        relation = "gt" if start <= threads.start else "lt"
+    elif relation == "eq" and group > 1 and not (condition.name == "ne" and is_at_end):
+        return threads
     lowest = {"gt": stop, "ge": start, "eq": start}.get(relation, threads.start)
     return _overlap(threads, lowest, {"lt": start, "le": stop, "eq": stop}.get(relation, threads.stop))
 
 
-def _threads_per_value(term: Expr, index: Var) -> int:
+def _threads_per_value(term: object, index: Var) -> int:
     """1 for the thread's index, 32 for its warp's, and 0 for anything that is not such a quotient."""
-    if type(term) is Op and term.name == "floordiv" and term.args[0] is index and isinstance(term.args[1], int):
-        return term.args[1]
+    if type(term) is Op and term.name == "floordiv" and isinstance(term.args[1], int):
+        return term.args[1] * _threads_per_value(term.args[0], index)
     return int(term is index)

@@ -33,13 +33,16 @@ def the_loop(guard="if row < 32", value="X[row, j]", target="sm_90a"):
     return loop, threads
 
 
-@pytest.mark.parametrize("test", ["tx < 128", "tx >= 64 and tx < 192", "not tx > 31", "128 <= tx", "tx // 128 == 1"])
+@pytest.mark.parametrize("test", ["tx < 128", "tx >= 64 and tx < 192", "not tx > 31", "128 <= tx", "tx // 128 != 1"])
 def test_a_test_of_the_thread_index_narrows_the_threads(test):
     assert list(the_loop(f"if {test}")[1]) == [tx for tx in range(256) if eval(test, {"tx": tx})]
 
 
-@pytest.mark.parametrize(("guard", "threads"), [("with T.ws(1)", range(128, 256)), ("if row < 32", range(256))])
-def test_a_warp_group_does_too_but_the_block_index_does_not(guard, threads):
+@pytest.mark.parametrize(
+    ("guard", "threads"),
+    [("with T.ws(1)", range(128, 256)), ("if row < 32", range(256)), ("if tx // 128 == 1", range(256))],
+)
+def test_a_warp_group_does_too_but_not_the_block_index_or_a_quotient_that_equals_a_number(guard, threads):
     assert the_loop(guard)[1] == threads
 
 
