@@ -17,6 +17,13 @@ def doubt_about(step: LoopStep, solution: Solution) -> Finding | None:
     uses = step.uses + step.updates
     for use in uses if step.variables else ():
         layout = solution.fragments.get(use.buffer.storage)
+        if layout and not layout.thread and use.access and _is_filled_serially(step, use, solution):
+            message = (
+                f"A serial loop fills {use.buffer.name}, which this loop spreads over neighbouring threads. The "
+                "compiler often crashes on that, and whether it does here could not be worked out."
+            )
+            fix = f"Fill {use.buffer.name} with T.copy or a T.Parallel."
+            return Finding("warning", "unknown-layout", message, fix, step.statement.line)
         if use.is_common or (layout and not layout.thread):
             continue
         is_plain = use.indices == tuple(reversed(step.variables)) and not use.buffer.base
@@ -39,6 +46,12 @@ def doubt_about(step: LoopStep, solution: Solution) -> Finding | None:
         name = use.buffer.name
         return Finding("warning", "unknown-layout", message.format(name), fix.format(name), step.statement.line)
     return None
+
+
+def _is_filled_serially(step: LoopStep, use: Use, solution: Solution) -> bool:
+    """The search also tries this loop first, and must then invert the serial store's layout, which has copies."""
+    is_stored = any(store.buffer is buffer is use.buffer for store, buffer in solution.program.walks)
+    return is_stored and any(step.variables.get(variable, (0,))[0] == 1 for variable in variables(*use.indices))
 
 
 def _is_reduced(use: Use, solution: Solution) -> bool:
