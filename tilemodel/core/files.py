@@ -52,8 +52,6 @@ def spooled(path: PathLike, limit_bytes: int) -> Iterator[IO[bytes]]:
 
 def decode_exactly(data: bytes, name: object) -> tuple[str, str]:
     """The text, with its mark and line endings, and the encoding that turns it back into `data`."""
-    with suppress(UnicodeDecodeError):  # most files are UTF-8, and trying every encoding takes longer than parsing them
-        return _unless_binary(data.decode(), name), "ascii" if data and data.isascii() else "utf_8"
     from charset_normalizer import from_bytes  # not in the browser, which reads no files
 
     matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=inf, preemptive_behaviour=False)
