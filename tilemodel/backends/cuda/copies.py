@@ -73,7 +73,7 @@ def _laid_out(region: Region, lowered: LoweredKernel) -> facts.Region:
                 axes,
                 LayoutKind.MMA,
                 warp_partition=partitions[-1] if partitions else None,
-                is_transposed=_is_transposed(storage, lowered),
+                is_transposed=lowered.target.has_byte_stmatrix and _is_transposed(storage, lowered),
             )
     if scope != "shared":
         return side

@@ -32,11 +32,16 @@ class _Unschedulable(Exception):
 
 def plan_pipelines(lowered: LoweredKernel) -> LoweredKernel:
     """Schedule every outermost pipelined loop that warp specialisation has left alone."""
+    waiting = {
+        loop for loop in lowered.every(Loop) if loop.stages or (loop.order and loop.stage)
+    } - lowered.loops.keys()
+    if not waiting:
+        return lowered
     loops = dict(lowered.loops)
     found: list[Diagnostic] = []
     for node in descend(lowered.body):
         loop = node.statement
-        if type(loop) is not Loop or not (loop.stages or (loop.order and loop.stage)) or loop in loops:
+        if type(loop) is not Loop or loop not in waiting or loop in loops:
             continue
         for inner in node.below:
             if type(inner.statement) is Loop and inner.statement.stages:

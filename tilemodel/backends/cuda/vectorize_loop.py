@@ -11,7 +11,7 @@ from tilemodel.backends.cuda.loop_vectorize import ANY_WIDTH, steady_width, vect
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.ir.analysis import subexpressions
 from tilemodel.ir.arithmetic import COMPARISONS, dtype_of
-from tilemodel.ir.buffers import Load
+from tilemodel.ir.buffers import Load, Region
 from tilemodel.ir.expressions import Expr, Op, Var
 from tilemodel.ir.statements import Copy, Fill, If, Let, Loop, Parallel, Statement, Store, While, walk
 from tilemodel.ir.tree import Node
@@ -46,12 +46,12 @@ def _check_loops(nodes: Sequence[Node], lowered: LoweredKernel) -> Iterator[Diag
             yield from _check_loops((*node.body, *node.orelse), lowered)
         elif isinstance(statement, Parallel | Loop) and node.below:
             yield from _check_nest(statement, [statement, *(inner.statement for inner in node.below)], lowered)
-        elif isinstance(statement, Copy | Fill) and _has_mask([statement]) and is_a_loop(statement, lowered):
+        elif isinstance(statement, Copy | Fill) and _has_mask(node.reads) and is_a_loop(statement, lowered):
             yield from _check_nest(statement, walk([as_loop(statement)]), lowered)
 
 
-def _has_mask(statements: list[Statement]) -> bool:
-    return any(region.buffer.dtype == "bool" for each in statements for side in each.accesses() for region in side)
+def _has_mask(regions: Sequence[Region]) -> bool:
+    return "bool" in [region.buffer.dtype for region in regions]
 
 
 def _check_nest(outermost: Vectorised, statements: list[Statement], lowered: LoweredKernel) -> Iterator[Diagnostic]:
@@ -75,7 +75,7 @@ def _check_lanes(
     """No vector may hold more than four bools, in arithmetic or on the way to and from memory."""
     computing = [each for each in inside if isinstance(each, Store | Let) and lowered.instruction(each) == "Normal"]
     suspects = {each: bools for each in computing if (bools := _varying_bools(each, lane))}
-    has_mask = _has_mask(inside)
+    has_mask = _has_mask([region for each in inside for side in each.accesses() for region in side])
     if (suspects or has_mask) and not any(_branches_by_lane(each, lane) for each in inside):
         found = [fault for each, bools in suspects.items() for fault in _check_bools(each, bools, outermost, lowered)]
         yield from found or islice(_check_masks(outermost, lowered) if has_mask else (), 1)

@@ -61,7 +61,7 @@ class Region:
     layout: LayoutKind = LayoutKind.FREE
     follows_loop: bool = False  # `inside` rests on the range of a serial or pipelined loop, not only of the grid
     warp_partition: tuple[int, int] | None = None  # of an MMA fragment, if known; only tensor memory asks
-    is_transposed: bool = False  # an MMA fragment whose registers pair up rows, not columns
+    is_transposed: bool = False  # an MMA fragment whose registers pair up rows; only the 8-bit stmatrix asks
     is_device_bound: bool = False  # a tensor whose address the kernel itself computes or loads
     elements: int | None = field(init=False)  # None if an extent is known only at run time
     is_inside: bool = field(init=False)
