@@ -63,24 +63,48 @@ def address(playwright, site, tmp_path_factory):
         yield f"{host}{SUB_PATH}/"
 
 
+def fresh_tab(browser, **options):
+    context = browser.new_context(**{"viewport": DESKTOP, **options})
+    context.set_default_timeout(chromium.PATIENCE_MS)
+    return context.new_page()
+
+
 @pytest.fixture
 def new_tab(browser):
     """Opens tabs that share nothing, and closes them after the test."""
-    contexts = []
+    tabs = []
 
     def opened(**options):
-        contexts.append(browser.new_context(**{"viewport": DESKTOP, **options}))
-        contexts[-1].set_default_timeout(chromium.PATIENCE_MS)
-        return contexts[-1].new_page()
+        tabs.append(fresh_tab(browser, **options))
+        return tabs[-1]
 
     yield opened
-    for context in contexts:
-        context.close()
+    for tab in tabs:
+        tab.context.close()
 
 
 @pytest.fixture
 def visit(new_tab, address):
     """A visit to the book that fails the test if anything goes wrong in it."""
     watched = Visit(new_tab(), address)
+    yield watched
+    assert watched.faults == []
+
+
+@pytest.fixture(scope="module")
+def kept_visits():
+    visits = {}
+    yield visits
+    for each in visits.values():
+        each.page.context.close()
+
+
+@pytest.fixture
+def glance(browser, address, kept_visits):
+    """A visit without explorers, for a test that stores nothing. A module's tests share its tab, which is quicker."""
+    if browser not in kept_visits:
+        kept_visits[browser] = Visit(fresh_tab(browser), address).without_explorers()
+    watched = kept_visits[browser]
+    watched.faults.clear()
     yield watched
     assert watched.faults == []

@@ -97,7 +97,7 @@ window.legibility = (() => {
   }
 
   async function faults(root, theme, mayScroll) {
-    while (document.documentElement.dataset.theme !== theme) await new Promise(requestAnimationFrame);
+    Object.assign(document.documentElement.dataset, { theme, mode: theme }); // as the theme's button does
     await new Promise(requestAnimationFrame);
     await new Promise(requestAnimationFrame); // by which tables.js has seen a new width
     return [...overflow(root, mayScroll), ...smallText(root), ...faintText(root)];

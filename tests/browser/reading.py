@@ -85,7 +85,6 @@ def illegible_parts(root, viewports=(DESKTOP, PHONE)):
     for viewport in viewports:
         page.set_viewport_size(viewport)
         for theme in ("light", "dark"):
-            page.emulate_media(color_scheme=theme)
             may_scroll = _SCROLLS_ON_A_PHONE if viewport == PHONE else ":not(*)"
             found = root.evaluate("(root, given) => legibility.faults(root, ...given)", [theme, may_scroll])
             faults = dict.fromkeys(found, f"{viewport['width']} px, {theme}") | faults

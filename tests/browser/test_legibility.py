@@ -9,8 +9,8 @@ from tests.browser.test_pages import PAGES
 IN_FIREFOX_TOO = ("footprint", "tuning", "playground", "reference/devices")
 
 
-def opened(visit, name):
-    page = visit.without_explorers().open(name)
+def opened(glance, name):
+    page = glance.open(name)
     page.wait_for_function("!document.querySelector('.cell:not(.tm-cell) > .cell_input, .tm-starting')")
     page.evaluate("document.querySelectorAll('article details').forEach((answer) => { answer.open = true })")
     page.evaluate("async () => { await window.MathJax?.startup?.promise }")
@@ -28,15 +28,15 @@ def faults_of(page):
     [*(("chromium", name) for name in PAGES), *(("firefox", name) for name in IN_FIREFOX_TOO)],
     indirect=["browser"],
 )
-def test_a_page_loads_cleanly_and_can_be_read(visit, name):
-    page = opened(visit, name)
+def test_a_page_loads_cleanly_and_can_be_read(glance, name):
+    page = opened(glance, name)
     assert page.locator(".math:not(:has(svg)), [data-mjx-error]").all_inner_texts() == []
     assert page.locator("svg.svg-inline--fa .missing").count() == 0  # Font Awesome's sign for an icon that it lacks
     assert faults_of(page) == {}
 
 
-def test_each_kind_of_fault_is_noticed(visit):
-    page = opened(visit, "index")
+def test_each_kind_of_fault_is_noticed(glance):
+    page = opened(glance, "index")
     page.locator("article.bd-article").evaluate(
         "(article, html) => { article.innerHTML = html }",
         '<p style="color: #ddd">pale</p><p style="color: #333">dim</p><p style="font-size: 9px">fine print</p><input>'
