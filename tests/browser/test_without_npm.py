@@ -23,6 +23,7 @@ def build(tmp_path_factory):
         shutil.copy(ROOT / file, root)
     explorer = still_explorer(load_explorer("footprint"))
     (root / "book/index.md").write_text(f"# Page\n\n$x^2$\n\n````{{raw}} html\n{explorer}\n````\n", encoding="utf-8")
+    (root / "book/tools/moved_anchors.toml").write_text("")  # this page has none of the book's headings
     (root / "_toc.yml").write_text("format: jb-book\nroot: book/index\n")
     command = [sys.executable, "-m", "book.tools.build"]
     return root, subprocess.run(command, cwd=root, env={**os.environ, "PATH": ""}, capture_output=True, text=True)
