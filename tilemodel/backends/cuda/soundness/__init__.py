@@ -7,6 +7,7 @@ from tilemodel.backends.cuda.soundness.dependences import check_dependences
 from tilemodel.backends.cuda.soundness.fragments import check_fragments
 from tilemodel.backends.cuda.soundness.initialization import check_initialization
 from tilemodel.backends.cuda.soundness.instructions import check_instructions
+from tilemodel.backends.cuda.soundness.participation import check_participation
 
 _ERRORS = (check_dependences, check_fragments, check_instructions)
 _HAZARDS = (check_initialization, check_barriers)
@@ -17,6 +18,7 @@ def check_soundness(lowered: LoweredKernel, *, hazards: bool = True) -> LoweredK
     if lowered.status != "ok":
         return lowered
     lowered = lowered.with_diagnostics(found for found in check_branches(lowered) if hazards or found.effect)
+    lowered = lowered.with_diagnostics(check_participation(lowered))
     lowered = lowered.with_diagnostics(map(Diagnostic, lowered.kernel.faults))
     analyses = _ERRORS + _HAZARDS if hazards else _ERRORS
     return lowered.with_diagnostics(Diagnostic(finding) for analyse in analyses for finding in analyse(lowered))

@@ -4,19 +4,17 @@ The compiler puts a barrier between two accesses that may come from different th
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 from typing import NamedTuple
 
 from tilemodel.backends.cuda.decisions import Diagnostic, not_modelled, refusal, warning
 from tilemodel.backends.cuda.lowered import LoweredKernel
-from tilemodel.backends.cuda.soundness.divergence import differs_by_thread, mentions, thread_values
+from tilemodel.backends.cuda.soundness.divergence import differs_by_thread, mentions, runs_taking, thread_values
 from tilemodel.backends.cuda.soundness.footprints import footprint
 from tilemodel.core.reasons import Finding
 from tilemodel.hardware.targets import WARP_THREADS
-from tilemodel.ir.analysis import bounds, known_divisor, variables
-from tilemodel.ir.arithmetic import substitute
+from tilemodel.ir.analysis import bounds, variables
 from tilemodel.ir.buffers import Buffer, Region
-from tilemodel.ir.expressions import Expr, Index, Op, Var, add, affine_parts
+from tilemodel.ir.expressions import Var, affine_parts
 from tilemodel.ir.statements import Atomic, Call, Copy, Fill, If, Let, Loop, Parallel, Statement, While, walk
 from tilemodel.ir.tree import buffers_in, is_atomic
 from tilemodel.models.copy.facts import Pipeline
@@ -67,7 +65,7 @@ def check_branches(lowered: LoweredKernel) -> Iterator[Diagnostic]:
             asked = _asked_barrier(body)
             pieces = [body] if branch.orelse else _pieces(body)
             race = next(filter(None, (_first_race(piece, lowered) for piece in pieces if is_automatic)), None)
-            runs = _runs(branch, holds, lowered) if asked or race else []
+            runs = runs_taking(branch, holds, lowered) if asked or race else []
             if runs is not None and not any(thread % WARP_THREADS for run in runs for thread in (run.start, run.stop)):
                 continue
             need = _describe(race) if race else f"line {asked and asked.line} waits for all threads"
@@ -112,36 +110,6 @@ def _pieces(body: Sequence[Statement]) -> Iterator[Sequence[Statement]]:
             yield body[position:]
             return
         yield from _pieces(statement.body) if type(statement) is If and not statement.orelse else [(statement,)]
-
-
-def _runs(branch: If, holds: bool, lowered: LoweredKernel) -> list[range] | None:
-    """The runs of threads that take one side: none if all go one way, and None if run-time values decide."""
-    index, *others = lowered.kernel.thread_variables
-    condition, reached = _inlined(branch.condition), lowered.threads[branch]
-    first = lowered.producer.threads if reached.start >= lowered.producer.threads else 0
-    threads = range(reached.start - first, reached.stop - first)
-    if not variables(condition).isdisjoint(others) or _turns_between_blocks(condition, index, len(threads)):
-        return []
-    taken = {thread: substitute(condition, {index: thread}) for thread in threads}
-    if len(set(taken.values())) == 1:
-        return []
-    if any(isinstance(value, Expr) for value in taken.values()):
-        return None
-    runs = (list(run) for value, run in groupby(threads, lambda thread: bool(taken[thread])) if value == holds)
-    return [range(run[0], run[-1] + 1) for run in runs]
-
-
-def _inlined(value: Expr) -> Expr:
-    lets = {let: let.value for let in variables(value) if let.kind == "let" and let.value is not None}
-    return substitute(value, lets) if lets else value
-
-
-def _turns_between_blocks(condition: object, index: Var, threads: int) -> bool:
-    """`block * 128 + thread < 1024` is the same for all 128 threads."""
-    if type(condition) is not Op or condition.name not in ("lt", "ge"):
-        return False
-    rest: Index = add(*condition.args, -1) - index  # type: ignore[arg-type, call-arg]
-    return index not in variables(rest) and known_divisor(rest) % threads == 0
 
 
 def _check_operand_stores(lowered: LoweredKernel) -> Iterator[Finding]:
