@@ -10,7 +10,13 @@ from tilemodel.backends.cuda.layout_inference.doubts import doubt_about
 from tilemodel.backends.cuda.layout_inference.failures import Failure, ShiftedIndex, TornView
 from tilemodel.backends.cuda.layout_inference.program import Layouts, Program, Question
 from tilemodel.backends.cuda.layout_inference.scratch import fma_stages, workspaces
-from tilemodel.backends.cuda.layout_inference.shifts import is_torn, leaves_holes, moves_threads, starts_inside_rows
+from tilemodel.backends.cuda.layout_inference.shifts import (
+    is_torn,
+    leaves_holes,
+    mixes_mirror,
+    moves_threads,
+    starts_inside_rows,
+)
 from tilemodel.backends.cuda.layout_inference.solver import Solution, solve
 from tilemodel.backends.cuda.layout_inference.steps import LoopStep, Step
 from tilemodel.core.reasons import Finding
@@ -77,6 +83,9 @@ def _check_uses(step: LoopStep, solution: Solution) -> Finding | None:
                 raise ShiftedIndex(step.statement, use.buffer)
         elif moves_threads(step, use, layout):
             is_refused = solution.authors.get(storage) is not step and is_torn(step, use, layout)
+            is_refused |= solution.program.is_filled(storage) and mixes_mirror(
+                step, use, layout
+            )  # the fill must undo it
             stays_in_rows = step.iterations < element_count(use.buffer.shape) or len(use.indices) == 1
             could_lead = stays_in_rows and not step.iterations % step.threads
             if is_refused and (layout.origin or (len(step.uses) == 1 and not could_lead)):

@@ -127,6 +127,9 @@ class Program:
         loops = ((Copy(fill.destination, fill.destination, line=fill.line), self._threads[fill]) for fill in fills)
         return [step for loop, threads in loops if (step := loop_step(loop, threads))]
 
+    def is_filled(self, storage: Buffer) -> bool:
+        return any(type(fill) is Fill and fill.destination.buffer.storage is storage for fill in self._followers)
+
     def _is_only_filled(self, storage: Buffer) -> bool:
         others = [statement for statement in self._threads if type(statement) not in (Fill, Reduce, Atomic)]
         regions = (region for statement in others for side in statement.accesses() for region in side)

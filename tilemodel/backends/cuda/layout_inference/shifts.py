@@ -73,12 +73,21 @@ def leaves_holes(use: Use, layout: Layout) -> bool:
     return count(reached) < max((place * extent for place, extent, _ in reached), default=1)
 
 
-def is_torn(step: LoopStep, use: Use, layout: Layout) -> bool:
-    """Whether the offset carries across the edge of a thread's digit, or a mirrored index has to be divided."""
+def mixes_mirror(step: LoopStep, use: Use, layout: Layout) -> bool:
+    """Whether the thread's number divides a mirrored index, or adds another index to it."""
     for index, length, stride in _axes(use):
-        is_mirrored = any(factor < 0 and term in step.variables for term, factor in affine_parts(index)[0].items())
-        if is_mirrored and any(stride < place < stride * length for place, _, _ in layout.thread):
-            return True
+        if any(factor < 0 and term in step.variables for term, factor in affine_parts(index)[0].items()):
+            spans, end = [(place, place * extent) for place, extent, _ in layout.thread], stride * length
+            is_used = any(low < end and high > stride for low, high in spans)
+            if is_used and any(low != stride or high > end for low, high in spans):
+                return True
+    return False
+
+
+def is_torn(step: LoopStep, use: Use, layout: Layout) -> bool:
+    """Whether the offset carries across the edge of a thread's digit, or a mirror cannot be undone."""
+    if mixes_mirror(step, use, layout):
+        return True
     offset, elements = _offset(use), element_count(use.buffer.shape)
     edges = {edge for place, extent, _ in layout.thread for edge in (place, place * extent) if edge < elements}
     return any(offset % edge and offset % edge + _reach(use, edge) >= edge for edge in edges)
