@@ -72,7 +72,7 @@ def _allocate_versions(indexed: Mapping[Loop, Versions], lowered: LoweredKernel)
             met.add((buffer, loop))
             allocated[buffer.storage], deciding_lines[buffer.storage] = count, line
     found = [
-        _overrun(buffer, needed, allocated[buffer], line)
+        overrun(buffer, needed, allocated[buffer], line)
         for buffer, line in deciding_lines.items()
         if (needed := max(counts.get(buffer, 1) for counts in indexed.values())) > allocated[buffer]
     ]
@@ -80,7 +80,7 @@ def _allocate_versions(indexed: Mapping[Loop, Versions], lowered: LoweredKernel)
     return lowered._replace(versions=versions, version_mismatches=mismatches).with_diagnostics(found)
 
 
-def _overrun(buffer: Buffer, needed: int, allocated: int, line: int) -> Diagnostic:
+def overrun(buffer: Buffer, needed: int, allocated: int, line: int) -> Diagnostic:
     message = (
         f"{buffer.name} has {needed} versions in a pipelined loop, but this line uses it with {allocated}, and the "
         "compiler allocates only that much. The loop writes past its end."

@@ -5,6 +5,7 @@ from math import prod
 from operator import itemgetter
 
 from tilemodel.backends.cuda.decisions import Diagnostic, PlacedBuffer, Placement, not_modelled, refusal
+from tilemodel.backends.cuda.inject_pipeline import overrun
 from tilemodel.backends.cuda.lifetimes import find_lifetimes
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.core.sizes import MAX_SIZE, ceil_div, round_up
@@ -18,6 +19,7 @@ ARENA_ALIGNMENT_BYTES = 1024  # the arena follows the static part, which is padd
 
 
 def merge_shared_memory(lowered: LoweredKernel) -> LoweredKernel:
+    lowered = _without_lost_versions(lowered)
     steps, lifetimes = find_lifetimes(lowered)
     placed, dynamic_bytes = _in_arena(lifetimes, lowered)
     barriers, static_bytes = lowered.added_barriers, 0
@@ -36,6 +38,15 @@ def merge_shared_memory(lowered: LoweredKernel) -> LoweredKernel:
         static_bytes = round_up(static_bytes, ARENA_ALIGNMENT_BYTES)
     lowered = lowered._replace(placement=Placement(placed, steps, dynamic_bytes, static_bytes, barriers))
     return lowered.with_diagnostics(_check_sizes(lowered))
+
+
+def _without_lost_versions(lowered: LoweredKernel) -> LoweredKernel:
+    """A use that warp specialisation left with the old shape decides the allocation, as in a software pipeline."""
+    lost = lowered.version_mismatches
+    if not lost or lowered.status == "refused" or any(loop.kind == "pipelined" for loop in lowered.loops.values()):
+        return lowered
+    found = [overrun(buffer, lowered.versions[buffer], 1, line) for buffer, line in lost.items()]
+    return lowered._replace(versions={**lowered.versions, **dict.fromkeys(lost, 1)}).with_diagnostics(found)
 
 
 def _version_bytes(buffer: Buffer, lowered: LoweredKernel) -> int:
