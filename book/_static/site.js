@@ -13,9 +13,6 @@
     for (const arrow of document.querySelectorAll("summary:has(> .toctree-toggle)")) arrow.ariaLabel = "Its pages";
   });
 
-  // Sphinx measures each match that it highlights in a figure, and would stop at the first in a tooltip.
-  SVGTitleElement.prototype.getBBox = () => new DOMRect();
-
   if (typeof Search === "undefined") return;
 
   // Search lists definitions first: the index's entries (book/tools/definitions.py), in either spelling.

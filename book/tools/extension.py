@@ -32,9 +32,11 @@ def _versions() -> dict[str, str]:
     return {f"data-{name}": vendor.version(name) for name in vendor.PARTS} | {"data-scripts": scripts.hexdigest()[:12]}
 
 
-def _is_wanted(asset: Any) -> bool:
+def _is_wanted(asset: Any, page: str) -> bool:
     """Jupyter Book always adds Thebe, which names a CDN; Sphinx adds MathJax whether or not it is there."""
     described = f"{asset.filename} {asset.attributes.get('body', '')}".lower()
+    if "sphinx_highlight" in described:  # elsewhere it would wipe the knobs' settings from the history
+        return page == "search"
     return "thebe" not in described and ("vendor/mathjax" not in described or _has_vendor())
 
 
@@ -52,7 +54,7 @@ def _choose_assets(app: Sphinx, page: str, template: str, context: dict[str, Any
         link = tag("a", "Licences", href=context["pathto"]("_static/vendor/licences.txt", True))
         context["theme_extra_footer"] = f"{app.config.html_theme_options['extra_footer']} {link}"
     for kind in ("script_files", "css_files"):
-        context[kind] = [asset for asset in context[kind] if _is_wanted(asset)]
+        context[kind] = [asset for asset in context[kind] if _is_wanted(asset, page)]
 
 
 def _write_assets(app: Sphinx, error: Exception | None) -> None:
