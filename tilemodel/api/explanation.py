@@ -7,15 +7,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tilemodel.api.destinations import Destination, Devices, destinations
 from tilemodel.api.examples import EXAMPLES
 from tilemodel.api.finding_arguments import Argument, Attempt, attempts, find_arguments
 from tilemodel.api.kernel.report import KernelReport
-from tilemodel.api.listing import Listing, list_kernels
 from tilemodel.api.project import Project, project_of
-from tilemodel.api.suggestions import Search, search, suggestion_table
 from tilemodel.core.errors import InputError, choose, nearest, quoted
 from tilemodel.core.files import PathLike, read_text
 from tilemodel.core.reasons import Finding, pages_note
@@ -24,6 +22,10 @@ from tilemodel.frontend import MAX_SOURCE_BYTES, Reading, SourceFile, Supply
 from tilemodel.frontend.failures import MissingArguments
 from tilemodel.hardware import Device, Target
 from tilemodel.hardware.versions import DEFAULT_VERSION, Version
+
+if TYPE_CHECKING:  # a kernel that works needs neither, so a cold command does not import them
+    from tilemodel.api.listing import Listing
+    from tilemodel.api.suggestions import Search
 
 _ORIGIN_MARKS = {"guess": " (guessed)", "call": " (from a call)", "settings": " (from the settings)"}
 
@@ -96,6 +98,8 @@ def _with_suggestions(kernel: KernelReport) -> Report:
     report = kernel.report()
     blocks: list[str | Table | Code | Report] = [block for block in report.blocks if isinstance(block, str)]
     if kernel.suggestions:
+        from tilemodel.api.suggestions import suggestion_table
+
         blocks.append(suggestion_table(kernel.suggestions))
         if diff := kernel.suggestions[0].diff:
             blocks.append(Code(diff.rstrip(), "diff"))
@@ -204,6 +208,8 @@ class KernelFile:
         tilelang_version: str | Version = DEFAULT_VERSION.name,
     ) -> Listing:
         """The kernel as text, as it stands after one of the compiler's passes, such as "InjectSoftwarePipeline"."""
+        from tilemodel.api.listing import list_kernels
+
         where, *others = destinations(target, device, tilelang_version)
         if others:
             raise InputError("a listing is for one device")
@@ -214,6 +220,8 @@ class KernelFile:
         return list_kernels(reading.name, reading.kernels, after, where.assumed.target, where.version)
 
     def _search(self, failed: Attempt, given: Mapping[str, Any], everywhere: Sequence[Destination]) -> Search:
+        from tilemodel.api.suggestions import Search, search
+
         reading = failed.reading
         if failed.lacks_tmem:
             message = f"The kernel uses tensor memory, which {failed.worst.target} lacks, so no setting can help."

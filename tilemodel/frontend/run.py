@@ -24,7 +24,7 @@ MAX_EXPRESSION_NODES = 600
 _CHARACTERS_PER_STEP = 16
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Imported:
     """The objects that importing a file has left, by id. If a reading changes one, the next imports the file anew."""
 
@@ -32,7 +32,7 @@ class Imported:
     is_changed: bool = False
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Run:
     """One reading of a function, or of a module's top level."""
 
