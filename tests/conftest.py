@@ -1,4 +1,5 @@
 import json
+import os
 from types import SimpleNamespace
 
 import pytest
@@ -9,6 +10,8 @@ from tilemodel.cli.main import main
 # Seeded, so that a failure repeats; no deadline, so that a busy machine cannot cause one.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# Reports wrap to this width, and readline sets it for the workers that pytest starts.
+os.environ.pop("COLUMNS", None)
 
 
 @pytest.fixture
