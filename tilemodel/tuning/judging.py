@@ -47,7 +47,8 @@ def _verdict(reports: Sequence[KernelReport], keep_spills: bool) -> tuple[str, s
 
 
 def _plain(value: Any) -> Any:
-    return int(value) if type(value) is float and value.is_integer() else as_setting(value, quoted(value))
+    setting = int(value) if type(value) is float and value.is_integer() else as_setting(value)
+    return quoted(value) if setting is MISSING else setting
 
 
 def _in_own_names(config: Mapping[str, Any], reading: Reading) -> dict[str, Any]:
