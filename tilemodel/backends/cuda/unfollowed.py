@@ -97,7 +97,7 @@ def _view(view: Buffer, lowered: LoweredKernel) -> Causes:
     is_torn = layout and view.bits > storage.bits and recast(layout, storage.bits, view.bits).offset is None
     if bits[1] % bits[0] or is_torn or (layout and view.strides):
         yield f"This view of {storage.name}, which has a layout,"
-    by_descriptor = [gemm for gemm, plan in lowered.gemms.items() if plan.selected in ("wgmma", "tcgen05")]
+    by_descriptor = [gemm for gemm, plan in lowered.gemms.items() if plan.uses_descriptors]
     parts = [part for gemm in by_descriptor for part in (gemm.a, gemm.b) if part.buffer.storage is storage]
     if len({(part.buffer.shape[-1] * part.buffer.bits, part.extents[-1] * part.buffer.bits) for part in parts}) > 1:
         yield f"A view of {storage.name}, which GEMMs read in rows of different lengths,"

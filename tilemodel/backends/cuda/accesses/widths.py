@@ -65,12 +65,17 @@ class Plan(NamedTuple):
     is_shared_out: bool
     is_exact: bool
 
+    @property
+    def workers(self) -> int:
+        """How many threads it takes to do all of a loop that is shared out."""
+        layout = self.partition.layout
+        return ceil_div(prod(sizes_of(self.partition.loop.extents)) * layout.replicas, layout.size)
+
     def warps_and_steps(self, threads: int) -> tuple[int, int]:
         """How many warps have work, and the iterations of each of their threads."""
-        layout, iterations = self.partition.layout, prod(sizes_of(self.partition.loop.extents))
         if not self.is_shared_out:
-            return ceil_div(threads, WARP_THREADS), iterations
-        return ceil_div(min(threads, ceil_div(iterations * layout.replicas, layout.size)), WARP_THREADS), layout.size
+            return ceil_div(threads, WARP_THREADS), prod(sizes_of(self.partition.loop.extents))
+        return ceil_div(min(threads, self.workers), WARP_THREADS), self.partition.layout.size
 
 
 def plan_loop(statement: Statement, loop: Parallel, lowered: LoweredKernel, outer: Mapping[Var, Index]) -> Plan:

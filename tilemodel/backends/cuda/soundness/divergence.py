@@ -36,12 +36,17 @@ def differs_by_thread(value: object, statement: Statement, names: set[Var | Buff
     return len({substitute(value, {indices[0]: t}) for t in (*threads[:2], threads[-1])}) > 1
 
 
+def threads_as_written(statement: Statement, lowered: LoweredKernel) -> range:
+    """The threads that reach a statement, numbered as the kernel sees them: without a producer's before them."""
+    reached = lowered.threads[statement]
+    first = lowered.producer.threads if reached.start >= lowered.producer.threads else 0
+    return range(reached.start - first, reached.stop - first)
+
+
 def runs_taking(branch: If, holds: bool, lowered: LoweredKernel) -> list[range] | None:
     """The runs of threads that take one side: none if all go one way, and None if run-time values decide."""
     index, *others = lowered.kernel.thread_variables
-    condition, reached = _inlined(branch.condition), lowered.threads[branch]
-    first = lowered.producer.threads if reached.start >= lowered.producer.threads else 0
-    threads = range(reached.start - first, reached.stop - first)
+    condition, threads = _inlined(branch.condition), threads_as_written(branch, lowered)
     if not variables(condition).isdisjoint(others) or _turns_between_blocks(condition, index, len(threads)):
         return []
     taken = {thread: substitute(condition, {index: thread}) for thread in threads}

@@ -4,15 +4,13 @@ It deals a statement among the threads that `threads.py` finds, and a test of an
 """
 
 from collections.abc import Iterator, Sequence
-from math import prod
 
-from tilemodel.backends.cuda.accesses.partition import as_loop, sizes_of
+from tilemodel.backends.cuda.accesses.partition import as_loop
 from tilemodel.backends.cuda.accesses.widths import plan_loop
 from tilemodel.backends.cuda.decisions import Diagnostic, not_modelled
 from tilemodel.backends.cuda.lowered import LoweredKernel
-from tilemodel.backends.cuda.soundness.divergence import mentions, runs_taking, thread_values
+from tilemodel.backends.cuda.soundness.divergence import mentions, runs_taking, thread_values, threads_as_written
 from tilemodel.core.reasons import Finding
-from tilemodel.core.sizes import ceil_div
 from tilemodel.ir.statements import Copy, Fill, Gemm, If, Parallel, Reduce, Statement, walk
 
 
@@ -61,12 +59,9 @@ def _check_side(
 
 def _workers(statement: Statement, lowered: LoweredKernel) -> tuple[range, bool]:
     """The threads that get a part, as the kernel numbers them, and whether each part is needed."""
-    threads, added = lowered.threads[statement], lowered.producer.threads
-    threads = range(threads.start - added, threads.stop - added) if threads.start >= added else threads
+    threads = threads_as_written(statement, lowered)
     if not isinstance(statement, Parallel | Copy | Fill):
         return threads, True
-    loop = as_loop(statement)
-    plan = plan_loop(statement, loop, lowered, {})
-    layout = plan.partition.layout
-    count = ceil_div(prod(sizes_of(loop.extents)) * layout.replicas, layout.size) if plan.is_shared_out else 0
-    return threads[:count], plan.is_exact and layout.replicas == 1
+    plan = plan_loop(statement, as_loop(statement), lowered, {})
+    count = plan.workers if plan.is_shared_out else 0
+    return threads[:count], plan.is_exact and plan.partition.layout.replicas == 1
