@@ -7,25 +7,24 @@ import re
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
-from itertools import compress
 from typing import Any
 
 from tilemodel.core.errors import InputError
 from tilemodel.core.reasons import Finding
 from tilemodel.core.sizes import counted
-from tilemodel.frontend.discovery import assigned_names, last_name, statements
+from tilemodel.frontend.discovery import assigned_names, statements
 from tilemodel.frontend.failures import Unknown, describe, is_certain, is_limit
 from tilemodel.frontend.language.frames import Frame, LoopFrame, ThreadBinding, serial
-from tilemodel.frontend.operands import check_conversion, check_literal, check_operator
+from tilemodel.frontend.operands import check_conversion, check_literal
 from tilemodel.frontend.python.attributes import get_item, refuse_indexed_scalar, set_item, subscript_buffer
 from tilemodel.frontend.python.expressions import Assign
 from tilemodel.frontend.python.functions import BREAK, CONTINUE, Evaluate, Execute
-from tilemodel.frontend.python.operators import BINARY, Proved, condition, scalar, symbolic
+from tilemodel.frontend.python.operators import BINARY, condition, scalar, symbolic
 from tilemodel.frontend.python.statements import PlainCompiler, iterate
-from tilemodel.frontend.python.values import Opaque, Scope, items, known
+from tilemodel.frontend.python.values import Opaque, Proved, Scope, items, known
 from tilemodel.frontend.regions import check_live, refuse_unset
 from tilemodel.frontend.run import checked
-from tilemodel.frontend.tracer import current, is_typed
+from tilemodel.frontend.tracer import current
 from tilemodel.ir.arithmetic import dtype_of, negate, select
 from tilemodel.ir.buffers import GLOBAL, Buffer, Load, Region, element_lanes
 from tilemodel.ir.errors import Rejected
@@ -136,20 +135,6 @@ class TracedCompiler(PlainCompiler):
             return right(scope) if value == is_and else value
 
         return joined
-
-    def BinOp(self, node: ast.BinOp) -> Evaluate:
-        is_made = [last_name(side) in ("ceildiv", "int32") for side in (node.left, node.right)]
-        if type(node.op) is not ast.Div or not any(is_made):
-            return super().BinOp(node)
-        sides = self.expression(node.left), self.expression(node.right)
-
-        def divide(scope: Scope) -> Any:
-            values = [side(scope) for side in sides]
-            if any(map(is_typed, compress(values, is_made))):
-                check_operator("div", *map(scalar, values))
-            return BINARY[ast.Div](*values)
-
-        return divide
 
     def IfExp(self, node: ast.IfExp) -> Evaluate:
         test, then, otherwise = map(self.expression, (node.test, node.body, node.orelse))

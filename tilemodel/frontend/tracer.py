@@ -11,11 +11,11 @@ from typing import Any
 from tilemodel.core.reasons import Finding
 from tilemodel.core.spans import Span, span_of
 from tilemodel.frontend.failures import TooMuch, Unknown
-from tilemodel.frontend.python.values import MISSING, Opaque, Scope
+from tilemodel.frontend.python.values import MISSING, Folded, Opaque, Scope, TypedInt, plain
 from tilemodel.frontend.regions import NameRegion
 from tilemodel.frontend.run import Run, changing
-from tilemodel.ir.analysis import subexpressions, variables
-from tilemodel.ir.arithmetic import TypedFloat, binary
+from tilemodel.ir.analysis import subexpressions
+from tilemodel.ir.arithmetic import TypedFloat
 from tilemodel.ir.buffers import VARIABLE, Buffer, Load
 from tilemodel.ir.errors import Rejected
 from tilemodel.ir.expressions import Expr, Op, Var
@@ -25,7 +25,6 @@ MAX_STATEMENTS = 4000
 MAX_LAUNCHES = 16
 _MAX_UNRESOLVED = 20
 _STEPS_PER_STATEMENT = 20
-_SPREAD = ("parallel", "layout")  # the kinds of variable from which a thread is worked out
 _INLINED_DTYPES = frozenset({"int8", "int16", "int32", "int64"})
 # Intrinsics whose value may differ from one call to the next.
 _IMPURE = ("call_extern", "call_intrin", "atomic_", "shfl_", "tvm_warp", "rng_", "warp_reduce", "syncthreads", "ballot")
@@ -52,11 +51,6 @@ class Tracer:
         self.faults: list[Finding] = []
         self.region = NameRegion(self.faults)
         self.integer_casts: set[str] = set()
-        # Plain ints here, each with its line, that are TVM's constants, and that are still expressions to TVM.
-        self.typed_constants: set[tuple[int, int]] = set()
-        self.folded: set[tuple[int, int]] = set()
-        # By id, each index in which a shift of a parallel variable was folded: itself, and what was written.
-        self.shifted: dict[int, tuple[Any, Any]] = {}
         self.has_thread_count = False  # whether the open launch was given threads=
         self.annotations: dict[Buffer, str] = {}  # the first parameter that each was given to
         self.is_in_condition = False  # in an arm of a run-time `and`, `or` or `x if c else y`
@@ -134,36 +128,24 @@ class Tracer:
                 changing(value).name = name
         elif isinstance(value, Expr):
             value = self.let(name, value)
+        elif type(value) is TypedInt:
+            value = int(value)  # a name makes it Python's again
         scope[name] = value
-        is_pythons = isinstance(value, (tuple, list, int, float, str, Opaque)) and type(value) is not TypedFloat
-        if name != "_" and (is_counter or not is_pythons):
+        is_pythons = isinstance(value, (tuple, list, int, float, str, Opaque))
+        if name != "_" and (is_counter or not is_pythons or isinstance(value, (TypedFloat, Folded))):
             self.region.values.append((scope, name, value, self.run.line))
 
     def assign(self, scope: Scope, name: str, value: Any) -> None:
         """`name = value`, which stores through a `T.alloc_var` or a `T.Ref`."""
         if name in scope.cells and isinstance(value, (Expr, int, float)):
             cell = scope.cells[name]
-            self.emit(Store(cell.buffer, cell.indices, value))
+            self.emit(Store(cell.buffer, cell.indices, plain(value)))
         elif name in scope.cells and isinstance(value, Opaque):
             value.fail()
         else:
-            is_folded = isinstance(value, int) and (value, self.run.line) in self.folded
-            self.folded.clear()
-            if isinstance(value, (int, float)) and name != "_" and not is_folded:
+            if isinstance(value, (int, float)) and name != "_" and not isinstance(value, Folded):
                 self.region.numbers.setdefault((id(scope), name), (scope, scope.get(name, MISSING), self.run.line))
-            self.bind(scope, name, value, is_counter=is_folded)
-
-    def note_folding(self, name: str, left: Any, right: Any, result: Any) -> None:
-        """Keep what the model's arithmetic has lost, and the compiler still sees."""
-        if isinstance(result, int):
-            if 0 not in (left, right) and right != 1:
-                self.folded.add((result, self.run.line))
-        elif type(result) is Var or result is left or result is right:
-            return
-        elif name.startswith("shift") and right != 0 and any(v.kind in _SPREAD for v in variables(left)):
-            self.shifted[id(result)] = result, Op(name, (left, right), result.dtype)
-        elif id(left) in self.shifted or id(right) in self.shifted:
-            self.shifted[id(result)] = result, binary(name, as_written(left), as_written(right))
+            self.bind(scope, name, value)
 
     def let(self, name: str, value: Expr) -> Expr:
         """Return what stands for `value` from here on: itself, if the simplifier would inline it."""
@@ -193,22 +175,8 @@ def tracing(tracer: Tracer | None) -> Iterator[None]:
 
 
 def typed(value: Any) -> Any:
-    """Return `value`, and note it if it is a whole constant that TVM has given a dtype."""
-    if type(value) is int and (tracer := TRACER.get()):
-        tracer.typed_constants.add((value, tracer.run.line))
-    return value
-
-
-def is_typed(value: Any) -> bool:
-    """Binding an int32 constant to a name makes it Python's again, so only the current line counts."""
-    tracer = TRACER.get()
-    return type(value) is int and tracer is not None and (value, tracer.run.line) in tracer.typed_constants
-
-
-def as_written(value: Any) -> Any:
-    """The model folds `j >> 1` to `j // 2`. The compiler does not, and so cannot invert it in a fragment's index."""
-    tracer = TRACER.get()
-    return tracer.shifted[id(value)][1] if tracer and id(value) in tracer.shifted else value
+    """Return what a TileLang function has computed. In a kernel, a whole constant is then TVM's."""
+    return TypedInt(value) if type(value) is int and TRACER.get() else value
 
 
 def current() -> Tracer:

@@ -11,6 +11,7 @@ from tilemodel.ir.expressions import Affine, Expr, Index, Op, Value, Var, affine
 Bounds = tuple[float, float]
 UNBOUNDED: Bounds = (-inf, inf)
 _MOST_NESTED_RANGES = 3
+_WIDEST_BITS = 64
 
 
 def bounds(value: Value | str) -> Bounds:
@@ -57,6 +58,10 @@ def _quotient_bounds(left: Bounds, right: Bounds) -> Bounds:
     return min(corners), max(corners)
 
 
+def _power_bounds(places: Bounds) -> Bounds:
+    return (2 ** places[0], 2 ** places[1]) if places[0] >= 0 and places[1] < _WIDEST_BITS else UNBOUNDED
+
+
 def _xor_bounds(left: Bounds, right: Bounds) -> Bounds:
     most = max(left[1], right[1])
     return (0, (1 << most.bit_length()) - 1) if min(left[0], right[0]) >= 0 and isinstance(most, int) else UNBOUNDED
@@ -65,6 +70,8 @@ def _xor_bounds(left: Bounds, right: Bounds) -> Bounds:
 _BOUND_RULES: dict[str, Callable[[Bounds, Bounds], Bounds]] = {
     "mul": _product_bounds,
     "floordiv": _quotient_bounds,
+    "shift_left": lambda a, b: _product_bounds(a, _power_bounds(b)),
+    "shift_right": lambda a, b: _quotient_bounds(a, _power_bounds(b)),
     "floormod": lambda a, b: (0, min(b[1] - 1, a[1] if a[0] >= 0 else inf)) if b[0] > 0 else UNBOUNDED,
     "min": lambda a, b: (min(a[0], b[0]), min(a[1], b[1])),
     "max": lambda a, b: (max(a[0], b[0]), max(a[1], b[1])),
@@ -75,7 +82,10 @@ _BOUND_RULES: dict[str, Callable[[Bounds, Bounds], Bounds]] = {
 
 
 def known_divisor(value: Value | str) -> int:
-    """Return the greatest number known to divide `value`; 0 for the constant 0, which everything divides."""
+    """Return the greatest number known to divide `value`; 0 for the constant 0, which everything divides.
+
+    Like the compiler's own analysis (modular_set.cc), it knows none for `x << n`.
+    """
     if type(value) is Affine:
         divisor = abs(value.constant)
         for term, factor in value.terms.items():
@@ -84,6 +94,9 @@ def known_divisor(value: Value | str) -> int:
     if type(value) is Op:
         if value.name == "mul":
             return known_divisor(value.args[0]) * known_divisor(value.args[1])
+        if value.name == "shift_right" and type(places := value.args[1]) is int and 0 <= places < _WIDEST_BITS:
+            quotient, rest = divmod(known_divisor(value.args[0]), 1 << places)
+            return 1 if rest else quotient
         if value.name in ("floormod", "min", "max", "if_then_else"):
             return gcd(known_divisor(value.args[-2]), known_divisor(value.args[-1]))
     return abs(value) if isinstance(value, int) else 1
@@ -111,6 +124,11 @@ def subexpressions(*values: object) -> list[Expr]:
 def variables(*values: object) -> set[Var]:
     """Return the variables that appear in `values`."""
     return {node for node in subexpressions(*values) if type(node) is Var}
+
+
+def has_bit_operation(*values: object) -> bool:
+    """Tell whether any of `values` holds a shift, `&`, `|`, `^` or `~`. To most passes those are opaque calls."""
+    return any(type(part) is Op and part.name.startswith(("bitwise", "shift")) for part in subexpressions(*values))
 
 
 def all_constant(values: Iterable[object]) -> bool:

@@ -36,7 +36,6 @@ ON_NUMBERS: dict[str, Callable[..., Any]] = {
     "Select": lambda test, then, otherwise: then if test else otherwise,
 }
 COMPARISONS = frozenset({"lt", "le", "gt", "ge", "eq", "ne"})
-_WIDEST_SHIFT = 63
 
 
 class TypedFloat(float):
@@ -117,10 +116,9 @@ def _compare(name: str, left: Index, right: Index) -> Index:
     return Op(name, (left, right), "bool")
 
 
-def _shift(name: str, scale: Callable[[Index, Index], Index], left: Index, right: Index) -> Index:
-    return (
-        scale(left, 1 << right) if isinstance(right, int) and 0 <= right <= _WIDEST_SHIFT else Op(name, (left, right))
-    )
+def _shift(name: str, left: Index, right: Index) -> Index:
+    """The simplifier does not turn a shift into a product or a quotient, so most passes cannot see through one."""
+    return left if right == 0 else Op(name, (left, right))
 
 
 _ON_INDICES: dict[str, Callable[[Any, Any], Index]] = {
@@ -132,8 +130,8 @@ _ON_INDICES: dict[str, Callable[[Any, Any], Index]] = {
     "floormod": floormod,
     "min": lambda a, b: _extreme("min", a, b),
     "max": lambda a, b: _extreme("max", a, b),
-    "shift_left": lambda a, b: _shift("shift_left", multiply, a, b),
-    "shift_right": lambda a, b: _shift("shift_right", floordiv, a, b),
+    "shift_left": lambda a, b: _shift("shift_left", a, b),
+    "shift_right": lambda a, b: _shift("shift_right", a, b),
 }
 
 

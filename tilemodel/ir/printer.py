@@ -21,6 +21,8 @@ _INFIX = {
     "div": "/",
     "floordiv": "//",
     "floormod": "%",
+    "shift_left": "<<",
+    "shift_right": ">>",
     "and": "and",
     "or": "or",
     "lt": "<",

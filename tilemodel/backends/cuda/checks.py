@@ -14,10 +14,11 @@ from tilemodel.backends.cuda.unfollowed import check_unfollowed
 from tilemodel.core.sizes import round_up
 from tilemodel.hardware.targets import VECTOR_BYTES
 from tilemodel.ir.analysis import all_constant, bounds, known_divisor
-from tilemodel.ir.buffers import FRAGMENT, GLOBAL, SHARED, STATIC_SHARED, product
+from tilemodel.ir.buffers import FRAGMENT, GLOBAL, IN_REGISTERS, SHARED, STATIC_SHARED, Load, product
+from tilemodel.ir.expressions import Affine, Op
 from tilemodel.ir.index_map import element_count
 from tilemodel.ir.layout import Layout, gives_each_a_place
-from tilemodel.ir.statements import Copy, Fill, Parallel, Reduce, walk
+from tilemodel.ir.statements import Atomic, Copy, Fill, Parallel, Reduce, walk
 from tilemodel.ir.tree import buffers_in, flattened
 from tilemodel.models.copy.tma import UNPACKED_FP4
 from tilemodel.models.gemm.refusals import FULL_DEPTH
@@ -147,6 +148,30 @@ def _check_extents(lowered: LoweredKernel) -> Iterator[Diagnostic]:
             yield refusal("copy-extents", message, "Give both sides of the copy the same extents.", copy.line)
 
 
+def _check_ranges(lowered: LoweredKernel) -> Iterator[Diagnostic]:
+    """Whatever is dealt to the threads gets a layout, which needs the range of each extent."""
+    for loop in lowered.threads:
+        extents = loop.extents if type(loop) is Parallel else ()
+        if type(loop) is Copy and lowered.instruction(loop) == "Normal":
+            extents = looped_side(loop).extents
+        elif isinstance(loop, Fill | Atomic) and loop.destination.buffer.scope not in IN_REGISTERS:
+            extents = loop.destination.extents
+        if any(map(_has_no_range, extents)):
+            message = "The compiler finds no range for an extent with a bit operation, a T.if_then_else or a float."
+            fix = "Write `>>`, `<<` and `&` as `//`, `*` and `%`, or loop to the largest extent and test the index."
+            yield refusal("loop-refused", message, fix, loop.line)
+
+
+def _has_no_range(value: object) -> bool:
+    """TVM's sets of integers follow arithmetic, and take a call or a loaded float to be anything (int_set.cc)."""
+    if type(value) is Affine:
+        return any(map(_has_no_range, value.terms))
+    if type(value) is not Op or value.name == "floormod":
+        return type(value) is Load and "float" in value.dtype
+    is_call = value.name.startswith(("bitwise", "shift", "if_then_else"))
+    return is_call or (all if value.name == "min" else any)(map(_has_no_range, value.args[value.name == "Select" :]))
+
+
 def _check_fills(lowered: LoweredKernel) -> Iterator[Diagnostic]:
     """Unlike a copy, a fill of memory gets no guard for a last round with idle threads (backend/common/op/fill.h)."""
     for fill in lowered.every(Fill):
@@ -204,6 +229,7 @@ _CHECKS = (
     _check_widths,
     _check_versions,
     _check_extents,
+    _check_ranges,
     _check_fills,
     _check_widest_vectors,
     _check_packing,

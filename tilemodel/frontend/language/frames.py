@@ -12,9 +12,9 @@ from tilemodel.frontend.language.memory import sizes
 from tilemodel.frontend.language.options import options_of, whole
 from tilemodel.frontend.python.attributes import get_item, index
 from tilemodel.frontend.python.operators import scalar
-from tilemodel.frontend.python.values import items, known
+from tilemodel.frontend.python.values import TypedInt, items, known
 from tilemodel.frontend.run import checked
-from tilemodel.frontend.tracer import MAX_LAUNCHES, Tracer, current, is_typed, use_option
+from tilemodel.frontend.tracer import MAX_LAUNCHES, Tracer, current, use_option
 from tilemodel.hardware.targets import MAX_THREADS_PER_BLOCK
 from tilemodel.ir.analysis import bounds
 from tilemodel.ir.arithmetic import binary, ceildiv, floordiv, floormod
@@ -176,7 +176,7 @@ def _parallel(*extents: Any, annotations: Any = None, **options: Any) -> LoopFra
     if not variables:
         raise Rejected("T.Parallel needs at least one extent")
     given = options_of(options, annotations)
-    if is_typed(given.get("coalesced_width")):
+    if isinstance((annotations or {}).get("coalesced_width", options.get("coalesced_width")), TypedInt):
         given["is_typed"] = True
     return _loop([Parallel(variables, counts, [], given)], _one_or_all(variables))
 

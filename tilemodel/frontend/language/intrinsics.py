@@ -16,9 +16,9 @@ from tilemodel.frontend.language.options import operand, options_of
 from tilemodel.frontend.operands import check_alike, check_operand, check_same_width
 from tilemodel.frontend.python.attributes import get_item, index
 from tilemodel.frontend.python.operators import condition, scalar, symbolic
-from tilemodel.frontend.python.values import known, spreading
+from tilemodel.frontend.python.values import TypedInt, known, spreading
 from tilemodel.frontend.run import check_bits, checked
-from tilemodel.frontend.tracer import TRACER, is_typed, typed
+from tilemodel.frontend.tracer import TRACER, typed
 from tilemodel.ir.analysis import all_constant
 from tilemodel.ir.arithmetic import cast, ceildiv, common_dtype, dtype_of, negate, select
 from tilemodel.ir.buffers import FRAGMENT, GLOBAL, LOCAL, SHARED, STATIC_SHARED, Buffer, Load, Pointer, element_bits
@@ -97,7 +97,7 @@ def intrinsic(name: str, modes: list[str], dtype: str, /, *args: Any, **keywords
 
 
 def _elementwise(name: str, value: Any, *others: Any, **keywords: Any) -> Any:
-    value = scalar(value)
+    is_pythons, value = type(value) in (int, float), scalar(value)
     if name in _FOLDED and not isinstance(value, Expr) and (name != "log2" or value > 0):
         folded = invoke(_FOLDED[name], [value])
         return int(folded) if isinstance(value, int) and name == "log2" and folded.is_integer() else folded
@@ -106,7 +106,7 @@ def _elementwise(name: str, value: Any, *others: Any, **keywords: Any) -> Any:
         if "ties-away-from-zero" not in (mode for mode in (*others, *keywords.values()) if isinstance(mode, str)):
             check_operand(name, value)  # that rounding is TileLang's own, and takes any dtype
     elif others and isinstance(others[0], int):  # a whole exponent is multiplied out
-        if type(value) in (int, float) and not is_typed(value) and not is_typed(others[0]):
+        if is_pythons and not isinstance(others[0], TypedInt):
             raise Rejected("T.pow does not take two Python numbers", "Use `**`.")
     elif others:
         dtype = common_dtype(value, scalar(others[0]))

@@ -14,7 +14,7 @@ from tilemodel.frontend.language.options import operand, whole
 from tilemodel.frontend.language.tiles import region
 from tilemodel.frontend.python.attributes import index
 from tilemodel.frontend.python.values import Opaque, items, known, no_effect
-from tilemodel.frontend.tracer import as_written, current, use_option
+from tilemodel.frontend.tracer import current, use_option
 from tilemodel.ir.arithmetic import substitute
 from tilemodel.ir.buffers import REDUCER, Buffer
 from tilemodel.ir.errors import Rejected
@@ -57,8 +57,8 @@ def _fragment(
         thread = invoke(forward_thread_fn, with_replica)
         register = invoke(forward_index_fn, variables) if forward_index_fn else ()
     places = flat_places(variables, sizes(shape))
-    owners = from_indices((as_written(index(thread)),), places)
-    registers = from_indices(tuple(map(as_written, sizes(register))), places)
+    owners = from_indices((index(thread),), places)
+    registers = from_indices(sizes(register), places)
     is_plain = not owners.swizzle and registers.offset is not None
     if owners.offset is None or not is_plain or owners.size != count(owners.offset) * whole(replicate):
         return Layout(0, None, shape=sizes(shape))

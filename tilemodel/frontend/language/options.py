@@ -8,7 +8,7 @@ from typing import Any
 from tilemodel.core.sizes import MAX_SIZE
 from tilemodel.frontend.failures import Unknown
 from tilemodel.frontend.language.memory import pointer
-from tilemodel.frontend.python.values import items, kind_of, known
+from tilemodel.frontend.python.values import items, kind_of, known, plain
 from tilemodel.frontend.run import weigh
 from tilemodel.ir.buffers import Buffer, Region
 from tilemodel.ir.expressions import Expr
@@ -31,7 +31,7 @@ def operand(value: Any) -> Any:
     if isinstance(value, (Buffer, Region)):
         return pointer(value)
     if value is None or isinstance(value, (int, float, str, Expr, Layout)):
-        return value
+        return plain(value)
     raise Unknown(f"{kind_of(known(value))} is given to a TileLang operation")
 
 

@@ -14,7 +14,7 @@ from tilemodel.frontend.libraries import tensors
 from tilemodel.frontend.libraries.standard import unchanged
 from tilemodel.frontend.python.attributes import get_attribute, get_item
 from tilemodel.frontend.python.classes import BuiltinClass, Class
-from tilemodel.frontend.python.values import MISSING, Namespace, Opaque, known, no_effect, spreading, unread
+from tilemodel.frontend.python.values import MISSING, Namespace, Opaque, known, no_effect, plain, spreading, unread
 from tilemodel.frontend.releases import PASS_CONFIG_KEYS, absent, lacking, listed, modules_with, signature
 from tilemodel.frontend.run import assume
 from tilemodel.hardware import Gpu, Target, list_devices
@@ -144,7 +144,7 @@ def _tilelang(assumed: AssumedDevice) -> Namespace:
         "PassConfigKey": Namespace("PassConfigKey", keys, None, partial(lacking, release, PASS_CONFIG_KEYS), True),
         "GemmWarpPolicy": CUDA.members["GemmWarpPolicy"],
         "DataType": DTYPE_CLASS,
-        "cdiv": CUDA.members["ceildiv"],
+        "cdiv": lambda a, b: plain(CUDA.members["ceildiv"](a, b)),
         "next_power_of_2": spreading(guarded(lambda x: 1 << (x - 1).bit_length())),
         "map_torch_type": lambda dtype: get_item(TORCH_TYPES, dtype_name(dtype)),
         "determine_fp8_type": CUDA.members["determine_fp8_type"],

@@ -13,8 +13,7 @@ from tilemodel.frontend.python.functions import Function, Partial
 from tilemodel.frontend.python.operators import scalar
 from tilemodel.frontend.python.values import MISSING, Namespace, Opaque, items, kind_of, known, unread
 from tilemodel.frontend.run import RUN, changing, checked, reserve, spend, weigh
-from tilemodel.frontend.tracer import as_written
-from tilemodel.ir.buffers import FRAGMENT, VARIABLE, Buffer, Load, Region
+from tilemodel.ir.buffers import VARIABLE, Buffer, Load, Region
 from tilemodel.ir.errors import Rejected
 from tilemodel.ir.expressions import Expr
 
@@ -169,8 +168,6 @@ def subscript_buffer(buffer: Buffer, key: Any) -> Load | Region:
     axes = key if isinstance(key, (tuple, list)) else (key,)
     if len(axes) != len(buffer.shape):
         raise Rejected(f"{buffer.name} has {len(buffer.shape)} dimensions, but is given {len(axes)} indices")
-    if buffer.scope == FRAGMENT:
-        axes = [*map(as_written, axes)]
     return checked(buffer[tuple(map(_axis, axes))])  # type: ignore[no-any-return]
 
 

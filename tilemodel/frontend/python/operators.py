@@ -12,9 +12,19 @@ from tilemodel.frontend.failures import Unknown, guarded, invoke
 from tilemodel.frontend.operands import check_operand, check_operator
 from tilemodel.frontend.python.classes import Class
 from tilemodel.frontend.python.text import percent
-from tilemodel.frontend.python.values import GivenText, Opaque, first_opaque, items, kind_of, known
+from tilemodel.frontend.python.values import (
+    Folded,
+    GivenText,
+    Opaque,
+    Proved,
+    TypedInt,
+    first_opaque,
+    items,
+    kind_of,
+    known,
+    plain,
+)
 from tilemodel.frontend.run import check_bits, checked, reserve, weigh
-from tilemodel.frontend.tracer import TRACER
 from tilemodel.ir.arithmetic import ON_CONSTANTS, TypedFloat, binary, cast, common_dtype, is_index
 from tilemodel.ir.buffers import VARIABLE, Buffer, Load
 from tilemodel.ir.errors import Rejected
@@ -24,16 +34,10 @@ Operator = Callable[[Any, Any], Any]
 _SEQUENCES = (str, tuple, list)
 
 
-class Proved(int):
-    """A comparison of run-time values that their bounds decide. TVM folds it, but not `&` or `|` on it."""
-
-    __slots__ = ()
-
-
 def scalar(value: Any) -> Any:
     """Return `value` as a number or an expression, which is all that a kernel computes with."""
     if isinstance(value, (Expr, int, float)):
-        return bool(value) if type(value) is Proved else value
+        return plain(value)
     if type(value) is Buffer and value.scope == VARIABLE:
         return Load(value, (0,))
     if type(value) is Buffer:
@@ -57,8 +61,8 @@ def symbolic(name: str, left: Any, right: Any) -> Any:
         raise Rejected("a constant has more than 64 bits", "Write it as a float.")
     check_operator(name, left, right)
     result = checked(binary(name, left, right))
-    if tracer := TRACER.get():
-        tracer.note_folding(name, left, right, result)
+    if type(result) is int and 0 not in (left, right) and right != 1:  # TVM folds `x * 0` and `x % 1` itself
+        return Folded(result)
     return Proved(result) if type(result) is bool else result
 
 
@@ -82,9 +86,18 @@ def _arithmetic(name: str, in_python: Operator) -> Operator:
             return first_opaque((left, right))
         if _is_symbolic(left) or _is_symbolic(right):
             return symbolic(name, left, right)
+        if isinstance(left, TypedInt) or isinstance(right, TypedInt):
+            return on_typed(left, right)
+        return checked(_keeping_type(on_constants(weigh(left), weigh(right)), left, right))
+
+    def on_typed(left: Any, right: Any) -> Any:
         if name.startswith("bitwise") and Proved in (type(left), type(right)):
             return Op(name, (scalar(left), scalar(right)), "bool")
-        return checked(_keeping_type(on_constants(weigh(left), weigh(right)), left, right))
+        if name == "div":
+            check_operator(name, scalar(left), scalar(right))
+        result = apply(plain(left), plain(right))
+        kind = Folded if isinstance(left, Folded) or isinstance(right, Folded) else TypedInt
+        return kind(result) if type(result) is int else result
 
     return apply
 

@@ -33,6 +33,29 @@ class Opaque:
     __bool__ = __iter__ = __len__ = __index__ = __float__ = __call__ = __repr__ = fail
 
 
+class TypedInt(int):
+    """A whole constant of TVM's, such as `T.ceildiv(8, 2)`. The IR gets a plain int."""
+
+    __slots__ = ()
+
+
+class Folded(TypedInt):
+    """Arithmetic on run-time values that comes to one number. To TVM it is still an expression."""
+
+    __slots__ = ()
+
+
+class Proved(Folded):
+    """A comparison of run-time values that their bounds decide. TVM folds it, but not `&` or `|` on it."""
+
+    __slots__ = ()
+
+
+def plain(value: Any) -> Any:
+    """Return `value` as the IR keeps it, without the mark of a constant that is TVM's."""
+    return (bool if type(value) is Proved else int)(value) if isinstance(value, TypedInt) else value
+
+
 class GivenText(str):
     """A setting that was typed as text. To Python `no` and `Flase` are true, so a truth test reads it as a switch.
 

@@ -17,6 +17,8 @@ ONE_WARPS_WORTH = "for i in T.Parallel(32):\n        Y[0, i] = X[0, i]"
         ("tx % 2 == 0", WHOLE_TILE, "miscompiled"),
         ("tx < 64 or tx >= 192", WHOLE_TILE, "miscompiled"),
         ("tx // 32 == 2", ONE_WARPS_WORTH, "miscompiled"),
+        ("tx >> 5 < 3", WHOLE_TILE, "miscompiled"),
+        ("tx // 32 < 3", WHOLE_TILE, "works"),
         ("tx // 32 == 0", ONE_WARPS_WORTH, "works"),
         ("tx < 128", WHOLE_TILE, "works"),
         ("128 <= tx and tx < 256", WHOLE_TILE, "works"),

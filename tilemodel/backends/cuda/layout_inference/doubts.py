@@ -9,7 +9,7 @@ from tilemodel.backends.cuda.layout_inference.solver import Solution
 from tilemodel.backends.cuda.layout_inference.steps import LoopStep, ReduceStep, Use
 from tilemodel.core.reasons import Finding
 from tilemodel.ir.analysis import bounds, variables
-from tilemodel.ir.expressions import Op
+from tilemodel.ir.expressions import Op, affine_parts
 from tilemodel.ir.index_map import count, element_count
 
 
@@ -23,6 +23,13 @@ def doubt_about(step: LoopStep, solution: Solution) -> Finding | None:
                 "compiler often crashes on that, and whether it does here could not be worked out."
             )
             fix = f"Fill {use.buffer.name} with T.copy or a T.Parallel."
+            return Finding("warning", "unknown-layout", message, fix, step.statement.line)
+        if use in step.uses and _repeats_a_part(step, use) and not any(other.writes for other in step.uses):
+            message = (
+                f"This loop reads a part of {use.buffer.name} through a divided index. The compiler often crashes on "
+                "that, and whether it does here could not be worked out."
+            )
+            fix = f"Make {use.buffer.name} as large as the part that is read, or keep it in shared memory."
             return Finding("warning", "unknown-layout", message, fix, step.statement.line)
         if use.is_common or (layout and not layout.thread):
             continue
@@ -52,6 +59,13 @@ def _is_filled_serially(step: LoopStep, use: Use, solution: Solution) -> bool:
     """The search also tries this loop first, and must then invert the serial store's layout, which has copies."""
     is_stored = any(store.buffer is buffer is use.buffer for store, buffer in solution.program.walks)
     return is_stored and any(step.variables.get(variable, (0,))[0] == 1 for variable in variables(*use.indices))
+
+
+def _repeats_a_part(step: LoopStep, use: Use) -> bool:
+    """As `x[i, j // 2]` does. A loop that follows such a fragment may skip threads, and then has no inverse."""
+    is_part = use.access is not None and count(use.access) < element_count(use.buffer.shape)
+    divided = [term for index in use.indices for term in affine_parts(index)[0] if type(term) is Op]
+    return is_part and not variables(*divided).isdisjoint(step.variables)
 
 
 def _is_reduced(use: Use, solution: Solution) -> bool:

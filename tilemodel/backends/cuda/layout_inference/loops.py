@@ -16,11 +16,11 @@ from tilemodel.backends.cuda.layout_inference.failures import (
     Uneven,
 )
 from tilemodel.backends.cuda.layout_inference.program import Layouts, Program
-from tilemodel.backends.cuda.layout_inference.shifts import is_bitwise, scrambled_digits
+from tilemodel.backends.cuda.layout_inference.shifts import scrambled_digits
 from tilemodel.backends.cuda.layout_inference.steps import LoopStep, Use, access_of, pushed
 from tilemodel.backends.cuda.loop_vectorize import capped_width, copy_as_loop, least_padded_width, vector_width
 from tilemodel.core.sizes import MAX_SIZE
-from tilemodel.ir.analysis import accesses, variables
+from tilemodel.ir.analysis import accesses, has_bit_operation, variables
 from tilemodel.ir.expressions import affine_parts
 from tilemodel.ir.index_map import IndexMap, Irregular, Skewed, compose, count, element_count
 from tilemodel.ir.layout import Layout, fragment, replicated, round_robin
@@ -71,7 +71,7 @@ def following(step: LoopStep, use: Use, layout: Layout) -> Layout:
 
 
 def _scrambled(step: LoopStep, use: Use) -> Failure:
-    return (BitwiseIndex if is_bitwise(use) else ShiftedIndex)(step.statement, use.buffer)
+    return (BitwiseIndex if has_bit_operation(*use.indices) else ShiftedIndex)(step.statement, use.buffer)
 
 
 def _check_diagonal(step: LoopStep, use: Use) -> None:
@@ -116,7 +116,7 @@ def laid_out(step: LoopStep, use: Use, loop: Layout) -> Layout:
     _check_diagonal(step, use)
     for index in () if use.is_whole else use.indices:
         terms = affine_parts(index)[0]
-        if terms and all(term in step.variables and factor > 1 for term, factor in terms.items()):
+        if terms and all(variables(term) & step.variables.keys() and factor > 1 for term, factor in terms.items()):
             raise StridedIndex(step.statement, use.buffer)
     if use.access is None and loop.thread and _looked_up_axes(step, use):
         raise LoadedIndex(step.statement, use.buffer)

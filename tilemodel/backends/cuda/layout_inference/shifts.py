@@ -14,8 +14,7 @@ from tilemodel.ir.expressions import Index, Op, affine_parts
 from tilemodel.ir.index_map import Digit, Skewed, compose, count, element_count, evaluate, invert
 from tilemodel.ir.layout import Layout
 
-_BITWISE = ("bitwise", "shift")
-_NOT_INVERTIBLE = ("min", "max", *_BITWISE)
+_NOT_INVERTIBLE = ("min", "max", "bitwise", "shift")
 
 
 def _axes(use: Use) -> list[tuple[Index, int, int]]:
@@ -40,10 +39,6 @@ def scrambled_digits(step: LoopStep, use: Use) -> list[Digit]:
                 fixed = gcd(affine_parts(part.args[0])[1], period)  # type: ignore[arg-type]
                 found.append((1, period // fixed, fixed * stride))
     return [digit for digit in found if digit[1] > 1]
-
-
-def is_bitwise(use: Use) -> bool:
-    return any(type(part) is Op and part.name.startswith(_BITWISE) for part in subexpressions(*use.indices))
 
 
 def moves_threads(step: LoopStep, use: Use, layout: Layout) -> bool:

@@ -11,6 +11,7 @@ from tilemodel.backends.cuda.decisions import Diagnostic, not_modelled
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.backends.cuda.soundness.divergence import mentions, runs_taking, thread_values, threads_as_written
 from tilemodel.core.reasons import Finding
+from tilemodel.ir.analysis import has_bit_operation
 from tilemodel.ir.statements import Copy, Fill, Gemm, If, Parallel, Reduce, Statement, walk
 
 
@@ -41,6 +42,7 @@ def _check_side(
 ) -> Iterator[Diagnostic]:
     # The simplifier can turn other tests for one run of threads into bounds, such as `tx * 2 < 256`.
     is_no_bound = len(runs) > 1 or (getattr(branch.condition, "name", "") == "eq" and len(runs[0]) > 1)
+    is_no_bound |= has_bit_operation(branch.condition)
     for statement in dealt:
         workers, is_certain = _workers(statement, lowered)
         if not (missing := sum(not any(thread in run for run in runs) for thread in workers)):
