@@ -233,3 +233,22 @@ def test_pass_configs_that_are_given_elsewhere_are_pointed_out():
     assert (note.code, note.line) == ("pass-configs-elsewhere", source.count("\n"))
     given = explain(source, target="sm_90a", settings={"pass_configs": {"tl.disable_wgmma": True}}).kernel
     assert (given.gemms[0].instruction, note.code in [each.code for each in given.findings]) == ("mma", False)
+
+
+def test_arguments_that_differ_between_devices_are_given_for_each():
+    source = HEADER + dedent("""
+        import torch
+
+        @tilelang.jit
+        def kernel(rows=8, blocks=torch.cuda.get_device_properties(0).multi_processor_count):
+            @T.prim_func
+            def main(A: T.Tensor((rows, blocks), "float32")):
+                with T.Kernel(blocks) as bx:
+                    A[0, bx] = 1
+            return main
+    """)
+    both = explain(source, device=["A100", "H100"])
+    names = [kernel.device.name for kernel in both.kernels]
+    assert both.arguments_by_device == {names[0]: {"blocks": 108}, names[1]: {"blocks": 132}}
+    assert f"With rows=8. On {names[0]}, with blocks=108." in str(both)
+    assert explain(source, device=["A100", "H100"], settings={"blocks": 4}).arguments_by_device == {}

@@ -44,6 +44,7 @@ class Explanation(Record):
     origins: dict[str, str] = field(default_factory=dict)  # where each argument came from
     guessed: tuple[str, ...] = ()
     rests_on_guess: bool = False  # every failure does, so none sets the exit status
+    arguments_by_device: dict[str, dict[str, Any]] = field(default_factory=dict)  # those that differ between devices
 
     @property
     def kernel(self) -> KernelReport:
@@ -64,8 +65,14 @@ class Explanation(Record):
     def report(self) -> Report:
         reports = [_with_suggestions(kernel) for kernel in self.kernels]
         marks = {name: _ORIGIN_MARKS.get(origin, "") for name, origin in self.origins.items()}
-        used = ", ".join(f"{name}={value}{marks.get(name, '')}" for name, value in self.arguments.items())
-        with_arguments = f"With {used}." if used else ""
+        varying = {name for own in self.arguments_by_device.values() for name in own}
+        groups = {"With": {name: value for name, value in self.arguments.items() if name not in varying}}
+        groups |= {f"On {device}, with": own for device, own in self.arguments_by_device.items()}
+        with_arguments = " ".join(
+            f"{lead} " + ", ".join(f"{name}={value}{marks.get(name, '')}" for name, value in group.items()) + "."
+            for lead, group in groups.items()
+            if group
+        )
         imports = imports_note(self.imports)
         more = pages_note(each.code for kernel in self.kernels for each in kernel.findings if each.severity == "error")
         if len(reports) == 1:
@@ -173,12 +180,14 @@ class KernelFile:
         reports: list[KernelReport] = []
         imports: list[str] = []
         doubts: list[bool] = []
+        used: dict[str, dict[str, Any]] = {}
         everywhere = destinations(target, device, tilelang_version, registers)
         for where in everywhere:
             found = self._settle(function, given, where, advice)
             reading, lowered = found.reading, found.reports
             doubts += [bool(found.doubt)] * found.fails
             imports += reading.imports
+            used |= {where.device.name: reading.plain_arguments} if where.device and len(everywhere) > 1 else {}
             notes = (*reading.notes, *unused_settings(reading), *self._source.comments.faults, *found.notes)
             if advice and any(report.fails for report in lowered):
                 others = [other for other in everywhere if other is not where]
@@ -195,6 +204,7 @@ class KernelFile:
             origins={argument.name: argument.origin for argument in found.arguments},
             guessed=tuple(reading.choices),
             rests_on_guess=bool(doubts) and all(doubts),
+            arguments_by_device=_differing(used),
         )
 
     def listing(
@@ -260,6 +270,15 @@ def unused_settings(reading: Reading) -> list[Finding]:
             raise InputError(message)
         notes.append(Finding("warning", "unused-setting", f"{message}.", "Check the spelling, or leave it out."))
     return notes
+
+
+def _differing(used: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
+    """Each device's arguments, less those that all of them share."""
+    found = {
+        device: {name: value for name, value in own.items() if any(other.get(name) != value for other in used.values())}
+        for device, own in used.items()
+    }
+    return found if any(found.values()) else {}
 
 
 KernelSource = PathLike | KernelFile | Callable[..., Any]
