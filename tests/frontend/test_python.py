@@ -117,6 +117,26 @@ PROGRAMS = {
         result = (wide.threads, isinstance(wide, Base), isinstance(3, (str, int)), hasattr(wide, "x"),
                   getattr(wide, "x", 5))
     """,
+    "equal records": """
+        from dataclasses import dataclass, field
+        @dataclass(frozen=True)
+        class Tile:
+            m: int
+            note: str = field(default="", compare=False)
+        @dataclass(frozen=True)
+        class Other(Tile):
+            pass
+        @dataclass(eq=False)
+        class Unique:
+            m: int
+        class Parity:
+            def __init__(self, n):
+                self.n = n
+            def __eq__(self, other):
+                return self.n % 2 == other.n % 2
+        result = (Tile(1) == Tile(1, "a"), Tile(1) != Tile(2), Tile(1) == Other(1), Tile(1) == 1, Tile(2) in [Tile(2)],
+                  {Tile(1): 5}[Tile(1)], Unique(1) == Unique(1), Parity(1) == Parity(3), Parity(1) != Parity(3))
+    """,
     "records": """
         from collections import namedtuple
         from dataclasses import asdict, dataclass, field, replace

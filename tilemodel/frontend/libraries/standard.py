@@ -43,11 +43,12 @@ def _product(*sources: Any, repeat: int = 1) -> Any:
     return iterator(itertools.product(*pools))
 
 
-def _dataclass(cls: Any = None, **options: Any) -> Any:
+def _dataclass(cls: Any = None, *, eq: bool = True, **options: Any) -> Any:
     if cls is None:
-        return _dataclass
+        return partial(_dataclass, eq=eq)
     if cls.is_users:
         changing(cls).has_fields = True
+        cls.has_eq |= bool(eq)
     return cls
 
 
@@ -148,7 +149,9 @@ _MODULES: dict[str, dict[str, Any]] = {
     "operator": {name: BINARY[kind] for name, kind in _OPERATORS.items()},
     "dataclasses": {
         "dataclass": _dataclass,
-        "field": lambda default=MISSING, default_factory=None, init=True, **_: Field(default, default_factory, init),
+        "field": lambda default=MISSING, default_factory=None, init=True, compare=True, **_: Field(
+            default, default_factory, init, compare
+        ),
         "replace": lambda record, /, **changes: record.cls.from_fields(record.attributes | changes),
         "asdict": lambda record: {name: record.attributes[name] for name in items(record.cls.fields)},
     },

@@ -8,7 +8,7 @@ from typing import Any
 from tilemodel.frontend.failures import Misuse, Raised, Unknown, invoke
 from tilemodel.frontend.python.functions import Function, Partial
 from tilemodel.frontend.python.values import MISSING, Opaque, known
-from tilemodel.frontend.run import spend
+from tilemodel.frontend.run import RUN, spend, weigh
 
 AUTO = object()  # enum.auto()
 FIELDS = "<fields>"  # in a class body's scope: the names that were annotated, in order
@@ -29,6 +29,7 @@ class Field:
     default: Any = MISSING
     default_factory: Any = None
     init: bool = True
+    compare: bool = True
 
 
 class Instance:
@@ -37,6 +38,21 @@ class Instance:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return invoke(self.cls.member("__call__", self), args, kwargs)
+
+    def __eq__(self, other: object) -> bool:
+        """As the user's code sees it. Outside a reading, an instance is equal only to itself."""
+        if RUN.get(None) is None:
+            return self is other
+        if self.cls.lookup("__eq__") is not MISSING:
+            return bool(invoke(self.cls.member("__eq__", self), [other]))
+        if self is other or not (self.cls.has_eq and isinstance(other, Instance) and other.cls is self.cls):
+            return self is other
+        names = [name for name in self.cls.fields if getattr(self.cls.lookup(name), "compare", True)]
+        ours, theirs = ([known(weigh(side.attributes.get(name))) for name in names] for side in (self, other))
+        return ours == theirs
+
+    def __hash__(self) -> int:
+        return hash(self.cls)
 
     def __repr__(self) -> str:
         return f"<{self.cls.name}>"
@@ -65,6 +81,7 @@ class Class:
         self.kinds = tuple(ancestor.name for ancestor in self.lineage)
         self.fields = [name for c in reversed(self.lineage) for name in c.attributes.get(FIELDS, ())]
         self.has_fields: bool = "NamedTuple" in self.kinds or any(ancestor.has_fields for ancestor in inherited)
+        self.has_eq: bool = any(ancestor.has_eq for ancestor in inherited)  # whether instances compare by their fields
         self.is_users = FIELDS in self.attributes
         self.enum_members: list[Any] = []
         if "Enum" in self.kinds:
