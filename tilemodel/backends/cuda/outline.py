@@ -8,10 +8,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
-from math import prod
 from typing import Literal, NamedTuple
 
-from tilemodel.backends.cuda.accesses.partition import as_loop, sizes_of
+from tilemodel.backends.cuda.accesses.partition import as_loop
 from tilemodel.backends.cuda.accesses.sites import Site, sites_in
 from tilemodel.backends.cuda.accesses.widths import Plan, plan_loop, site_widths
 from tilemodel.backends.cuda.lowered import LoweredKernel
@@ -205,7 +204,6 @@ class _Outliner:
     def _workers(self, statement: Statement, plan: Plan, *, is_one_round: bool) -> object:
         """A value that says which threads run a loop, or None if all do."""
         layout, threads = plan.partition.layout, self.lowered.threads[statement]
-        count = prod(sizes_of(plan.partition.loop.extents)) * layout.replicas // layout.size
         if plan.partition.first_replica in plan.guards and layout.replicas > 1:
             return threads, *((place, extent) for place, extent, _ in invert(layout.thread))
-        return (threads, count) if plan.is_shared_out and is_one_round and count < len(threads) else None
+        return (threads, plan.workers) if plan.is_shared_out and is_one_round and plan.workers < len(threads) else None
