@@ -6,7 +6,6 @@ import math
 import re
 from typing import Any
 
-from tilemodel.core.reasons import Finding
 from tilemodel.frontend.failures import Unknown
 from tilemodel.frontend.run import RUN
 from tilemodel.frontend.tracer import TRACER
@@ -48,7 +47,7 @@ _LARGEST = {"float16": 65504, "bfloat16": 3.4028235e38, "float32": 3.4028235e38}
 
 
 def possible_dtypes(value: Any) -> set[str]:
-    """The IR keeps no cast between index types, nor a constant's type, so an integer may have any that was cast to."""
+    """The IR drops most casts between index types, and constants' types, so an integer may have any cast to."""
     dtype = dtype_of(value)
     if dtype not in INDEX_DTYPES and (type(value) is Load or "int" not in dtype):
         return {dtype}
@@ -117,15 +116,6 @@ def check_literal(value: int | float, dtype: str) -> None:
         low = 0 if dtype[0] == "u" else -(2 ** (element_bits(dtype) - 1))
         if not low <= value < low + 2 ** element_bits(dtype):
             raise Rejected(f"the constant {value} is beyond the range of {dtype}", "Use a type that holds it.")
-
-
-def check_conversion(value: Any, dtype: str) -> None:
-    """CUTLASS's narrow floats have no constructor for a 64-bit integer. Only here is it known that no cast was lost."""
-    if type(value) is not Load or value.dtype not in ("int64", "uint64") or not (tracer := TRACER.get()):
-        return
-    if re.fullmatch("b?float16|float8_e[45].*", dtype) and _all_are("u?int64", value):
-        message = f"It lowers, but nvcc will refuse it: there is no conversion from {value.dtype} to {dtype}."
-        tracer.faults.append(Finding("error", "nvcc-refuses", message, "Convert through float32.", tracer.run.line))
 
 
 def check_alike(name: str, values: tuple[Any, ...]) -> None:

@@ -15,7 +15,7 @@ from tilemodel.core.sizes import counted
 from tilemodel.frontend.discovery import assigned_names, statements
 from tilemodel.frontend.failures import Unknown, describe, is_certain, is_limit
 from tilemodel.frontend.language.frames import Frame, LoopFrame, ThreadBinding, serial
-from tilemodel.frontend.operands import check_conversion, check_literal
+from tilemodel.frontend.operands import check_literal
 from tilemodel.frontend.python.attributes import get_item, refuse_indexed_scalar, set_item, subscript_buffer
 from tilemodel.frontend.python.expressions import Assign
 from tilemodel.frontend.python.functions import BREAK, CONTINUE, Evaluate, Execute
@@ -57,7 +57,6 @@ def _store(owner: Any, key: Any, value: Any) -> None:
         return current().emit(_vector_store(element, value))
     if isinstance(value, int | float):
         check_literal(value, owner.dtype if "float" in owner.dtype else "")
-    check_conversion(value, owner.dtype)
     return current().emit(Store(owner, element.indices, _with_lanes(scalar(value), element_lanes(owner.dtype))))
 
 

@@ -182,16 +182,27 @@ def select(condition: Value, then: Value, otherwise: Value) -> Value:
 
 
 def cast(value: Value, dtype: str) -> Value:
-    """Return `value` as `dtype`. A cast between index types changes no index, so it leaves no trace."""
+    """Return `value` as `dtype`. A cast between index types changes no index, so it leaves no trace.
+
+    The exception is one that narrows a value from memory, which changes what can be done with it.
+    """
     if not isinstance(value, Expr):
         if dtype == "bool" or ("int" in dtype and abs(value) < 2**64):
             return bool(value) if dtype == "bool" else int(value)
         constant = TypedFloat(value)
         constant.dtype = dtype
         return constant
-    if value.dtype == dtype or (dtype in INDEX_DTYPES and value.dtype in INDEX_DTYPES):
-        return value
-    return Op("cast", (value,), dtype)
+    if dtype in INDEX_DTYPES and value.dtype in INDEX_DTYPES:
+        return Op("cast", (value,), dtype) if dtype.endswith("32") and is_wide_data(value) else value
+    return value if value.dtype == dtype else Op("cast", (value,), dtype)
+
+
+def is_wide_data(value: object) -> bool:
+    """Tell whether `value` is a 64-bit integer that comes from memory. A sum has the type of its widest term."""
+    if type(value) is Affine:
+        return any(map(is_wide_data, value.terms))
+    is_data = isinstance(value, Expr) and (value.accesses or (type(value) is Var and value.kind == "let"))
+    return bool(is_data) and dtype_of(value).endswith("int64")  # type: ignore[arg-type]
 
 
 def substitute(value: Any, values: Mapping[Var, Index]) -> Any:

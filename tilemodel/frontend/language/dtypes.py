@@ -8,7 +8,7 @@ from typing import Any
 
 from tilemodel.core.errors import InputError
 from tilemodel.frontend.failures import Unknown, invoke
-from tilemodel.frontend.operands import check_conversion, check_literal
+from tilemodel.frontend.operands import check_literal
 from tilemodel.frontend.python.attributes import ATTRIBUTES, get_item, method
 from tilemodel.frontend.python.classes import BuiltinClass
 from tilemodel.frontend.python.operators import scalar
@@ -103,7 +103,6 @@ def convert(value: Any, dtype: Any) -> Any:
         raise Unknown(f"a cast to {name}, which CUDA may have no type or constants for, is not modelled")
     if not isinstance(value, Expr):
         check_literal(value, name)
-    check_conversion(value, name)
     result = checked(cast(value, name))
     if tracer and "int" in name and (result is value or not isinstance(result, Expr)):
         tracer.integer_casts.add(name)

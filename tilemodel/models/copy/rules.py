@@ -176,8 +176,8 @@ WHOLE_WARP_GROUPS = _rule("whole warp groups of 128 threads run it", _TMEM.at(13
                           lambda c: c.threads % WARP_GROUP_THREADS == 0)
 WARPS_MATCH_LANES = _rule("each warp holds what one instruction can reach in tensor memory", _TMEM.at(1470),
                           matrices.warps_match_lanes)
-AVOIDS_TMEM = _rule("neither side is tensor memory", _TMEM.at(1360),
-                    lambda c: "tmem" not in (c.source.scope, c.destination.scope))
+AVOIDS_TMEM = _rule("neither side is tensor memory", _TMEM.at(1360),  # a target with none reads it as numbers
+                    lambda c: c.destination.scope != "tmem" and not (c.source.scope == "tmem" and c.target.has_tmem))
 # fmt: on
 _DESCRIPTOR = (FIXED_SHAPE, SAME_SHAPE, ENCODABLE_LAYOUT, NO_GAPS, SPLITS_INTO_BOXES, CONTIGUOUS_BOX, DESCRIBABLE)
 _MATRIX = (IN_BOUNDS, WHOLE_FRAGMENT, MMA_FRAGMENT, SIXTEEN_BITS, MATRIX_ROWS)

@@ -166,6 +166,42 @@ def test_atomics_keep_their_types_in_the_next_release(call, dtype, is_refused):
     assert ("nvcc-refuses" in [finding.code for finding in report.findings]) == is_refused
 
 
+@pytest.mark.parametrize(
+    ("body", "is_refused"),
+    [
+        ("T.copy(L, A[0, :])", True),
+        ("T.fill(A, L[0])", True),
+        ("A[0, 0] = L[0] + 1", True),
+        ("A[0, 0] = L[0] * A[1, 1]", True),
+        ("n = L[0]\nA[0, 0] = n", True),
+        ('Y[0, 0] = T.cast(L[0], "float16")', True),
+        ('A[0, 0] = T.cast(L[0], "int32")', False),
+        ('A[0, 0] = T.cast(Ids[0], "int64")', False),
+        ("Y[0, 0] = L[0]", False),
+    ],
+)
+def test_no_narrow_float_is_made_from_64_bits(body, is_refused):
+    assert faults(body, tensors={"L": '(256,), "int64"'}) == ["nvcc-refuses"] * is_refused
+
+
+@pytest.mark.parametrize(
+    ("body", "severities"),
+    [
+        ("new = X[0, 0]\nY[0, 0] = new", ["error"]),
+        ("for const in T.serial(4):\n    Y[const, 0] = 1", ["error"]),
+        ("for i, j in T.Parallel(8, 128):\n    new = X[i, j]\n    Y[i, j] = new * new", ["warning"]),
+        ("new = T.get_thread_binding() * 2\nY[0, new] = 1", []),
+        ("for new in T.Parallel(128):\n    Y[0, new] = 1", []),
+        ("for new in T.vectorized(4):\n    Y[0, new] = 1", []),
+        ("for new in T.unroll(4, explicit=True):\n    Y[new, 0] = 1", []),
+        ("for default in T.serial(4):\n    Y[default, 0] = 1", []),
+    ],
+)
+def test_a_keyword_of_cpp_is_refused_where_it_reaches_the_source(body, severities):
+    report = KernelFile(text=source_of(body)).explain(target="sm_90a", advice=False).kernel
+    assert [finding.severity for finding in report.findings if finding.code == "nvcc-refuses"] == severities
+
+
 @pytest.mark.parametrize(("start", "is_wrong"), [("2", True), ("4", False), ("n * 3", True), ("n * 8", False)])
 def test_a_tma_store_starts_on_16_bytes(start, is_wrong):
     kernel = f"T.copy(X[0, 0], tile)\nfor n in T.serial(4):\n    T.copy(tile, Y[n * 8, {start}])"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from tilemodel.backends.cuda.accesses import is_whole_loop
 from tilemodel.backends.cuda.accesses.partition import as_loop
 from tilemodel.backends.cuda.accesses.widths import plan_loop
 from tilemodel.backends.cuda.arguments import SCANS
@@ -9,10 +10,11 @@ from tilemodel.backends.cuda.loop_vectorize import flat_offset
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.backends.cuda.soundness.divergence import differs_by_thread, thread_values
 from tilemodel.core.reasons import Finding
-from tilemodel.ir.analysis import bounds, known_divisor, subexpressions
-from tilemodel.ir.buffers import GLOBAL, Buffer, Pointer, Region
+from tilemodel.ir.analysis import bounds, known_divisor, subexpressions, variables
+from tilemodel.ir.arithmetic import is_wide_data
+from tilemodel.ir.buffers import GLOBAL, TMEM, Buffer, Pointer, Region
 from tilemodel.ir.expressions import Expr, Index, Op, Var, affine_parts
-from tilemodel.ir.statements import Atomic, Call, Copy, Let, Loop, Parallel, Reduce, Store, While, walk
+from tilemodel.ir.statements import Atomic, Call, Copy, Fill, Let, Loop, Parallel, Reduce, Statement, Store, While, walk
 from tilemodel.ir.tree import buffers_in
 from tilemodel.models.copy import tma
 
@@ -21,9 +23,17 @@ _SCAN_THREADS = (32, 64, 128, 256, 512, 1024)
 
 _HALVES = ("float16", "bfloat16")
 _VECTOR_FLOATS = (*_HALVES, "float32")
+_CONVERTING = ("cast", "add", "sub", "mul", "div", "min", "max", "if_then_else")
 _ONLY_LONE_HALVES = ("pow", "tan", "sinh", "cosh")
 # Code generation renames what is called after a keyword of C, and not after one that C++ adds.
-_CPP_KEYWORDS = {"catch", "delete", "export", "inline", "namespace", "new", "operator", "private", "template", "this"}
+_CPP_KEYWORDS = frozenset(
+    """alignas alignof and_eq asm auto bitand bitor bool catch char8_t char16_t char32_t co_await co_return co_yield
+    compl concept const const_cast consteval constexpr constinit decltype delete dynamic_cast explicit export false
+    friend inline mutable namespace new noexcept not_eq nullptr operator or_eq private protected public
+    reinterpret_cast requires signed sizeof static static_assert static_cast template this thread_local throw true
+    typeid typename using virtual volatile wchar_t xor xor_eq""".split()  # noqa: SIM905
+)
+_NARROW_FLOATS = (*_HALVES, "float8_e4m3", "float8_e5m2")
 _NARROW_INTEGERS = ("int8", "uint8", "int16", "uint16")
 # The dtypes on which nvcc 13.0 refuses each of atomic.h's functions, as prefixes. "_prev" is with return_prev=True.
 _REFUSED_ATOMICS = {
@@ -60,17 +70,15 @@ def check_instructions(lowered: LoweredKernel) -> Iterator[Finding]:
             if statement not in walk(outer for outer in lowered.threads if type(outer) in (Loop, Parallel, While)):
                 message = f"{_NVCC}: T.loop_break is in no loop."
                 yield Finding("error", "nvcc-refuses", message, "Put what follows under an `if`.", statement.line)
-        elif type(statement) is Copy and statement.source.buffer.dtype in ("int64", "uint64"):
-            if (narrow := statement.destination.buffer.dtype).startswith((*_HALVES, "float8_e4m3", "float8_e5m2")):
-                message = f"{_NVCC}: there is no conversion from {statement.source.buffer.dtype} to {narrow}."
-                yield Finding("error", "nvcc-refuses", message, "Convert through float32.", statement.line)
         elif type(statement) is Store or type(statement) is Let:
             yield from _check_returning_atomics(statement.value, statement.line, lowered)
             yield from _check_narrow_floats(statement, lowered)
     for statement, transfer in lowered.transfers.items():
         if transfer.instruction.startswith("Bulk") and isinstance(statement, Copy | Atomic):
             yield from _check_tma_origin(statement, transfer.instruction)
+    yield from _check_conversions(lowered)
     yield from _check_names(lowered)
+    yield from _check_tensor_memory(lowered)
     yield from _check_slices(lowered)
     yield from _check_suffix(lowered)
 
@@ -91,12 +99,54 @@ def _check_narrow_floats(statement: Store | Let, lowered: LoweredKernel) -> Iter
                 yield Finding("error", "nvcc-refuses", message, "Cast its operands to float32.", statement.line)
 
 
+def _check_conversions(lowered: LoweredKernel) -> Iterator[Finding]:
+    """CUTLASS's narrow floats have no constructor for a 64-bit integer."""
+    if not any(buffer.dtype.endswith("int64") for buffer in (*lowered.kernel.tensors, *lowered.kernel.buffers)):
+        return
+    for statement in lowered.threads:
+        steps = walk(as_loop(statement).body) if isinstance(statement, Copy | Fill) else [statement]
+        stores = [(store.value, store.buffer.dtype) for store in steps if type(store) is Store]
+        parts = subexpressions(*statement.values(), *(value for value, _ in stores))
+        operands = [(arg, op.dtype) for op in parts if type(op) is Op and op.name in _CONVERTING for arg in op.args]
+        narrow = (
+            dtype for value, dtype in stores + operands if dtype.startswith(_NARROW_FLOATS) and is_wide_data(value)
+        )
+        if dtype := next(narrow, None):
+            message = f"{_NVCC}: there is no conversion from a 64-bit integer to {dtype}."
+            yield Finding("error", "nvcc-refuses", message, "Convert through float32.", statement.line)
+
+
 def _check_names(lowered: LoweredKernel) -> Iterator[Finding]:
+    """A name reaches the source unless its loop is dealt out or unrolled. In a vectorised loop it may not."""
     kernel = lowered.kernel
     for buffer in (*kernel.tensors, *kernel.buffers):
         if buffer.name in _CPP_KEYWORDS and any(buffer in side for side in buffers_in(kernel.body)):
-            message = f"{_NVCC}: `{buffer.name}` is a keyword of C++."
-            yield Finding("error", "nvcc-refuses", message, "Rename the buffer.", buffer.line)
+            yield _keyword(buffer.name, buffer.line)
+    users = {scalar.name: user for user in lowered.threads for scalar in _scalars(user) if scalar.name in _CPP_KEYWORDS}
+    for name, user in users.items():
+        vectorised = walk(loop for loop in lowered.threads if is_whole_loop(loop))
+        is_doubtful = isinstance(user, Let | Loop) and user.variable.name == name and user in vectorised
+        yield _keyword(name, user.line, is_sure=not is_doubtful)
+
+
+def _scalars(statement: Statement) -> list[Var]:
+    """The variable that a statement declares in C++, and the parameters that it reads."""
+    read = [variable for variable in variables(*statement.values()) if variable.kind == "runtime"]
+    if type(statement) is Loop and not (is_whole_loop(statement) or statement.options.get("pragma_unroll_explicit")):
+        return [*read, statement.variable]
+    return [*read, statement.variable] if type(statement) is Let and statement.value.accesses else read
+
+
+def _keyword(name: str, line: int, *, is_sure: bool = True) -> Finding:
+    message = f"{_NVCC if is_sure else _NVCC.replace('will', 'may')}: `{name}` is a keyword of C++."
+    return Finding("error" if is_sure else "warning", "nvcc-refuses", message, "Rename it.", line)
+
+
+def _check_tensor_memory(lowered: LoweredKernel) -> Iterator[Finding]:
+    for buffer in () if lowered.target.has_tmem else lowered.kernel.buffers:
+        if buffer.scope == TMEM:
+            message = f"{_NVCC}: {buffer.name} is in tensor memory, and {lowered.target} has none."
+            yield Finding("error", "nvcc-refuses", message, "Use a fragment, or compile for sm_100a.", buffer.line)
 
 
 def _check_slices(lowered: LoweredKernel) -> Iterator[Finding]:
