@@ -10,8 +10,8 @@ from tilemodel.backends.cuda.decisions import Diagnostic, refusal
 from tilemodel.backends.cuda.loop_vectorize import ANY_WIDTH, steady_width, vector_width
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.ir.analysis import subexpressions
-from tilemodel.ir.arithmetic import COMPARISONS, dtype_of
-from tilemodel.ir.buffers import Load, Region
+from tilemodel.ir.arithmetic import COMPARISONS, dtype_of, substitute
+from tilemodel.ir.buffers import IN_REGISTERS, Load, Region
 from tilemodel.ir.expressions import Expr, Op, Var
 from tilemodel.ir.statements import Copy, Fill, If, Let, Loop, Parallel, Statement, Store, While, walk
 from tilemodel.ir.tree import Node
@@ -19,6 +19,7 @@ from tilemodel.models.copy.rules import MIN_CP_ASYNC_BITS
 
 _BOOL_LANES = 4  # code generation has no type for more (src/cuda/codegen/codegen_cuda.cc:1106)
 _DIVISIONS = ("floordiv", "floormod")
+_MAKE_BOOLS = {**dict.fromkeys(_DIVISIONS, ("int8", "int16")), "cast": ("bool",)}
 
 Vectorised = Parallel | Loop | Copy | Fill
 
@@ -77,7 +78,7 @@ def _check_lanes(
     suspects = {each: bools for each in computing if (bools := _varying_bools(each, lane))}
     has_mask = _has_mask([region for each in inside for side in each.accesses() for region in side])
     if (suspects or has_mask) and not any(_branches_by_lane(each, lane) for each in inside):
-        found = [fault for each, bools in suspects.items() for fault in _check_bools(each, bools, outermost, lowered)]
+        found = [fault for each in suspects.items() for fault in _check_bools(*each, lane, outermost, lowered)]
         yield from found or islice(_check_masks(outermost, lowered) if has_mask else (), 1)
 
 
@@ -96,38 +97,46 @@ def _varying_bools(statement: Store | Let, lane: Var) -> list[tuple[Expr, str]]:
     found = list(_bools_in(value, ""))
     if type(statement) is Store and statement.buffer.dtype == "bool":
         found.append((value, ""))
-    return [(value, parent) for value, parent in found if _varies(value, lane)]
+    return [(value, parent) for value, parent in found if _varies(value, lane, ANY_WIDTH) or _loaded(value, parent)]
+
+
+def _loaded(value: Expr, parent: str) -> list[Load]:
+    """What `value` reads from memory, unless it only decides a choice."""
+    loads = () if parent in ("if_then_else", "Select") else value.accesses
+    return [load for load in loads if load.buffer.scope not in IN_REGISTERS]
 
 
 def _bools_in(value: object, parent: str) -> Iterator[tuple[Expr, str]]:
-    """Loads of bools, comparisons, and the signed divisions that are lowered to some."""
+    """Loads of bools, casts to them, comparisons, and the signed divisions that are lowered to some."""
     if type(value) is Load and value.dtype == "bool":
         yield value, parent
     elif type(value) is Op:
-        if value.name in COMPARISONS or (value.name in _DIVISIONS and value.dtype in ("int8", "int16")):
+        if value.name in COMPARISONS or value.dtype in _MAKE_BOOLS.get(value.name, ()):
             yield value, parent
         for arg in value.args:
             yield from _bools_in(arg, parent if value.dtype == "bool" else value.name)
 
 
-def _varies(value: object, lane: Var) -> bool:
-    if steady_width(value, lane) <= _BOOL_LANES:
+def _varies(value: object, lane: Var, lanes: int = 2 * _BOOL_LANES) -> bool:
+    if steady_width(value, lane) < lanes:
         return True
-    return any(_varies(part.value, lane) for part in subexpressions(value) if type(part) is Var)
+    return any(_varies(part.value, lane, lanes) for part in subexpressions(value) if type(part) is Var)
 
 
 def _check_bools(
-    statement: Statement,
-    bools: list[tuple[Expr, str]],
-    outermost: Vectorised,
-    lowered: LoweredKernel,
+    statement: Statement, bools: list[tuple[Expr, str]], lane: Var, outermost: Vectorised, lowered: LoweredKernel
 ) -> Iterator[Diagnostic]:
     """The planner keeps a T.Select scalar if its test varies, but sees into a name only if a cast inlines it."""
     plan = plan_loop(outermost, as_loop(outermost), lowered, {})
     moving = (request for request in requests_of(outermost, lowered) if request.limit.reason != "broadcast")
     in_memory = [request.vector_bytes * 8 // request.buffer.bits for request in moving]  # narrowed by bounds, too
     lanes = min(plan.width.elements, plan.limits.in_registers, max(in_memory, default=ANY_WIDTH))
+    # Beside a cast, a lone statement's loads become vectors if they move from step to step, even with equal lanes.
+    partition, is_decoupled = plan.partition, plan.limits.has_cast and len(walk(plan.partition.loop.body)) == 1
+    staged = [load for each in bools for load in _loaded(*each)] if is_decoupled else []
+    staged = [load for load in staged if _varies(substitute(load, partition.values), partition.step, ANY_WIDTH)]
     kept = [value for value, parent in bools if parent != "Select" or not plan.limits.has_cast]
+    kept = [value for value in kept if _varies(value, lane, lanes) or any(load in staged for load in value.accesses)]
     if lanes <= _BOOL_LANES or not kept or any(map(_is_widened, kept)):
         return
     name = kept[0].name if type(kept[0]) is Op else ""
