@@ -321,6 +321,7 @@ class Kernel:
     dialect: str = "cuda"  # or "ascend"
     line: int = 0
     faults: Sequence[Finding] = ()  # where tracing has built something other than was written
+    scalars: Sequence[Var] = ()  # the parameters that are not tensors
 
     @property
     def threads(self) -> int:

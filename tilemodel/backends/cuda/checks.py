@@ -152,11 +152,11 @@ def _check_ranges(lowered: LoweredKernel) -> Iterator[Diagnostic]:
     """Whatever is dealt to the threads gets a layout, which needs the range of each extent."""
     for loop in lowered.threads:
         extents = loop.extents if type(loop) is Parallel else ()
-        if type(loop) is Copy and lowered.instruction(loop) == "Normal":
-            extents = looped_side(loop).extents
-        elif isinstance(loop, Fill | Atomic) and loop.destination.buffer.scope not in IN_REGISTERS:
+        if type(loop) is Copy and {*map(type, loop.source.extents + loop.destination.extents)} != {int}:
+            extents = looped_side(loop).extents if lowered.instruction(loop) == "Normal" else ()
+        elif (type(loop) is Fill or type(loop) is Atomic) and loop.destination.buffer.scope not in IN_REGISTERS:
             extents = loop.destination.extents
-        if any(map(_has_no_range, extents)):
+        if extents and any(map(_has_no_range, extents)):
             message = "The compiler finds no range for an extent with a bit operation, a T.if_then_else or a float."
             fix = "Write `>>`, `<<` and `&` as `//`, `*` and `%`, or loop to the largest extent and test the index."
             yield refusal("loop-refused", message, fix, loop.line)

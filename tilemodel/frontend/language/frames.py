@@ -113,6 +113,7 @@ def launch(dialect: str, *blocks: Any, threads: Any = None, prelude: Any = None,
         tracer.launch = Kernel(tracer.name, body, [], tracer.tensors, grid, extents, block, thread, {}, {}, given)  # type: ignore[arg-type]
         tracer.launch.dialect, tracer.launch.line = dialect, tracer.run.line
         tracer.launch.faults, tracer.has_thread_count = tracer.faults, threads is not None
+        tracer.launch.scalars = [value for value in tracer.parameters.values() if type(value) is Var]
         tracer.kernels.append(tracer.launch)
         outer, tracer.body = tracer.body, body
         try:

@@ -202,6 +202,12 @@ def test_a_keyword_of_cpp_is_refused_where_it_reaches_the_source(body, severitie
     assert [finding.severity for finding in report.findings if finding.code == "nvcc-refuses"] == severities
 
 
+@pytest.mark.parametrize(("value", "is_refused"), [("new", True), ("1", False)])
+def test_a_parameter_may_be_a_keyword_if_it_is_not_used(value, is_refused):
+    source = source_of(f"Y[0, 0] = {value}").replace("def main(", "def main(new: T.float32, ")
+    assert KernelFile(text=source).explain(target="sm_90a").kernel.verdict == ("miscompiled" if is_refused else "works")
+
+
 @pytest.mark.parametrize(("start", "is_wrong"), [("2", True), ("4", False), ("n * 3", True), ("n * 8", False)])
 def test_a_tma_store_starts_on_16_bytes(start, is_wrong):
     kernel = f"T.copy(X[0, 0], tile)\nfor n in T.serial(4):\n    T.copy(tile, Y[n * 8, {start}])"

@@ -14,7 +14,7 @@ from tilemodel.ir.analysis import bounds, known_divisor, subexpressions, variabl
 from tilemodel.ir.arithmetic import is_wide_data
 from tilemodel.ir.buffers import GLOBAL, TMEM, Buffer, Pointer, Region
 from tilemodel.ir.expressions import Expr, Index, Op, Var, affine_parts
-from tilemodel.ir.statements import Atomic, Call, Copy, Fill, Let, Loop, Parallel, Reduce, Statement, Store, While, walk
+from tilemodel.ir.statements import Atomic, Call, Copy, Fill, Let, Loop, Parallel, Reduce, Store, While, walk
 from tilemodel.ir.tree import buffers_in
 from tilemodel.models.copy import tma
 
@@ -101,7 +101,7 @@ def _check_narrow_floats(statement: Store | Let, lowered: LoweredKernel) -> Iter
 
 def _check_conversions(lowered: LoweredKernel) -> Iterator[Finding]:
     """CUTLASS's narrow floats have no constructor for a 64-bit integer."""
-    if not any(buffer.dtype.endswith("int64") for buffer in (*lowered.kernel.tensors, *lowered.kernel.buffers)):
+    if {"int64", "uint64"}.isdisjoint([buffer.dtype for buffer in (*lowered.kernel.tensors, *lowered.kernel.buffers)]):
         return
     for statement in lowered.threads:
         steps = walk(as_loop(statement).body) if isinstance(statement, Copy | Fill) else [statement]
@@ -117,24 +117,21 @@ def _check_conversions(lowered: LoweredKernel) -> Iterator[Finding]:
 
 
 def _check_names(lowered: LoweredKernel) -> Iterator[Finding]:
-    """A name reaches the source unless its loop is dealt out or unrolled. In a vectorised loop it may not."""
+    """A name reaches the source if it is used, unless its loop is unrolled. In a vectorised loop it may not."""
     kernel = lowered.kernel
     for buffer in (*kernel.tensors, *kernel.buffers):
         if buffer.name in _CPP_KEYWORDS and any(buffer in side for side in buffers_in(kernel.body)):
             yield _keyword(buffer.name, buffer.line)
-    users = {scalar.name: user for user in lowered.threads for scalar in _scalars(user) if scalar.name in _CPP_KEYWORDS}
-    for name, user in users.items():
-        vectorised = walk(loop for loop in lowered.threads if is_whole_loop(loop))
-        is_doubtful = isinstance(user, Let | Loop) and user.variable.name == name and user in vectorised
-        yield _keyword(name, user.line, is_sure=not is_doubtful)
-
-
-def _scalars(statement: Statement) -> list[Var]:
-    """The variable that a statement declares in C++, and the parameters that it reads."""
-    read = [variable for variable in variables(*statement.values()) if variable.kind == "runtime"]
-    if type(statement) is Loop and not (is_whole_loop(statement) or statement.options.get("pragma_unroll_explicit")):
-        return [*read, statement.variable]
-    return [*read, statement.variable] if type(statement) is Let and statement.value.accesses else read
+    for scalar in (scalar for scalar in kernel.scalars if scalar.name in _CPP_KEYWORDS):
+        yield from [
+            _keyword(scalar.name, each.line) for each in lowered.threads if scalar in variables(*each.values())
+        ][:1]
+    for each in lowered.threads:
+        if (type(each) is Let or type(each) is Loop) and each.variable.name in _CPP_KEYWORDS:
+            is_kept = each.value.accesses if isinstance(each, Let) else "pragma_unroll_explicit" not in each.options
+            if is_kept and not is_whole_loop(each):
+                is_sure = each not in walk(filter(is_whole_loop, lowered.threads))
+                yield _keyword(each.variable.name, each.line, is_sure=is_sure)
 
 
 def _keyword(name: str, line: int, *, is_sure: bool = True) -> Finding:
