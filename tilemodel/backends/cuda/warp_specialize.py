@@ -8,12 +8,13 @@ from itertools import dropwhile
 from typing import Literal, NamedTuple
 
 from tilemodel.backends.cuda.copies import is_asynchronous, is_tma_load, triggers_warp_specialization
-from tilemodel.backends.cuda.decisions import Diagnostic, LoopSchedule, Producer, refusal, warning
+from tilemodel.backends.cuda.decisions import Diagnostic, LoopSchedule, Producer, not_modelled, refusal, warning
 from tilemodel.backends.cuda.lowered import LoweredKernel
 from tilemodel.backends.cuda.multi_version_buffers import version_buffers
 from tilemodel.backends.cuda.pipeline_planning import is_load
 from tilemodel.backends.cuda.prelude import Split
 from tilemodel.hardware.targets import WARP_GROUP_THREADS
+from tilemodel.ir.analysis import variables
 from tilemodel.ir.buffers import GLOBAL, LOCAL, SHARED, STATIC_SHARED, VARIABLE
 from tilemodel.ir.expressions import Op
 from tilemodel.ir.statements import Block, Call, Copy, If, Let, Loop, Statement, Store, While
@@ -76,6 +77,10 @@ def specialize_warps(lowered: LoweredKernel) -> LoweredKernel:
         message = "Warp specialisation cannot split a pipelined loop that is inside a while loop."
         fix = "Set tl.disable_warp_specialized in pass_configs, or use TileLang 0.1.16."
         versioned = versioned.with_diagnostics([refusal("specialization-crash", message, fix, loop.line)])
+    tests = [branch.condition for siblings, place in path if type(branch := siblings[place].statement) is If]
+    if not variables(*tests).isdisjoint(lowered.kernel.thread_variables[:1]):
+        cause = "Warp specialisation under a test of the thread's index, which can lose the producer or the consumer,"
+        versioned = versioned.with_diagnostics([not_modelled(cause, loop.line)])
     return _split_loop(first, loop, path, roles, versioned)
 
 
