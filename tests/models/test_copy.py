@@ -218,3 +218,9 @@ def test_the_command_gives_the_calls_answer(command):
     assert command("copy", "--tile", "64x64", "--prefer-instruction", "cp_async", "--no-async-copy").status == 1
     assert "BulkLoad1D" not in command("copy", "--tile", "64", "--op", "tma_copy", "--no-layout-map").out
     assert "passed" in command("copy", "--self-test").out
+
+
+def test_a_read_of_tensor_memory_where_there_is_none_lowers_and_does_not_compile():
+    copy = lower_copy(tile="128x128", src="tmem", dst="fragment", dtype="float32", target="sm_90a")
+    assert (copy.instruction, copy.works, copy.exit_status) == ("Normal", False, 1)
+    assert copy.findings[0].code == "nvcc-refuses"

@@ -65,6 +65,11 @@ def _lower(setting: Setting, target: Target, version: Version) -> CopyLowering:
     instruction, reason, findings = decision.instruction, reason_for(decision), findings_for(decision)
     if instruction != REFUSED and (refusal := next(_refusals_around(lowered), None)):
         instruction, reason, findings = REFUSED, refusal.message, (refusal,)
+    uncompiled: list[Finding] = []
+    if instruction != REFUSED and decision.facts.source.scope == "tmem":
+        from tilemodel.backends.cuda.soundness.instructions import check_tensor_memory  # seldom needed
+
+        uncompiled = [replace(finding, line=None) for finding in check_tensor_memory(lowered)]
     given = setting._asdict() | setting.hints._asdict() | {"target": target, "tilelang_version": version}
     del given["hints"]
     vectors = decision.facts.vectors
@@ -77,8 +82,8 @@ def _lower(setting: Setting, target: Target, version: Version) -> CopyLowering:
         cp_async_bytes=(vectors.prologue_bits or vectors.bits) // 8 if instruction == "CPAsync" else None,
         reason=reason,
         checks=tuple(checks_for(decision)),
-        findings=findings,
-        works=instruction != REFUSED,
+        findings=(*uncompiled, *findings),
+        works=instruction != REFUSED and not uncompiled,
     )
 
 

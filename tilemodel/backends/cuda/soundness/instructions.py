@@ -78,7 +78,7 @@ def check_instructions(lowered: LoweredKernel) -> Iterator[Finding]:
             yield from _check_tma_origin(statement, transfer.instruction)
     yield from _check_conversions(lowered)
     yield from _check_names(lowered)
-    yield from _check_tensor_memory(lowered)
+    yield from check_tensor_memory(lowered)
     yield from _check_slices(lowered)
     yield from _check_suffix(lowered)
 
@@ -139,7 +139,7 @@ def _keyword(name: str, line: int, *, is_sure: bool = True) -> Finding:
     return Finding("error" if is_sure else "warning", "nvcc-refuses", message, "Rename it.", line)
 
 
-def _check_tensor_memory(lowered: LoweredKernel) -> Iterator[Finding]:
+def check_tensor_memory(lowered: LoweredKernel) -> Iterator[Finding]:
     for buffer in () if lowered.target.has_tmem else lowered.kernel.buffers:
         if buffer.scope == TMEM:
             message = f"{_NVCC}: {buffer.name} is in tensor memory, and {lowered.target} has none."
