@@ -4,48 +4,49 @@
 const folder = new URL("vendor/pyodide/", import.meta.url);
 const versioned = (file) => new URL(file + self.location.search, folder).href;
 
-async function download(file) {
-  const response = await fetch(versioned(file));
-  if (!response.ok) throw new Error(`${file}: HTTP ${response.status}`);
-  return response.arrayBuffer();
+function fail(cause) {
+  throw new Error(cause);
 }
 
-// The first page keeps a copy of the interpreter's memory, and later pages start from that. A browser that refuses
-// to store it starts Python from nothing each time.
-const SNAPSHOT = versioned("snapshot");
-const withStore = async (action) => action(await caches.open("tilemodel"));
-const ignore = () => {};
-const readSnapshot = () => withStore(async (store) => (await store.match(SNAPSHOT))?.arrayBuffer()).catch(ignore);
-const dropSnapshots = () => withStore((store) => store.delete(SNAPSHOT, { ignoreSearch: true })).catch(ignore);
-const keepSnapshot = (memory) => withStore((store) => store.put(SNAPSHOT, new Response(memory))).catch(ignore);
+async function download(file, method = "GET") {
+  const response = await fetch(versioned(file), { method });
+  return response.ok ? response : fail(`${file}: HTTP ${response.status}`);
+}
 
+const inflated = ({ body }) => new Response(body.pipeThrough(new DecompressionStream("gzip"))).arrayBuffer();
+
+// Python starts from a snapshot of its memory (book/tools/snapshot.py), in which the package is imported.
 async function startInterpreter() {
-  const [{ loadPyodide }, snapshot] = await Promise.all([import(versioned("pyodide.mjs")), readSnapshot()]);
-  const options = { indexURL: folder.href, stdLibURL: versioned("python_stdlib.zip") };
-  const restored = snapshot && (await loadPyodide({ ...options, _loadSnapshot: snapshot }).catch(ignore));
-  if (restored) {
-    restored.runPython("import random; random.seed()");
-    return restored;
-  }
-  const [pyodide] = await Promise.all([loadPyodide({ ...options, _makeSnapshot: true }), dropSnapshots()]);
-  keepSnapshot(pyodide.makeMemorySnapshot());
+  const snapshot = download("snapshot.bin").then(inflated);
+  const emscripten = import(versioned("pyodide.asm.mjs"));
+  const { loadPyodide } = await import(versioned("pyodide.mjs"));
+  const pyodide = await loadPyodide({
+    indexURL: folder.href,
+    stdLibURL: "data:,",
+    _loadSnapshot: snapshot,
+    async createPyodideModule(settings) {
+      const module = await (await emscripten).default({ ...settings, onAbort: fail });
+      module.growMemory((await snapshot).byteLength); // Pyodide leaves room only for a bare interpreter's
+      return module;
+    },
+  });
+  // The standard library is fetched only if a reader's cell imports a module that the book does not.
+  const library = pyodide.FS.readdir("/lib").find((name) => name.endsWith(".zip"));
+  pyodide.FS.unlink(`/lib/${library}`);
+  pyodide.FS.createLazyFile("/lib", library, versioned("python_stdlib.zip"), true, false);
+  pyodide.pyimport("random").seed();
   return pyodide;
 }
 
 async function startPython() {
-  const [pyodide, archive] = await Promise.all([startInterpreter(), download("tilemodel.zip")]);
-  pyodide.unpackArchive(archive, "zip");
-  pyodide.runPython("import gc; gc.set_threshold(100_000)"); // or collections would stall the imports, and many redraws
+  const [pyodide, data] = await Promise.all([startInterpreter(), download("tilemodel.zip")]);
+  pyodide.unpackArchive(await data.arrayBuffer(), "zip");
   return pyodide.pyimport(self.name);
 }
 
-// When one of these cannot be fetched, Pyodide logs that and waits for ever, or starts without it.
-async function failIfMissing(file) {
-  const response = await fetch(new URL(file, folder), { method: "HEAD" });
-  if (!response.ok) throw new Error(`${file}: HTTP ${response.status}`);
-  return new Promise(() => {});
-}
-const python = Promise.race([startPython(), ...["pyodide.asm.wasm", "python_stdlib.zip"].map(failIfMissing)]);
+// When its WebAssembly cannot be fetched, Pyodide logs that and waits for ever.
+const failIfMissing = download("pyodide.asm.wasm", "HEAD").then(() => new Promise(() => {}));
+const python = Promise.race([startPython(), failIfMissing]);
 
 self.onmessage = async ({ data: { id, request } }) => {
   let module;

@@ -1,6 +1,7 @@
 // The steps of the build that need Node.js: `node vendor.mjs editor|python FOLDER`. vendor.py runs them.
 import { readFileSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
+import { gzipSync } from "node:zlib";
 
 const root = fileURLToPath(new URL("../../", import.meta.url));
 const [step, folder] = process.argv.slice(2);
@@ -15,13 +16,15 @@ const steps = {
     writeFileSync(`${folder}/LICENSE`, [...new Set(bundled)].sort().map(notice).join("\n\n"));
   },
 
-  // Bytecode belongs to one version of Python, so the browser's own Python has to write it.
+  // The browser starts from this copy of the interpreter's memory. Hosts compress only types that they know.
   async python() {
+    process.argv[1] = "python"; // or this script's path would be published, as sys.executable
     const { loadPyodide } = await import("pyodide");
-    const pyodide = await loadPyodide();
+    const pyodide = await loadPyodide({ _makeSnapshot: true });
     pyodide.mountNodeFS("/checkout", root);
     pyodide.mountNodeFS("/output", folder);
-    pyodide.runPython(readFileSync(`${root}book/tools/bytecode.py`, "utf8"));
+    pyodide.runPython(readFileSync(`${root}book/tools/snapshot.py`, "utf8"));
+    writeFileSync(`${folder}/snapshot.bin`, gzipSync(pyodide.makeMemorySnapshot(), { level: 9 }));
   },
 };
 

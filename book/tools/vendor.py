@@ -29,9 +29,9 @@ class Part:
 PARTS = {
     "pyodide": Part(
         "its knobs and cells are off",
-        copied=("pyodide.mjs", "pyodide.asm.mjs", "pyodide.asm.wasm", "pyodide-lock.json"),
+        copied=("pyodide.mjs", "pyodide.asm.mjs", "pyodide.asm.wasm", "pyodide-lock.json", "python_stdlib.zip"),
         step="python",
-        sources=("book/tools/bytecode.py", "book/_static/worker.js", "tilemodel/**/*"),
+        sources=("book/tools/snapshot.py", "book/_static/worker.js", "tilemodel/**/*"),
     ),
     "codemirror": Part("its cells cannot be edited", step="editor", sources=("book/tools/editor.js",)),
     "mathjax": Part("formulas show as TeX", copied=("es5/tex-svg-full.js", "LICENSE")),
@@ -43,7 +43,7 @@ This site serves the following software. Each licence is given in full below.
 Pyodide {pyodide}, under the Mozilla Public License 2.0. Its source is at https://github.com/pyodide/pyodide.
   It contains Python, under the Python Software Foundation's licence, and is built with Emscripten and its C library,
   under the MIT licence (https://github.com/emscripten-core/emscripten/blob/main/LICENSE).
-  It is unchanged, except that part of its standard library is compiled to bytecode.
+  It is unchanged. The file snapshot.bin is a copy of its memory, with the book's package loaded.
 CodeMirror 6 and the packages that it uses, under the MIT licence. Its source is at https://codemirror.net.
 MathJax {mathjax}, under the Apache License 2.0. Its source is at https://github.com/mathjax/MathJax-src.
 """

@@ -37,13 +37,19 @@ class Visit:
     page: object
     address: str
     faults: list = field(default_factory=list)
+    needs_library: bool = False  # all that the book's own code imports must be in the snapshot
 
     def __post_init__(self):
         context = self.page.context
         context.route(re.compile(rf"^(?!{re.escape(self.address)}|data:|blob:)"), self._refuse)
         context.on("response", lambda got: got.status < 400 or self.faults.append(f"{got.status} {got.url}"))
+        context.on("request", self._watch_library)
         self.page.on("console", lambda message: message.type == "error" and self.faults.append(message.text))
         self.page.on("pageerror", lambda error: self.faults.append(str(error)))
+
+    def _watch_library(self, request):
+        if "python_stdlib.zip" in request.url and not self.needs_library:
+            self.faults.append("the standard library was downloaded")
 
     def _refuse(self, route):
         self.faults.append(f"outside request: {route.request.url}")

@@ -116,6 +116,27 @@ def test_a_cell_runs_after_those_that_it_needs_and_an_error_shows_the_readers_li
 
 
 @in_both_browsers
+def test_a_cell_can_import_the_rest_of_the_standard_library(visit, cells):
+    visit.needs_library = True
+    assert cells[0].write("from fractions import Fraction\nprint(Fraction(6, 8))").run() == "3/4"
+
+
+def test_a_failed_download_of_the_standard_library_is_named_and_tried_again(new_tab, address):
+    page = new_tab()
+    page.context.route("**/python_stdlib.zip*", lambda route: route.fulfill(status=404), times=1)
+    page.goto(f"{address}book/{CHAPTER}.html")
+    cell = Cell(page, 0).write("from fractions import Fraction\nprint(Fraction(6, 8))")
+    assert "python_stdlib.zip" in cell.run() + cell.status.inner_text()
+    assert cell.run() == "3/4"
+
+
+def test_each_start_of_the_snapshot_draws_other_random_numbers(page, cells):
+    first = cells[0].write("import random\nrandom.random()").run()
+    page.reload()
+    assert float(cells[0].write("import random\nrandom.random()").run()) != float(first)
+
+
+@in_both_browsers
 def test_an_endless_loop_stalls_no_explorer_and_can_be_stopped(visit):
     page, explorer = visit.open(CHAPTER), load_explorer(CHAPTER)
     cell, root, knob = Cell(page, 0), live_explorer(page, CHAPTER), explorer.knobs[0]

@@ -81,7 +81,7 @@ def test_a_fast_drag_never_shows_an_old_picture_as_current(visit, explorer):
     assert [position for position, picture in seen if picture != pictures[position]] == []
 
 
-@pytest.mark.parametrize("file", ["worker.js", "pyodide.mjs", "pyodide.asm.wasm", "python_stdlib.zip", "tilemodel.zip"])
+@pytest.mark.parametrize("file", ["worker.js", "pyodide.mjs", "pyodide.asm.wasm", "snapshot.bin", "tilemodel.zip"])
 def test_a_failed_download_leaves_the_picture_and_says_so(new_tab, address, path, explorer, file):
     page = new_tab()
     page.context.route(f"**/{file}*", lambda route: route.fulfill(status=404))

@@ -14,6 +14,7 @@ from tilemodel.explorers.kit.explorer import Explorer
 __all__ = ["explorer_names", "load_explorer"]
 
 
+@cache
 def _module_names() -> list[str]:
     return sorted(module.name for module in pkgutil.iter_modules(__path__))
 
