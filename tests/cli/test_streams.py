@@ -20,6 +20,12 @@ def spawn(*arguments, **streams):
     return subprocess.run([sys.executable, "-m", "tilemodel", *arguments], stderr=subprocess.PIPE, text=True, **streams)
 
 
+def test_python_may_strip_docstrings_and_assertions(tmp_path):
+    optimized = os.environ | {"PYTHONOPTIMIZE": "2", "PYTHONPYCACHEPREFIX": str(tmp_path)}
+    run = spawn("explain", "example:gemm", "--target", "sm_90a", stdout=subprocess.PIPE, env=optimized)
+    assert (run.returncode, run.stderr) == (0, "") and "wgmma" in run.stdout
+
+
 def test_a_table_is_ruled_with_hyphens_where_the_encoding_has_no_lines():
     run = spawn("devices", stdout=subprocess.PIPE, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
     assert "-" * 40 in run.stdout and "\\u" not in run.stdout

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NoReturn
 
@@ -35,8 +35,9 @@ mul mul_ div div_ add add_ tril triu cumsum
 class Tensor:
     """The shape, any of its sides and the dtype may each be unknown."""
 
-    shape: Any = UNKNOWN_SIZE
-    dtype: Any = _UNKNOWN_DATA
+    # Under `python -OO`, a dataclass prints its plain defaults into a docstring, and these cannot be printed.
+    shape: Any = field(default_factory=lambda: UNKNOWN_SIZE)
+    dtype: Any = field(default_factory=lambda: _UNKNOWN_DATA)
 
     def __bool__(self) -> NoReturn:
         _UNKNOWN_DATA.fail()
