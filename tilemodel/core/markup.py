@@ -1,6 +1,7 @@
 """HTML and SVG built so that text stays text: only `tag` makes markup, and it escapes everything else."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from html import escape
 
 _VOID_ELEMENTS = frozenset({"br", "hr", "img", "input", "link", "meta"})
@@ -18,15 +19,16 @@ def join(*children: object) -> Markup:
 
 
 def _render(child: object) -> str:
-    if isinstance(child, Markup):
-        return child
+    if isinstance(child, str):
+        return child if isinstance(child, Markup) else escape(child, quote=False)
     if child is None or child is False:
         return ""
-    if isinstance(child, Iterable) and not isinstance(child, str):
+    if isinstance(child, Iterable):
         return "".join(map(_render, child))
     return escape(str(child), quote=False)
 
 
+@lru_cache(maxsize=4096, typed=True)  # a picture repeats most of its coordinates and colours
 def _attribute(name: str, value: object) -> str:
     if value is None or value is False:
         return ""
@@ -39,5 +41,5 @@ def _attribute(name: str, value: object) -> str:
 
 def tag(name: str, /, *children: object, **attributes: object) -> Markup:
     """One element. `class_` gives `class`, `aria_label` gives `aria-label`, and floats keep two decimals."""
-    opening = f"<{name}{''.join([_attribute(key, value) for key, value in attributes.items()])}>"
-    return Markup(opening if name in _VOID_ELEMENTS else f"{opening}{join(*children)}</{name}>")
+    opening = f"<{name}{''.join(map(_attribute, attributes, attributes.values()))}>"
+    return Markup(opening if name in _VOID_ELEMENTS else f"{opening}{''.join(map(_render, children))}</{name}>")

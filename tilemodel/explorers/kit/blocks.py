@@ -17,7 +17,7 @@ _SEVERITY_TONES: dict[str, Tone] = {"error": "bad", "warning": "warn", "note": "
 
 def prose(text: str) -> Markup:
     """Text in which `backticks` mark code."""
-    if isinstance(text, Markup) or text.count("`") % 2:
+    if isinstance(text, Markup) or "`" not in text or text.count("`") % 2:
         return join(text)
     return join(tag("code", part) if index % 2 else part for index, part in enumerate(text.split("`")))
 
