@@ -3,6 +3,8 @@
 
 const LINK_DELAY_MS = 100; // browsers limit how often a page may rewrite its address
 const START_LIMIT_MS = 120_000;
+const REST_MS = 300; // longer than the gaps in a drag, or between keys
+const MOST_KEPT = 256; // pictures
 const STILL = "This is the default picture.";
 
 // A slider's position is an index into its [text, caption] pairs.
@@ -12,6 +14,13 @@ function readControl(control) {
   if (control.type === "range") return sliderOptions(control)[control.value][0];
   if (control.type === "checkbox") return control.checked ? "True" : "False";
   return control.value;
+}
+
+/** Every text that a control can have. A box that takes any text has none. */
+function choices(control) {
+  if (control.type === "range") return sliderOptions(control).map(([text]) => text);
+  if (control.type === "checkbox") return ["True", "False"];
+  return [...(control.options ?? [])].map((option) => option.value);
 }
 
 function writeControl(control, text) {
@@ -51,7 +60,15 @@ class Settings {
   }
 
   mention(explorer) {
-    return [...new URLSearchParams(this.fragment.slice(1)).keys()].some((key) => key.startsWith(`${explorer.name}.`));
+    return this.#entries.some(([key]) => key.startsWith(`${explorer.name}.`));
+  }
+
+  besides(explorer) {
+    return this.#entries.filter(([key]) => key.includes(".") && !key.startsWith(`${explorer.name}.`));
+  }
+
+  get #entries() {
+    return [...new URLSearchParams(this.fragment.slice(1))];
   }
 }
 
@@ -59,6 +76,7 @@ class Explorer {
   #moves = 0;
   #drawing = null;
   #wasMoved = false;
+  #answers = new Map();
 
   constructor(root, python, settings) {
     Object.assign(this, { root, python, settings, name: root.dataset.explorer });
@@ -92,7 +110,7 @@ class Explorer {
     };
     const slow = setTimeout(() => giveUp("loading", "Python is taking too long to load."), START_LIMIT_MS);
     try {
-      // The first picture is drawn even without a link: it pays for the imports, so that the first move does not.
+      // The first picture is drawn even without a link: it is the slowest, and the first move should not be.
       await this.followSettings();
     } catch (error) {
       return giveUp("failed", `Python could not be loaded (${error.message}).`);
@@ -123,6 +141,7 @@ class Explorer {
   redraw({ moved = false } = {}) {
     this.#moves += 1;
     this.#wasMoved = moved;
+    delete this.root.dataset.ahead;
     this.output.setAttribute("aria-busy", "true");
     return (this.#drawing ??= this.#drawLatest());
   }
@@ -131,12 +150,34 @@ class Explorer {
     let asked, answer;
     do {
       asked = this.#moves;
-      answer = await this.python
-        .ask({ action: "draw", name: this.name, texts: this.texts, fragment: this.settings.fragment })
-        .catch((error) => ({ error }));
+      answer = await this.#draw(this.texts);
     } while (asked !== this.#moves);
     this.#drawing = null;
     this.show(answer);
+    setTimeout(() => this.#drawAhead(asked), REST_MS);
+  }
+
+  async #draw(texts) {
+    const key = JSON.stringify([texts, this.settings.besides(this)]);
+    if (this.#answers.size > MOST_KEPT) this.#answers.clear();
+    if (!this.#answers.has(key)) {
+      const request = { action: "draw", name: this.name, texts, fragment: this.settings.fragment };
+      this.#answers.set(key, this.python.ask(request));
+    }
+    return this.#answers.get(key).catch((error) => {
+      this.#answers.delete(key);
+      return { error };
+    });
+  }
+
+  // While the reader rests, Python draws whatever is one button or one knob away.
+  async #drawAhead(move) {
+    const buttons = [...this.root.querySelectorAll("[data-preset]")].map((button) => JSON.parse(button.dataset.preset));
+    const knobs = this.controls.flatMap((control) => choices(control).map((text) => ({ [control.name]: text })));
+    for (const change of [...buttons, ...knobs]) {
+      if (move !== this.#moves || (await this.#draw({ ...this.texts, ...change })).error) return;
+    }
+    this.root.dataset.ahead = "";
   }
 
   show({ html, fragment, error }) {

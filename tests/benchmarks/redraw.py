@@ -2,7 +2,7 @@
 
 import statistics
 import sys
-import time
+from itertools import chain, starmap
 
 from book.tools import SITE, build
 from book.tools.chromium import launched, live_explorer, served
@@ -29,29 +29,32 @@ MOVE = """(root, texts) => new Promise((resolve) => {
 })"""
 
 
-def measure(browser, address, name):
-    """One row of the table. Each setting is drawn once, so that no answer comes from a cache."""
+def measure(browser, address, name, has_rested):
+    """The time of each move. They follow one another too fast for the page to draw ahead between them."""
     explorer, page = load_explorer(name), browser.new_page()
-    began = time.perf_counter()
     page.goto(f"{address}book/{knob_pages()[name]}.html")
     root = live_explorer(page, name)
-    start_seconds = time.perf_counter() - began
+    if has_rested:
+        page.wait_for_selector("[data-ahead]")
     settings = {str(texts): texts for texts in single_moves(explorer) + presets(explorer) if texts != explorer.texts()}
     times_ms = [float(root.evaluate(MOVE, texts)) for texts in settings.values()]
     page.close()
-    slow = sum(each > TARGET_MS for each in times_ms)
-    return name, start_seconds, len(times_ms), statistics.median(times_ms), max(times_ms), slow
+    return times_ms
+
+
+def row(name, times_ms):
+    return name, len(times_ms), statistics.median(times_ms), max(times_ms), sum(each > TARGET_MS for each in times_ms)
 
 
 def main(names):
     if not build.is_current() and build.main():
         return 1
+    columns = "explorer", "moves", "median ms", "worst ms", f"over {TARGET_MS} ms"
     with served(SITE) as address, launched() as browser:
-        rows = [measure(browser, address, name) for name in names or knob_pages()]
-        title = f"Redraws in Chromium {browser.version}"
-    print(
-        Table(("explorer", "start s", "moves", "median ms", "worst ms", f"over {TARGET_MS} ms"), rows, title).to_text()
-    )
+        for has_rested, when in ((False, "as soon as the knobs work"), (True, "once the page has drawn ahead")):
+            times_ms = {name: measure(browser, address, name, has_rested) for name in names or knob_pages()}
+            rows = [*starmap(row, times_ms.items()), row("all", [*chain(*times_ms.values())])]
+            print(Table(columns, rows, f"Redraws in Chromium {browser.version}, {when}").to_text())
     return 0
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from book.tools.chromium import live_explorer
 from tests.book.chapters import explorer_pages
-from tests.browser.reading import assert_shows, control
+from tests.browser.reading import assert_shows, control, move_by_keyboard
 from tests.explorers.settings import presets
 from tilemodel.explorers import load_explorer
 from tilemodel.explorers.kit import Slider
@@ -63,6 +63,19 @@ def test_a_bad_link_gives_the_defaults_and_stays_text(visit, explorer):
     assert "<img src=x>" in root.locator(".tm-status").inner_text()
     assert root.locator("img").count() == 0
     assert_shows(root, explorer, explorer.texts())
+
+
+def test_what_is_one_move_away_is_drawn_while_the_reader_rests(visit, explorer):
+    root, texts = live_explorer(visit.open(explorer_pages()[NAME]), NAME), explorer.texts()
+    first, second, *_ = (knob for knob in explorer.knobs if isinstance(knob, Slider))
+    texts[first.name] = move_by_keyboard(root, first, texts[first.name])
+    visit.page.wait_for_selector("[data-ahead]")
+    visit.page.evaluate("() => { Worker.prototype.postMessage = () => {}; }")  # Python hears nothing more
+
+    texts[second.name] = move_by_keyboard(root, second, texts[second.name])
+
+    assert_shows(root, explorer, texts)
+    assert root.locator(".tm-status a").get_attribute("href") == f"#{write_link(explorer, texts)}"
 
 
 def test_a_fast_drag_never_shows_an_old_picture_as_current(visit, explorer):
