@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from tilemodel.api.listing import list_kernels
 from tilemodel.core.markup import Markup, join, tag
 from tilemodel.explorers import kit
 from tilemodel.explorers.example_question import ExampleQuestion
@@ -26,12 +27,13 @@ _CHANGED_STYLE = f"color:inherit;padding:0;background:{kit.palette.ORANGE}40"
 
 def _draw(after: str, device: str, **settings: Any) -> Markup:
     question = ExampleQuestion(SOURCE, settings, device=device)
-    if (report := question.report()).status != "ok":
-        return verdict_html(report)
-    before, now = (
-        _BLOCK_SLICE.sub("…", question.file.listing(name, settings=settings, device=device).text).splitlines()
+    if (lowered := question.lowered()).status != "ok":
+        return verdict_html(question.report())
+    listings = (
+        list_kernels(SOURCE, [lowered.kernel], name, lowered.target, lowered.version)
         for name in (_PREVIOUS.get(after, after), after)
     )
+    before, now = (_BLOCK_SLICE.sub("…", each.text).splitlines() for each in listings)
     lines = ((line if line in before else tag("mark", line, style=_CHANGED_STYLE), "\n") for line in now)
     is_idle = after in _PREVIOUS and now == before
     return join(

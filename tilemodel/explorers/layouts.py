@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
+from math import gcd
 from typing import Any
 
 from tilemodel.api.kernel.layouts import describe_layouts
@@ -29,10 +30,15 @@ Run = tuple[int, int, int]  # a row, the first column, and how many columns
 def _runs_by_holders(layout: BufferLayout) -> dict[tuple[int, ...], list[Run]]:
     rows, columns = (*layout.shape, 1)[:2]
     rank, runs = len(layout.shape), defaultdict[int | None, list[Run]](list)  # by the first holder
+
+    def runs_of(i: int, step: int) -> Iterator[tuple[int | None, int]]:
+        holders = (layout.thread_of(*(i, j)[:rank]) for j in range(0, columns, step))
+        return ((first, step * len(list(run))) for first, run in groupby(holders))
+
+    vector = gcd(*(length for _, length in runs_of(0, 1)))  # every row is cut into vectors as the first is
     for i in range(rows):
         j = 0
-        for first, run in groupby(layout.thread_of(*(i, column)[:rank]) for column in range(columns)):
-            length = len(list(run))
+        for first, length in runs_of(i, vector):
             runs[first].append((i, j, length))
             j += length
     return {tuple(sorted(layout.threads_of(*each[0][:rank]))): each for each in runs.values()}

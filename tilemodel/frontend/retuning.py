@@ -18,7 +18,6 @@ from tilemodel.core.spans import Span
 from tilemodel.frontend.discovery import last_name
 from tilemodel.frontend.entry import Entry
 from tilemodel.frontend.language.frames import thread_counters
-from tilemodel.frontend.python.functions import Code
 from tilemodel.frontend.reading import Reading
 from tilemodel.frontend.run import MAX_STEPS
 from tilemodel.hardware.targets import MAX_THREADS_PER_BLOCK
@@ -103,7 +102,9 @@ def _options(settings: Mapping[str, Any], reading: Reading, entry: Entry) -> Ite
         is_as_given = _is_alike(value, settings.get(key)) and value == settings[key]
         if not is_as_given or len(takers) != 1 or not takers[0]:
             continue
-        if option := _handed_on(takers[0].code).get(parameter):
+        code = takers[0].code
+        if parameter in code.parameters and (found := _handed_on(code.node).get(parameter)):
+            option = _Option(parameter, found[0], frozenset(map(code.compiler.module.span, found[1])))
             # Tracing must have met TileLang's own function at each place. Only a loop's option is no one else's.
             met = {span for keyword, span in entry.option_uses if keyword == option.keyword}
             if met == option.spans or (met > option.spans and option.keyword == "num_stages"):
@@ -111,22 +112,22 @@ def _options(settings: Mapping[str, Any], reading: Reading, entry: Entry) -> Ite
 
 
 @lru_cache(maxsize=64)
-def _handed_on(code: Code) -> dict[str, _Option]:
-    """The parameters of a function that it mentions only as one kind of option."""
-    given: dict[ast.AST, tuple[str, Span]] = {}
+def _handed_on(function: ast.FunctionDef | ast.Lambda) -> dict[str, tuple[str, list[ast.stmt]]]:
+    """The names that a function mentions only as one kind of option, with its keyword and its statements."""
+    if isinstance(function, ast.Lambda):
+        return {}
+    given: dict[ast.AST, tuple[str, ast.stmt]] = {}
     mentions: dict[str, list[ast.AST]] = {}
-    lines = code.node.body if isinstance(code.node, ast.FunctionDef) else ()
-    for node in (inner for line in lines for inner in ast.walk(line)):
+    for node in (inner for line in function.body for inner in ast.walk(line)):
         if isinstance(node, ast.For | ast.With | ast.Expr) and isinstance(call := _header(node), ast.Call):
-            wanted, span = _OPTION_OF.get(last_name(call.func)), code.compiler.module.span(node)
-            given |= {keyword.value: (wanted, span) for keyword in call.keywords if wanted and keyword.arg == wanted}
+            wanted = _OPTION_OF.get(last_name(call.func))
+            given |= {keyword.value: (wanted, node) for keyword in call.keywords if wanted and keyword.arg == wanted}
         for field in ("id", "arg", "name", "asname") if type(node) is not ast.keyword else ():
             mentions.setdefault(getattr(node, field, ""), []).append(node)
     found = {}
-    for parameter in code.parameters.keys() & mentions.keys() if code.name not in mentions else ():
-        keywords, spans = zip(*(given.get(node, ("", None)) for node in mentions[parameter]), strict=True)
-        if len(set(keywords)) == 1 and keywords[0]:
-            found[parameter] = _Option(parameter, keywords[0], frozenset(spans))
+    for name, nodes in mentions.items() if function.name not in mentions else ():
+        if all(node in given for node in nodes) and len({given[node][0] for node in nodes}) == 1:
+            found[name] = given[nodes[0]][0], [given[node][1] for node in nodes]
     return found
 
 

@@ -136,7 +136,8 @@ def all_requests(lowered: LoweredKernel) -> list[Request]:
     for statement, context in _visit(lowered.body, _Context()):
         is_normal = lowered.instruction(statement) == "Normal"
         if statement in lowered.threads and repeats[statement] < (_MOST_REPEATS if is_normal else 1):
-            requests = _requests(statement, lowered, context if is_normal else context._replace(values={}))
+            around = context if is_normal else context._replace(values={})
+            requests = _requests(statement, lowered, around) if any(around) else requests_of(statement, lowered)
             may_differ = any(not request.is_reached or not request.buffer.is_shared for request in requests)
             repeats[statement] += 1 if may_differ else _MOST_REPEATS
             found += requests
