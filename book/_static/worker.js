@@ -13,11 +13,23 @@ async function download(file, method = "GET") {
   return response.ok ? response : fail(`${file}: HTTP ${response.status}`);
 }
 
+// The snapshot is too large for some browsers' own caches, as in a private window. Where it cannot be stored either,
+// each page downloads it.
+async function kept(file) {
+  const [store, address] = [await self.caches?.open("tilemodel").catch(() => null), versioned(file)];
+  const stored = await store?.match(address);
+  if (stored) return stored;
+  const response = await download(file);
+  const copy = response.clone();
+  store?.delete(address, { ignoreSearch: true }).then(() => store.put(address, copy)).catch(() => {});
+  return response;
+}
+
 const inflated = ({ body }) => new Response(body.pipeThrough(new DecompressionStream("gzip"))).arrayBuffer();
 
 // Python starts from a snapshot of its memory (book/tools/snapshot.py), in which the package is imported.
 async function startInterpreter() {
-  const snapshot = download("snapshot.bin").then(inflated);
+  const snapshot = kept("snapshot.bin").then(inflated);
   const emscripten = import(versioned("pyodide.asm.mjs"));
   const { loadPyodide } = await import(versioned("pyodide.mjs"));
   const pyodide = await loadPyodide({

@@ -102,6 +102,14 @@ def test_a_failed_download_leaves_the_picture_and_says_so(new_tab, address, path
     assert_still(page, explorer, "Python could not be loaded")
 
 
+def test_a_further_chapter_does_not_download_the_snapshot_again(visit):
+    live_explorer(visit.open(explorer_pages()[NAME]), NAME)
+    visit.page.wait_for_selector("[data-ahead]")
+    visit.page.context.route("**/snapshot.bin*", lambda route: route.fulfill(status=404))
+    root = live_explorer(visit.open(explorer_pages()["copy"]), "copy")
+    assert root.locator("fieldset").is_enabled()
+
+
 def test_without_javascript_the_picture_stays(new_tab, address, path, explorer):
     page = new_tab(java_script_enabled=False)
     page.goto(address + path)
