@@ -128,9 +128,13 @@ def _infinity(dtype: Any) -> Op:
     return Op("infinity", (), dtype_name(dtype))
 
 
+def _operator(name: str, left: Any, right: Any) -> Any:
+    return typed(symbolic(name, left, right))
+
+
 def _shift_left(value: Any, places: Any) -> Any:
     check_bits(places if isinstance(places, int) else 0)
-    return symbolic("shift_left", value, places)
+    return _operator("shift_left", value, places)
 
 
 def _if_then_else(cond: Any, t: Any, f: Any) -> Any:
@@ -138,7 +142,7 @@ def _if_then_else(cond: Any, t: Any, f: Any) -> Any:
     if isinstance(holds, Expr) and not holds.accesses and tracer and holds in tracer.holding:
         holds = True  # the simplifier knows what an `if` around this has tested
     chosen, dtype = select(holds, scalar(t), scalar(f)), common_dtype(scalar(t), scalar(f))
-    return cast(chosen, dtype) if "float" in dtype else chosen
+    return cast(chosen, dtype) if "float" in dtype else typed(chosen)
 
 
 def _select(cond: Any, true_value: Any, false_value: Any) -> Any:
@@ -180,7 +184,7 @@ def _coordinates(flat: Any, shape: Any) -> list[Any]:
 
 
 def _folded(name: str, first: Any, /, *others: Any) -> Any:
-    return reduce(partial(symbolic, name), others, first)
+    return typed(reduce(partial(symbolic, name), others, first))
 
 
 def _clamp(dst: Any, min_val: Any, max_val: Any) -> Any:
@@ -230,10 +234,10 @@ def _fence_operand(buffer_or_ptr: Any, offset: Any = 0, num_regs: Any = None, dt
 
 _PURE: dict[str, Callable[..., Any]] = {
     **{name: partial(_elementwise, name) for name in _ELEMENTWISE.split()},
-    **{name: partial(symbolic, name) for name in _OPERATORS.split()},
+    **{name: partial(_operator, name) for name in _OPERATORS.split()},
     "shift_left": _shift_left,
-    "truncdiv": partial(symbolic, "floordiv"),  # the same on what kernels divide, which is never negative
-    "truncmod": partial(symbolic, "floormod"),
+    "truncdiv": partial(_operator, "floordiv"),  # the same on what kernels divide, which is never negative
+    "truncmod": partial(_operator, "floormod"),
     **{name: partial(_folded, name) for name in ("max", "min")},
     "And": partial(symbolic, "and"),
     "Or": partial(symbolic, "or"),

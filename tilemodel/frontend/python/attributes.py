@@ -11,7 +11,7 @@ from tilemodel.frontend.python import text
 from tilemodel.frontend.python.classes import Class, Instance, Super
 from tilemodel.frontend.python.functions import Function, Partial
 from tilemodel.frontend.python.operators import scalar
-from tilemodel.frontend.python.values import MISSING, Namespace, Opaque, items, kind_of, known, unread
+from tilemodel.frontend.python.values import MISSING, Namespace, Opaque, TypedInt, items, kind_of, known, unread
 from tilemodel.frontend.run import RUN, changing, checked, reserve, spend, weigh
 from tilemodel.ir.buffers import VARIABLE, Buffer, Load, Region
 from tilemodel.ir.errors import Rejected
@@ -179,6 +179,8 @@ def get_item(owner: Any, key: Any) -> Any:
     if isinstance(owner, dict):
         return invoke(getitem, (owner, weigh(key)))
     if isinstance(owner, (tuple, list, str, range)):
+        if type(key) is TypedInt:
+            raise Rejected("a constant that TileLang has computed cannot index a list", "Give it a name first.")
         part = invoke(getitem, (owner, key))
         spend(invoke(len, [part]) if type(key) is slice else 0)
         return part
