@@ -79,7 +79,8 @@ def _laid_out(region: Region, lowered: LoweredKernel) -> facts.Region:
         return side
     if (versions := lowered.versions.get(storage, 1)) > 1:
         axes = (Axis(1, versions, _size(buffers.product(region.buffer.shape)), RunTime()), *axes)
-    return facts.Region(scope, dtype, axes, kind_of(lowered.tiles.get(storage)))
+    layout = lowered.tiles.get(storage)
+    return facts.Region(scope, dtype, axes, kind_of(layout), swizzle_bytes=layout.swizzle_bytes if layout else 0)
 
 
 def _is_transposed(fragment: Buffer, lowered: LoweredKernel) -> bool:

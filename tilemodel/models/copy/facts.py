@@ -63,6 +63,7 @@ class Region:
     warp_partition: tuple[int, int] | None = None  # of an MMA fragment, if known; only tensor memory asks
     is_transposed: bool = False  # an MMA fragment whose registers pair up rows; only the 8-bit stmatrix asks
     is_device_bound: bool = False  # a tensor whose address the kernel itself computes or loads
+    swizzle_bytes: int = 0  # of a SWIZZLED tile, if known; a GEMM on slices gives a narrower one than the tile admits
     elements: int | None = field(init=False)  # None if an extent is known only at run time
     is_inside: bool = field(init=False)
 

@@ -88,7 +88,8 @@ def tile_swizzle_bytes(copy: CopyFacts) -> int:
         tile.layout == LayoutKind.SWIZZLED or (tile.layout == LayoutKind.FREE and copy.is_store)
     ):
         return 0
-    return swizzle_bytes(divisor_of(tile.axes[-2].size), divisor_of(tile.axes[-1].size), tile.dtype)
+    widest = swizzle_bytes(divisor_of(tile.axes[-2].size), divisor_of(tile.axes[-1].size), tile.dtype)
+    return min(widest, tile.swizzle_bytes or widest)
 
 
 class Run(NamedTuple):

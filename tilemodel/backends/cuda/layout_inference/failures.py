@@ -169,6 +169,14 @@ class ColumnReduction(Failure):
     fix = "Copy {name} to shared memory and reduce that, reduce the transposed product, or use TileLang 0.1.16."
 
 
+class RowReduction(ColumnReduction):
+    message = (
+        "The compiler cannot reduce {name} along the rows of a GEMM's accumulator: when this many warps share each "
+        "row, it fails to prove which registers hold it."
+    )
+    fix = "Give the GEMM policy=T.GemmWarpPolicy.FullRow, use fewer threads, or use TileLang 0.1.16."
+
+
 class OddReduction(Failure):
     code = "reduction-width"
     message = "Threads combine their shares of {name} in pairs, which needs a power of two of them, in whole warps."

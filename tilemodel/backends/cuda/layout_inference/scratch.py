@@ -7,6 +7,7 @@ from tilemodel.backends.cuda.layout_inference.failures import (
     NarrowReduction,
     OddBatch,
     OddReduction,
+    RowReduction,
     WideReducer,
 )
 from tilemodel.backends.cuda.layout_inference.program import Program
@@ -60,7 +61,8 @@ def _reduce_plan(step: ReduceStep, solution: Solution) -> Partials:
     if layout is None:
         raise Irregular
     if _defeats_prover(step, layout, solution.program):
-        raise ColumnReduction(step.statement, step.source)
+        is_along_rows = len(step.source.shape) == 2 and step.reduced == ((1, step.source.shape[1], 1),)
+        raise (RowReduction if is_along_rows else ColumnReduction)(step.statement, step.source)
     return Partials(pushed(layout, step.kept, step.destination), compose(step.reduced, layout.thread))
 
 
@@ -80,6 +82,10 @@ def _defeats_prover(step: ReduceStep, layout: Layout, program: Program) -> bool:
     is_by_column, is_by_row = step.reduced == ((1, rows, columns),), step.reduced == ((1, columns, 1),)
     if m_warp == 1 and ((is_by_column and rows >= 128 and columns // n_warp > 32) or (is_by_row and rows >= 256)):
         raise Irregular("Where one warp holds this much of an accumulator, 0.1.15 refuses some reductions.")
+    if is_by_row and n_warp == 4 and 64 < columns // n_warp < 128:
+        raise Irregular("Where four warps share rows of this length, 0.1.15 refuses some reductions.")
+    if is_by_row:
+        return n_warp >= 4 and columns // n_warp > (64 if n_warp == 4 else 8)
     if not is_by_column:
         return False
     if m_warp == 1:
