@@ -38,8 +38,9 @@ def check_peeling(
                 "The pipeline's epilogue uses this value without reading it, so the CUDA is wrong or does not compile."
             )
             fix = f"Read the element where it is used, keep it in T.alloc_var, {NO_PIPELINE}."
-            # With no loop left it is defined nowhere, which the compiler itself notices.
+            # The compiler itself notices if no loop is left to define it, or if the epilogue stays a loop.
             is_noticed = case_bounds(trip_count(loop) - schedule.lag)[1] <= 0
+            is_noticed |= schedule.lag >= 2 and not isinstance(loop.start, int)
             yield Diagnostic(
                 Finding("error", "let-lost", message, fix, slot.node.line), "refused" if is_noticed else None
             )

@@ -90,6 +90,8 @@ def _defeats_prover(step: ReduceStep, layout: Layout, program: Program) -> bool:
         return False
     if m_warp == 1:
         return rows >= 128 and columns // n_warp >= 32
+    if m_warp >= 8 or (plan.selected == "wgmma" and rows // m_warp > 16):
+        return True
     return columns // n_warp > 8 and (rows >= 128 or rows // m_warp >= 32)
 
 
