@@ -1,15 +1,15 @@
 import json
+import shutil
 import subprocess
 import sys
 import threading
 import urllib.request
-import zipfile
 
 import nbformat
 import pytest
 from nbclient.exceptions import CellExecutionError
 
-from book.tools import ROOT, bytecode, refresh, serve
+from book.tools import ROOT, refresh, serve, snapshot
 from tilemodel.explorers import explorer_names
 
 
@@ -72,10 +72,8 @@ def test_serving_an_unbuilt_book_says_how_to_build_it(tmp_path, monkeypatch, cap
     assert "make book" in capsys.readouterr().err
 
 
-def test_the_browser_archive_draws_every_explorer_with_the_standard_library_alone(tmp_path, monkeypatch):
-    monkeypatch.setattr(bytecode, "CHECKOUT", ROOT)
-    bytecode.write_archive(tmp_path / "package.zip", bytecode.package_files())
-    zipfile.ZipFile(tmp_path / "package.zip").extractall(tmp_path)
+def test_the_browser_archive_draws_every_explorer_with_the_standard_library_alone(tmp_path):
+    shutil.copytree(ROOT / snapshot.PACKAGE, tmp_path / snapshot.PACKAGE, ignore=snapshot.NOT_FOR_THE_BROWSER)
     script = """
 from tilemodel.explorers import explorer_names, load_explorer
 for explorer in map(load_explorer, explorer_names()):
