@@ -17,7 +17,7 @@ async function download(file, method = "GET") {
 // each page downloads it.
 async function kept(file) {
   const [store, address] = [await self.caches?.open("tilemodel").catch(() => null), versioned(file)];
-  const stored = await store?.match(address);
+  const stored = await store?.match(address).catch(() => null);
   if (stored) return stored;
   const response = await download(file);
   const copy = response.clone();
