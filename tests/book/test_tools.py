@@ -72,7 +72,7 @@ def test_serving_an_unbuilt_book_says_how_to_build_it(tmp_path, monkeypatch, cap
     assert "make book" in capsys.readouterr().err
 
 
-def test_the_browser_archive_draws_every_explorer_with_the_standard_library_alone(tmp_path):
+def test_the_browsers_package_draws_every_explorer_with_the_standard_library_alone(tmp_path):
     shutil.copytree(ROOT / snapshot.PACKAGE, tmp_path / snapshot.PACKAGE, ignore=snapshot.NOT_FOR_THE_BROWSER)
     script = """
 from tilemodel.explorers import explorer_names, load_explorer

@@ -42,4 +42,4 @@ def _attribute(name: str, value: object) -> str:
 def tag(name: str, /, *children: object, **attributes: object) -> Markup:
     """One element. `class_` gives `class`, `aria_label` gives `aria-label`, and floats keep two decimals."""
     opening = f"<{name}{''.join(map(_attribute, attributes, attributes.values()))}>"
-    return Markup(opening if name in _VOID_ELEMENTS else f"{opening}{''.join(map(_render, children))}</{name}>")
+    return Markup(opening if name in _VOID_ELEMENTS else f"{opening}{join(*children)}</{name}>")

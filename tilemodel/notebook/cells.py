@@ -66,6 +66,7 @@ def _filename(index: int) -> str:
 
 def _error(error: BaseException, index: int, filenames: Sequence[str]) -> Block:
     """A traceback with the reader's own lines only, and the last of them that is in cell `index`."""
+    # Reading the other frames' lines would download the standard library.
     described = traceback.TracebackException.from_exception(error, lookup_lines=False)
     frames = [frame for frame in described.stack if frame.filename in filenames]
     places = [(frame.filename, frame.lineno) for frame in frames]

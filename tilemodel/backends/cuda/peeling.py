@@ -26,7 +26,8 @@ def _is_narrow(slot: Slot) -> bool:
 def check_peeling(
     loop: Loop, schedule: LoopSchedule, asynchronous: list[Slot], version: Version
 ) -> Iterator[Diagnostic]:
-    if schedule.lag >= 2 and version.crashes_on_runtime_trip_count:
+    may_keep_loops = schedule.lag >= 2 and version.crashes_on_runtime_trip_count
+    if may_keep_loops:
         yield from _check_trip_count(loop, schedule, asynchronous)
     has_several_stages = len({load.stage for load in asynchronous}) > 1
     for slot in schedule.slots:
@@ -40,7 +41,7 @@ def check_peeling(
             fix = f"Read the element where it is used, keep it in T.alloc_var, {NO_PIPELINE}."
             # The compiler itself notices if no loop is left to define it, or if the epilogue stays a loop.
             is_noticed = case_bounds(trip_count(loop) - schedule.lag)[1] <= 0
-            is_noticed |= schedule.lag >= 2 and not isinstance(loop.start, int)
+            is_noticed |= may_keep_loops and not isinstance(loop.start, int)
             yield Diagnostic(
                 Finding("error", "let-lost", message, fix, slot.node.line), "refused" if is_noticed else None
             )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tilemodel.backends.cuda.layout_inference.failures import (
     ColumnReduction,
+    Failure,
     NarrowReduction,
     OddBatch,
     OddReduction,
@@ -60,39 +61,38 @@ def _reduce_plan(step: ReduceStep, solution: Solution) -> Partials:
     layout = solution.fragments.get(step.source.storage)
     if layout is None:
         raise Irregular
-    if _defeats_prover(step, layout, solution.program):
-        is_along_rows = len(step.source.shape) == 2 and step.reduced == ((1, step.source.shape[1], 1),)
-        raise (RowReduction if is_along_rows else ColumnReduction)(step.statement, step.source)
+    if failure := _failed_proof(step, layout, solution.program):
+        raise failure(step.statement, step.source)
     return Partials(pushed(layout, step.kept, step.destination), compose(step.reduced, layout.thread))
 
 
-def _defeats_prover(step: ReduceStep, layout: Layout, program: Program) -> bool:
+def _failed_proof(step: ReduceStep, layout: Layout, program: Program) -> type[Failure] | None:
     """The check at reduce.h:544 is true of every accumulator, but its proof runs out on these (found by trial).
 
-    Where one warp holds very many elements, the outcome follows no pattern, and this raises `Irregular`.
+    Where the outcome follows no pattern, this raises `Irregular`.
     """
     if layout.origin is None or not program.version.fails_on_column_reduction:
-        return False
+        return None
     plan = program.plans[layout.origin]
     rows, columns, (m_warp, n_warp) = plan.request.m, plan.request.n, plan.warp_partition or (1, 1)
+    warp_rows, warp_columns = rows // m_warp, columns // n_warp
+    stacks_wgmmas = plan.selected == "wgmma" and warp_rows > 16
     if step.source.shape == (rows,) and layout.thread[:1] == (_ROW_LANES,):  # one value for each row
-        return plan.selected == "wgmma" and rows // m_warp > 16
+        return ColumnReduction if stacks_wgmmas else None
     if program.role(layout) != "accumulator":
-        return False
+        return None
     is_by_column, is_by_row = step.reduced == ((1, rows, columns),), step.reduced == ((1, columns, 1),)
-    if m_warp == 1 and ((is_by_column and rows >= 128 and columns // n_warp > 32) or (is_by_row and rows >= 256)):
+    if m_warp == 1 and ((is_by_column and rows >= 128 and warp_columns > 32) or (is_by_row and rows >= 256)):
         raise Irregular("Where one warp holds this much of an accumulator, 0.1.15 refuses some reductions.")
-    if is_by_row and n_warp == 4 and 64 < columns // n_warp < 128:
+    if is_by_row and n_warp == 4 and 64 < warp_columns < 128:
         raise Irregular("Where four warps share rows of this length, 0.1.15 refuses some reductions.")
     if is_by_row:
-        return n_warp >= 4 and columns // n_warp > (64 if n_warp == 4 else 8)
-    if not is_by_column:
-        return False
+        return RowReduction if n_warp >= 4 and warp_columns > (64 if n_warp == 4 else 8) else None
     if m_warp == 1:
-        return rows >= 128 and columns // n_warp >= 32
-    if m_warp >= 8 or (plan.selected == "wgmma" and rows // m_warp > 16):
-        return True
-    return columns // n_warp > 8 and (rows >= 128 or rows // m_warp >= 32)
+        is_too_tall = rows >= 128 and warp_columns >= 32
+    else:
+        is_too_tall = m_warp >= 8 or stacks_wgmmas or (warp_columns > 8 and (rows >= 128 or warp_rows >= 32))
+    return ColumnReduction if is_by_column and is_too_tall else None
 
 
 def _final_plan(step: FinalizeStep, solution: Solution) -> Partials:
